@@ -1,0 +1,1 @@
+"""Trajectories, circuits as generators and angles, the defect and ready-made ansatzes."""

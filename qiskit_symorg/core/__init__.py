@@ -1,0 +1,1 @@
+"""Plain records and checks that every other part shares."""

@@ -1,0 +1,66 @@
+"""The errors that users see, and the argument checks that raise them."""
+
+import difflib
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import psutil
+
+
+class InputError(ValueError):
+    """Bad input. The message names the argument, what was found and what to do."""
+
+
+class RunError(RuntimeError):
+    """A failure outside the user's input, such as a refused job or a full disk."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the closest choice, or lists them all."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return "Choose from " + ", ".join(by_folded.values()) + "."
+
+
+def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = None) -> int:
+    """Return `value` as an int, if it is a whole number within the limits."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, but is {value!r}.")
+    if maximum is not None and int(value) > maximum:
+        raise InputError(f"{name} is {int(value):,}, above the limit of {maximum:,}.")
+    return int(value)
+
+
+def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
+    """Return a copy of `values` as an array, if it is rectangular and every entry is finite."""
+    try:
+        array = np.array(values, dtype=complex)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        position = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise InputError(f"{name} holds NaN or infinity at position {position}. Give finite numbers.")
+    if dtype is complex:
+        return array
+    if array.imag.any():
+        raise InputError(f"{name} holds complex numbers. Give real ones.")
+    return array.real.astype(dtype)
+
+
+def fits_in_memory(size: float) -> bool:
+    """Say whether `size` bytes leave the machine room to work."""
+    return bool(size <= psutil.virtual_memory().total / 2)
+
+
+def require_memory(size: float, what: str, advice: str) -> None:
+    """Refuse work of `size` bytes that would not fit, before any of it is allocated."""
+    if not fits_in_memory(size):
+        total = psutil.virtual_memory().total
+        raise InputError(
+            f"{what} needs about {size / 10**9:.3g} GB, more than half of this machine's "
+            f"{total / 10**9:.3g} GB of memory. {advice}"
+        )

@@ -1,0 +1,65 @@
+"""A number with its uncertainty."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Z_95 = 1.959963984540054
+"""Standard errors in half of a two-sided 95% normal interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A value, its standard error and its 95% interval: four floats, or four arrays of one shape.
+
+    The interval also allows for bias that the data cannot rule out, so it can be lopsided and wider
+    than two standard errors. In arrays, NaN marks an entry that was not determined.
+    """
+
+    value: Any
+    stderr: Any
+    low: Any
+    high: Any
+
+    def __post_init__(self) -> None:
+        fields = vars(self)
+        for name, array in zip(fields, np.broadcast_arrays(*fields.values()), strict=True):
+            object.__setattr__(self, name, array.astype(float) if array.ndim else float(array))
+
+    @classmethod
+    def exact(cls, value: Any) -> Estimate:
+        """A value with no uncertainty."""
+        return cls(value, 0.0, value, value)
+
+    @classmethod
+    def normal(cls, value: Any, stderr: Any, quantile: float = Z_95) -> Estimate:
+        """A value whose interval reaches `quantile` standard errors to each side."""
+        return cls(value, stderr, value - quantile * stderr, value + quantile * stderr)
+
+    def clip(self, low: Any, high: Any) -> Estimate:
+        """Keep the value and its interval within the range that the quantity can take."""
+        value, bottom, top = (np.clip(part, low, high) for part in (self.value, self.low, self.high))
+        return Estimate(value, self.stderr, bottom, top)
+
+    def covers(self, truth: Any) -> Any:
+        """Say whether the interval holds `truth`, up to rounding."""
+        return (self.low - 1e-9 <= truth) & (truth <= self.high + 1e-9)
+
+    def __getitem__(self, key: Any) -> Estimate:
+        return Estimate(*(part[key] for part in vars(self).values()))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The four fields, ready for JSON, with `None` for what is not finite."""
+        return {name: np.where(np.isfinite(part), part, None).tolist() for name, part in vars(self).items()}  # type: ignore[call-overload]
+
+    def __repr__(self) -> str:
+        if np.ndim(self.value):
+            value, stderr = (np.array2string(part, precision=4) for part in (self.value, self.stderr))
+            return f"Estimate(value={value},\n         stderr={stderr})"
+        style = ".4f" if abs(self.value) < 1e5 else ".4g"
+        if self.low == self.high:
+            return f"{self.value:{style}}"
+        return f"{self.value:{style}} [{self.low:{style}}, {self.high:{style}}]"

@@ -1,0 +1,136 @@
+"""What to run, with no backend in it, and the shots that come back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One circuit, at several rows of parameter values, each measured in several settings.
+
+    A row starts from |0…0⟩, runs `preparation` and then `circuit`, turns each measured qubit's axis to
+    Z and measures it. Neither circuit holds measurements. Nothing is optimised across a barrier.
+
+    Attributes:
+        name: Unique within the plan.
+        circuit: Tasks that share this object run the same compiled gates on the same qubits.
+        values: (rows, parameters), in `circuit.parameters` order.
+        shots: For each row and setting.
+        preparation: As wide as `circuit`, and compiled apart from it.
+        preparation_values: (rows, parameters), in `preparation.parameters` order.
+        axes: (axes, 2): the polar and azimuthal angle of the Bloch vector that reads 0.
+        bases: (rows, settings, measured qubits), as indices into `axes`. With none there is one
+            setting, the Z basis, and no rotation is applied.
+        measured: The wires that give bits 0, 1, …; all of them by default.
+        physical: The device qubit of each wire, for a circuit that is already routed.
+        twirl: Whether two-qubit gates are Pauli-twirled.
+    """
+
+    name: str
+    circuit: QuantumCircuit
+    values: np.ndarray
+    shots: int
+    preparation: QuantumCircuit | None = None
+    preparation_values: np.ndarray | None = None
+    axes: np.ndarray | None = None
+    bases: np.ndarray | None = None
+    measured: tuple[int, ...] | None = None
+    physical: tuple[int, ...] | None = None
+    twirl: bool = False
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def settings(self) -> int:
+        return 1 if self.bases is None else self.bases.shape[1]
+
+    @property
+    def wires(self) -> tuple[int, ...]:
+        """The measured wires, in bit order."""
+        return self.measured or tuple(range(self.circuit.num_qubits))
+
+    @property
+    def executions(self) -> int:
+        return self.rows * self.settings * self.shots
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Tasks that all read bit q on the same device qubit, so that one readout calibration serves all.
+
+    The first task decides the layout.
+    """
+
+    tasks: tuple[Task, ...]
+
+    @property
+    def num_bits(self) -> int:
+        return len(self.tasks[0].wires)
+
+    @property
+    def executions(self) -> int:
+        return sum(task.executions for task in self.tasks)
+
+
+@dataclass(frozen=True, eq=False)
+class Shots:
+    """The outcomes of one task, in order of row and then of setting.
+
+    Attributes:
+        counts: (rows, settings): the shots that came back, 0 where a job is missing.
+        packed: (shots, bytes), as `pack_bits` gives them.
+        num_bits: The measured qubits.
+    """
+
+    counts: np.ndarray
+    packed: np.ndarray
+    num_bits: int
+
+    @cached_property
+    def _row_starts(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(self.counts.sum(axis=1))])
+
+    def row(self, row: int) -> np.ndarray:
+        """The packed shots of one row."""
+        return self.packed[self._row_starts[row] : self._row_starts[row + 1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What the user asked for, in the form that a run folder stores and hashes.
+
+    Attributes:
+        kind: "experiment", "echo", "training" or "data".
+        settings: Values that JSON can hold.
+        circuits: Logical circuits, by name.
+        arrays: Numeric arrays, by name.
+    """
+
+    kind: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    circuits: dict[str, QuantumCircuit] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def pack_bits(bits: np.ndarray) -> np.ndarray:
+    """Pack (…, qubits) bits so that qubit q is bit q % 8 of byte q // 8."""
+    return np.packbits(bits, axis=-1, bitorder="little")
+
+
+def unpack_bits(packed: np.ndarray, num_bits: int) -> np.ndarray:
+    """Undo `pack_bits`: position q of the last axis is qubit q."""
+    return np.unpackbits(packed, axis=-1, count=num_bits, bitorder="little")
+
+
+PAULI_AXES = np.array([[np.pi / 2, 0.0], [np.pi / 2, np.pi / 2], [0.0, 0.0]])
+"""`Task.axes` for X, Y and Z."""

@@ -1,0 +1,1 @@
+"""From a Plan to shots: compiling, local simulation, IBM jobs, noise and calibration twins."""

@@ -1,0 +1,1 @@
+"""The formulas of the index, for exact states and for estimates alike."""

@@ -1,0 +1,1 @@
+"""Models, optimisers, Lyapunov spectra and chaos quantities."""

@@ -1,0 +1,1 @@
+"""Groups, their sectors and their probe states."""

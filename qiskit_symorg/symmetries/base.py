@@ -1,0 +1,104 @@
+"""What every group provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class QubitMap:
+    """A generator that moves the state of qubit q to qubit `targets[q]`."""
+
+    targets: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CountingRule:
+    """How to read sector populations without tomography, by counting ones.
+
+    Attributes:
+        axis: Where all qubits are measured: "z", "x", or "sphere" for one common axis, averaged
+            over all directions.
+        groups: Disjoint sets of qubits. A shot's outcome is the number of ones in each.
+        matrix: (sectors, outcomes): takes the outcomes' probabilities, flattened in C order, to populations.
+    """
+
+    axis: Literal["z", "x", "sphere"]
+    groups: tuple[tuple[int, ...], ...]
+    matrix: csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Sector-pure states that one circuit prepares from |0…0⟩.
+
+    Attributes:
+        circuit: On the symmetry's qubits.
+        values: (states, parameters), in `circuit.parameters` order.
+        positions: (states,): the place of each state among the sectors that were asked for.
+    """
+
+    circuit: QuantumCircuit
+    values: np.ndarray
+    positions: np.ndarray
+
+
+class Symmetry(ABC):
+    """A group that splits the Hilbert space into sectors M_λ ⊗ R_λ."""
+
+    num_qubits: int
+
+    @property
+    @abstractmethod
+    def labels(self) -> Sequence[Hashable]:
+        """One label for each sector, in order."""
+
+    @property
+    @abstractmethod
+    def multiplicities(self) -> Sequence[int]:
+        """d_λ = dim M_λ, as Python integers, which do not overflow."""
+
+    @property
+    @abstractmethod
+    def irrep_dimensions(self) -> Sequence[int]:
+        """r_λ = dim R_λ."""
+
+    @property
+    def commutant_dimension(self) -> int:
+        """Σ d_λ²."""
+        return sum(d * d for d in self.multiplicities)
+
+    @property
+    @abstractmethod
+    def generators(self) -> Sequence[SparsePauliOp | QubitMap]:
+        """The T_i of the defect."""
+
+    @property
+    @abstractmethod
+    def counting_rule(self) -> CountingRule | None:
+        """How to measure populations directly, or `None` where only tomography gives them."""
+
+    @abstractmethod
+    def to_sector_basis(self, columns: np.ndarray) -> np.ndarray:
+        """Apply the unitary that sorts (2ⁿ, batch) columns by sector, keeping their precision.
+
+        Sector λ takes the next d_λ r_λ rows, as an array (d_λ, r_λ) in C order.
+        """
+
+    @abstractmethod
+    def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
+        """One state in each of `sectors`, given by position, from as few circuits as will do."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """A JSON form that `symmetry_from_dict` reads."""
