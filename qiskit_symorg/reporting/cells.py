@@ -1,0 +1,92 @@
+"""Values as text, for a page, a terminal or a spreadsheet. Users' text stays text in each."""
+
+import csv
+import io
+import math
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.reporting.sections import Numbers
+
+ABSENT = "–"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def value_and_interval(cell: Any) -> tuple[str, str]:
+    """A cell for people to read, and its 95% interval if it has one."""
+    if not isinstance(cell, Estimate):
+        return _text(cell), ""
+    if cell.low == cell.high or (math.isnan(cell.low) and math.isnan(cell.high)):
+        return _text(cell.value), ""
+    return _text(cell.value), f"[{_text(cell.low)}, {_text(cell.high)}]"
+
+
+def cell_text(cell: Any) -> str:
+    """A cell for people to read, such as `0.3769 [0.3701, 0.3822]`."""
+    return " ".join(filter(None, value_and_interval(cell)))
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ABSENT
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Integral):
+        return f"{int(value):,}"
+    if isinstance(value, numbers.Real):
+        if math.isnan(value):
+            return ABSENT
+        return f"{float(value):z.4f}" if abs(float(value)) < 1e5 else f"{float(value):.4g}"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    return str(value)
+
+
+def text_table(table: Numbers) -> str:
+    """The table in aligned columns, for a terminal."""
+    lines = [
+        [" ".join(printable(cell_text(cell)).split()) for cell in row] for row in (table.header, *table.rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def csv_text(table: Numbers) -> str:
+    """The table as CSV, at full precision."""
+    estimated = [any(isinstance(row[i], Estimate) for row in table.rows) for i in range(len(table.header))]
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(
+        _csv_cell(name + suffix)
+        for name, wide in zip(table.header, estimated, strict=True)
+        for suffix in (("", "_stderr", "_low", "_high") if wide else ("",))
+    )
+    for row in table.rows:
+        cells: list[Any] = []
+        for cell, wide in zip(row, estimated, strict=True):
+            if isinstance(cell, Estimate):
+                cells += [cell.value, cell.stderr, cell.low, cell.high]
+            else:
+                cells += [cell, None, None, None] if wide else [cell]
+        writer.writerow(map(_csv_cell, cells))
+    return output.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float | numbers.Real):
+        return value
+    text = _text(value)
+    # A spreadsheet would run text that opens like a formula.
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

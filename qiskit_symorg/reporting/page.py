@@ -1,0 +1,100 @@
+"""One self-contained HTML page from a verdict and sections."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.reporting.cells import csv_text, value_and_interval
+from qiskit_symorg.reporting.sections import FigureSection, Headline, Section, TableSection, TextSection
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "csv": "text/csv"}
+
+
+def write_page(
+    path: str | Path,
+    title: str,
+    verdict: str,
+    sections: Sequence[Section],
+    *,
+    subtitle: str = "",
+    headlines: Sequence[Headline] = (),
+    explanation: str = "",
+) -> Path:
+    """Write the page, and its figures (PDF) and numbers (CSV) into `<name>_files/` beside it.
+
+    The page holds copies of these, so it can be passed around alone. No text is read as markup.
+    """
+    import jinja2
+
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
+    parts = [_part(section) for section in sections if not isinstance(section, TextSection) or section.lines]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(value_and_interval=value_and_interval, data_url=_data_url)
+    page = environment.get_template("page.html.jinja").render(
+        title=title,
+        subtitle=subtitle,
+        verdict=verdict,
+        headlines=headlines,
+        explanation=explanation,
+        parts=parts,
+        version=version("qiskit-symorg"),
+    )
+    folder = path.with_name(f"{path.stem}_files")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in parts:
+            for suffix, content in part["files"].items():
+                (folder / f"{part['section'].name}.{suffix}").write_bytes(content)
+        path.write_text(page, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise RunError(f"The report could not be written to {path}: {error.strerror}.") from None
+    return path
+
+
+def _part(section: Section) -> dict[str, Any]:
+    files, image, numbers = {}, None, None
+    if isinstance(section, FigureSection):
+        image, files["pdf"] = _drawn(section.figure)
+        numbers = section.numbers
+    elif isinstance(section, TableSection):
+        numbers = section.numbers or section.table
+    if numbers is not None:
+        files["csv"] = csv_text(numbers).encode(errors="replace")
+    return {"section": section, "image": image, "files": files}
+
+
+def _drawn(figure: Figure) -> tuple[bytes, bytes]:
+    """The figure as SVG and as PDF, the same bytes each time."""
+    import matplotlib
+
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    # The browser sets the SVG's text, in any script; TrueType in PDF is what journals ask for.
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "symorg", "pdf.fonttype": 42}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        figure.set_layout_engine("none")
+        figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
+    return svg.getvalue(), pdf.getvalue()
+
+
+def _data_url(content: bytes, suffix: str) -> str:
+    return f"data:{_MEDIA_TYPES[suffix]};base64,{base64.b64encode(content).decode()}"
