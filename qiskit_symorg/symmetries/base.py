@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+
+from qiskit_symorg.core.errors import InputError, require_memory
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import SparsePauliOp
     from scipy.sparse import csr_array
+
+    from qiskit_symorg.symmetries.basis import SectorBasis
+
+_BASIS_BYTES_PER_STATE = 200
 
 
 @dataclass(frozen=True)
@@ -89,11 +97,29 @@ class Symmetry(ABC):
         """How to measure populations directly, or `None` where only tomography gives them."""
 
     @abstractmethod
+    def _build_basis(self) -> SectorBasis: ...
+
+    @cached_property
+    def basis(self) -> SectorBasis:
+        """The unitary of `to_sector_basis`, built on first use."""
+        require_memory(
+            _BASIS_BYTES_PER_STATE * 2.0 ** min(self.num_qubits, 1000),
+            f"The sector basis of {self!r}",
+            "Use fewer qubits, or measure populations alone.",
+        )
+        return self._build_basis()
+
     def to_sector_basis(self, columns: np.ndarray) -> np.ndarray:
         """Apply the unitary that sorts (2ⁿ, batch) columns by sector, keeping their precision.
 
         Sector λ takes the next d_λ r_λ rows, as an array (d_λ, r_λ) in C order.
         """
+        if len(columns) != 2**self.num_qubits:
+            raise InputError(
+                f"columns has {len(columns)} rows, but {self!r} acts on states of 2^{self.num_qubits} "
+                "amplitudes. Give one state in each column."
+            )
+        return self.basis.apply(columns)
 
     @abstractmethod
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
@@ -102,3 +128,13 @@ class Symmetry(ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """A JSON form that `symmetry_from_dict` reads."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Symmetry) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(self.to_dict()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker rebuilds the basis faster than it could receive it.
+        return {name: value for name, value in vars(self).items() if name != "basis"}

@@ -1,0 +1,37 @@
+"""Groups from their names and from their stored form."""
+
+import operator
+import re
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.parity import Parity, SpinFlip
+from qiskit_symorg.symmetries.permutation import Permutation
+from qiskit_symorg.symmetries.spatial import Reflection, Translation
+from qiskit_symorg.symmetries.su2 import SU2
+from qiskit_symorg.symmetries.u1 import U1
+
+_GROUPS = (U1, SU2, Parity, SpinFlip, Reflection, Translation, Permutation)
+
+
+def symmetry_named(name: str, n: int, qubits: Iterable[int] | None = None) -> Symmetry:
+    """The group that a user names, such as "u1", "SU(2)", "spin-flip" or "U1 * Reflection"."""
+    if not isinstance(name, str):
+        raise InputError(f'symmetry must be a name such as "U1", but is {name!r}.')
+    by_name = {group.__name__.casefold(): group for group in _GROUPS}
+    factors = []
+    for part in re.split(r"[*×]", name):
+        key = re.sub(r"[\s()_-]", "", part).casefold()
+        if key not in by_name:
+            advice = suggest(key, [group.__name__ for group in _GROUPS])
+            raise InputError(f"symmetry {part.strip()!r} is not known. {advice}")
+        factors.append(by_name[key](n, qubits))
+    return reduce(operator.mul, factors)
+
+
+def symmetry_from_dict(stored: Mapping[str, Any]) -> Symmetry:
+    """Undo `Symmetry.to_dict`."""
+    return symmetry_named(stored["name"], stored["num_qubits"], stored.get("qubits"))

@@ -1,0 +1,97 @@
+"""Dense references that share no code with the sector bases."""
+
+import numpy as np
+from qiskit.circuit.library import PermutationGate
+from qiskit.quantum_info import Operator, Statevector
+
+from qiskit_symorg.symmetries.base import QubitMap
+
+
+def dense_generators(symmetry):
+    # A PermutationGate lists the source of each qubit, so it takes the inverse of the targets.
+    return [
+        Operator(PermutationGate(np.argsort(generator.targets))).data
+        if isinstance(generator, QubitMap)
+        else generator.to_matrix()
+        for generator in symmetry.generators
+    ]
+
+
+def sector_rows(symmetry):
+    """The sector basis, as one array (d, r, 2ⁿ) of bras for each sector."""
+    unitary = symmetry.to_sector_basis(np.eye(2**symmetry.num_qubits))
+    shapes = list(zip(symmetry.multiplicities, symmetry.irrep_dimensions, strict=True))
+    parts = np.split(unitary, np.cumsum([d * r for d, r in shapes])[:-1])
+    return [part.reshape(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def projectors(symmetry):
+    flat = [rows.reshape(-1, rows.shape[-1]) for rows in sector_rows(symmetry)]
+    return [rows.conj().T @ rows for rows in flat]
+
+
+def populations(symmetry, state):
+    sizes = np.multiply(symmetry.multiplicities, symmetry.irrep_dimensions)
+    weights = np.abs(symmetry.to_sector_basis(state[:, None])[:, 0]) ** 2
+    return np.add.reduceat(weights, np.cumsum(sizes) - sizes)
+
+
+def assert_decomposes(symmetry):
+    """The basis is unitary and each generator becomes ⊕ I_d ⊗ t_λ, with irreducible, inequivalent t_λ."""
+    rows = sector_rows(symmetry)
+    unitary = np.concatenate([part.reshape(-1, part.shape[-1]) for part in rows])
+    np.testing.assert_allclose(unitary @ unitary.conj().T, np.eye(len(unitary)), atol=1e-9)
+    generators = dense_generators(symmetry)
+    irreps = []
+    for part in rows:
+        irrep = [part[0] @ generator @ part[0].conj().T for generator in generators]
+        for generator, block in zip(generators, irrep, strict=True):
+            moved = part.reshape(-1, len(unitary)) @ generator
+            np.testing.assert_allclose(moved.reshape(part.shape), block @ part, atol=1e-8)
+        irreps.append(irrep)
+    # Schur's lemma. Larger irreps would make the linear system too slow for a unit test.
+    small = [irrep for irrep in irreps if len(irrep[0]) <= 14]
+    for i, first in enumerate(small):
+        for second in small[i:]:
+            if len(first[0]) == len(second[0]):
+                assert _intertwiners(first, second) == (first is second)
+
+
+def _intertwiners(first, second):
+    one = np.eye(len(first[0]))
+    equations = [np.kron(a, one) - np.kron(one, b.T) for a, b in zip(first, second, strict=True)]
+    return int((np.linalg.eigvalsh(sum(e.conj().T @ e for e in equations)) < 1e-11).sum())
+
+
+def probe_states(symmetry, sectors, seed=0):
+    states = [None] * len(sectors)
+    for probes in symmetry.probes(sectors, np.random.default_rng(seed)):
+        for values, position in zip(probes.values, probes.positions, strict=True):
+            assert states[position] is None
+            states[position] = Statevector(probes.circuit.assign_parameters(values)).data
+    return states
+
+
+def counted_populations(symmetry, state):
+    """Populations as the counting rule gives them from exact outcome probabilities."""
+    rule, n = symmetry.counting_rule, symmetry.num_qubits
+    if rule.axis == "sphere":
+        cosines, weights = np.polynomial.legendre.leggauss(n // 2 + 1)
+        axes = [
+            (np.arccos(cosine), 2 * np.pi * k / (n + 1), weight / 2 / (n + 1))
+            for cosine, weight in zip(cosines, weights, strict=True)
+            for k in range(n + 1)
+        ]
+    else:
+        axes = [({"z": 0, "x": np.pi / 2}[rule.axis], 0, 1)]
+    probabilities = np.zeros(2**n)
+    for polar, azimuth, weight in axes:
+        cos, sin, phase = np.cos(polar / 2), np.sin(polar / 2), np.exp(-1j * azimuth)
+        turned = state
+        for _ in range(n):
+            turned = (np.array([[cos, phase * sin], [-sin, phase * cos]]) @ turned.reshape(2, -1)).T.ravel()
+        probabilities += weight * np.abs(turned) ** 2
+    bits = np.arange(2**n)[:, None] >> np.arange(n) & 1
+    ones = [bits[:, group].sum(axis=1) for group in rule.groups]
+    outcomes = np.ravel_multi_index(ones, [len(group) + 1 for group in rule.groups])
+    return rule.matrix @ np.bincount(outcomes, probabilities, minlength=rule.matrix.shape[1])
