@@ -1,0 +1,118 @@
+"""Ready-made circuits: equivariant layers, with or without breaking fields, an encoder, and evolutions."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
+from qiskit.circuit.library import XXPlusYYGate
+
+from qiskit_symorg.core.errors import InputError, finite_array, suggest, whole_number
+
+_Angle = ParameterExpression | float
+_MODELS = ("xy", "heisenberg")
+
+
+def xy(num_qubits: int, layers: int = 2, *, ring: bool = False, breaking: bool = False) -> QuantumCircuit:
+    """Layers of exp(−i w (XX + YY)/4) on each edge and RZ(w) on each qubit, which keep U(1).
+
+    Even edges come first, then odd ones. With `breaking`, each layer ends in RX(w) on each qubit. Every
+    gate has its own element of the `ParameterVector` w, in the order of the gates.
+    """
+    return _layers("xy", num_qubits, layers, ring, ["rz", "rx"] if breaking else ["rz"])
+
+
+def heisenberg(
+    num_qubits: int, layers: int = 2, *, ring: bool = False, breaking: bool = False
+) -> QuantumCircuit:
+    """Layers of exp(−i w (XX + YY + ZZ)/4) on each edge, which keep SU(2).
+
+    Edges and weights are ordered as in `xy`. With `breaking`, each layer ends in RZ(w) on each qubit and
+    then RX(w) on each qubit.
+    """
+    return _layers("heisenberg", num_qubits, layers, ring, ["rz", "rx"] if breaking else [])
+
+
+def ry_encoder(num_qubits: int) -> QuantumCircuit:
+    """RY(x[q]) on each qubit q."""
+    circuit = QuantumCircuit(whole_number("num_qubits", num_qubits), name="ry_encoder")
+    for qubit, angle in enumerate(ParameterVector("x", num_qubits)):
+        circuit.ry(angle, qubit)
+    return circuit
+
+
+def evolution(
+    num_qubits: int,
+    model: str = "xy",
+    *,
+    trotter_steps: int,
+    ring: bool = False,
+    fields: Mapping[str, Sequence[float] | float] | None = None,
+) -> QuantumCircuit:
+    """exp(−i t H) in second-order steps, with the one parameter t.
+
+    H is the sum over edges of XX + YY ("xy") or XX + YY + ZZ ("heisenberg"), plus the fields. Each edge is
+    one whole block, so without fields the symmetry is exact however coarse the steps.
+
+    Args:
+        num_qubits: On a line, or a ring.
+        model: "xy" or "heisenberg".
+        trotter_steps: The error falls with its square, and the depth grows in proportion.
+        ring: Whether the last qubit is coupled to the first.
+        fields: For "x", "y" or "z", the coefficient of that Pauli on each qubit, or one for all.
+    """
+    if model not in _MODELS:
+        raise InputError(f"model is {model!r}. {suggest(str(model), _MODELS)}")
+    edges = _edge_layers(num_qubits, ring)
+    strengths = {}
+    for axis, given in (fields or {}).items():
+        if axis not in ("x", "y", "z"):
+            raise InputError(f"fields has the key {axis!r}. Choose from 'x', 'y' and 'z'.")
+        values = finite_array(f"fields[{axis!r}]", given)
+        if values.shape not in ((), (num_qubits,)):
+            raise InputError(f"fields[{axis!r}] has shape {values.shape}. Give one number, or {num_qubits}.")
+        strengths[axis] = values.tolist() if values.ndim else [float(values)] * num_qubits
+
+    # Half steps that meet are merged, so the costly edge layers go at the two ends of the sweep.
+    sweep: list[int | str] = [0, *strengths, *range(1, len(edges))]
+    halves = (sweep + sweep[::-1]) * whole_number("trotter_steps", trotter_steps)
+    circuit, time = QuantumCircuit(num_qubits, name=f"{model}_evolution"), Parameter("t")
+    for part, run in groupby(halves):
+        share = len(list(run)) / (2 * trotter_steps)
+        if isinstance(part, int):
+            for edge in edges[part]:
+                _exchange(circuit, model, 4 * share * time, edge)
+        else:
+            for qubit, strength in enumerate(strengths[part]):
+                if strength:
+                    getattr(circuit, f"r{part}")(2 * strength * share * time, qubit)
+    return circuit
+
+
+def _edge_layers(num_qubits: int, ring: bool) -> list[list[tuple[int, int]]]:
+    """The edges, in sets that share no qubit."""
+    whole_number("num_qubits", num_qubits, minimum=2)
+    layers = [[(qubit, qubit + 1) for qubit in range(first, num_qubits - 1, 2)] for first in (0, 1)] + [[]]
+    if ring and num_qubits > 2:
+        layers[1 + num_qubits % 2].append((num_qubits - 1, 0))
+    return [layer for layer in layers if layer]
+
+
+def _exchange(circuit: QuantumCircuit, model: str, angle: _Angle, edge: tuple[int, int]) -> None:
+    """Append exp(−i angle (XX + YY)/4), with ZZ in the sum for the Heisenberg model."""
+    circuit.append(XXPlusYYGate(angle), edge)
+    if model == "heisenberg":
+        circuit.rzz(angle / 2, *edge)
+
+
+def _layers(model: str, num_qubits: int, layers: int, ring: bool, rotations: list[str]) -> QuantumCircuit:
+    edges = [edge for layer in _edge_layers(num_qubits, ring) for edge in layer]
+    count = whole_number("layers", layers) * (len(edges) + len(rotations) * num_qubits)
+    circuit, weights = QuantumCircuit(num_qubits, name=model), iter(ParameterVector("w", count))
+    for _ in range(layers):
+        for edge in edges:
+            _exchange(circuit, model, next(weights), edge)
+        for rotation in rotations:
+            for qubit in range(num_qubits):
+                getattr(circuit, rotation)(next(weights), qubit)
+    return circuit

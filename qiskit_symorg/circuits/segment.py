@@ -1,0 +1,74 @@
+"""The steps of a trajectory that share their circuits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import StatePreparation
+
+from qiskit_symorg.core.plan import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Step `steps[r]` is the encoder at `inputs[r]`, then the ansatz at `weights[r]`.
+
+    Both circuits are normalised and equally wide; `measured` and `physical` are the ansatz's. The encoder
+    of a state-vector input is a single `StatePreparation`.
+    """
+
+    steps: np.ndarray
+    ansatz: QuantumCircuit
+    weights: np.ndarray
+    encoder: QuantumCircuit | None = None
+    inputs: np.ndarray | None = None
+    measured: tuple[int, ...] | None = None
+    physical: tuple[int, ...] | None = None
+
+    @property
+    def num_qubits(self) -> int:
+        """The logical qubits."""
+        return len(self.measured) if self.measured else self.ansatz.num_qubits
+
+    @property
+    def state(self) -> np.ndarray | None:
+        """The input, if it was given as a state vector."""
+        if self.encoder is not None and self.encoder.data and self.encoder[0].name == "state_preparation":
+            return np.array(self.encoder[0].params, complex)
+        return None
+
+    def task(self, name: str, shots: int, **fields: Any) -> Task:
+        """The task that runs these steps. `fields` are further fields of `Task`, or replacements."""
+        own: dict[str, Any] = {
+            "circuit": self.ansatz,
+            "values": self.weights,
+            "preparation": self.encoder,
+            "preparation_values": self.inputs,
+            "measured": self.measured,
+            "physical": self.physical,
+        }
+        return Task(name=name, shots=shots, **(own | fields))
+
+
+def state_encoder(state: np.ndarray, width: int) -> QuantumCircuit:
+    """The encoder that prepares a unit vector on the first of `width` wires."""
+    encoder = QuantumCircuit(width, name="encoder")
+    preparation = StatePreparation(state)
+    encoder.append(preparation, range(preparation.num_qubits), copy=False)
+    return encoder
+
+
+def by_ansatz(segments: Sequence[Segment]) -> list[list[Segment]]:
+    """The segments, gathered by the ansatz object that they share."""
+    sharing: dict[int, list[Segment]] = {}
+    for segment in segments:
+        sharing.setdefault(id(segment.ansatz), []).append(segment)
+    return list(sharing.values())
+
+
+def step_positions(segments: Sequence[Segment]) -> dict[int, int]:
+    """The place of each step number in rising order."""
+    steps = sorted(int(step) for segment in segments for step in segment.steps)
+    return {step: position for position, step in enumerate(steps)}

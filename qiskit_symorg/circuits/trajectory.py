@@ -1,0 +1,286 @@
+"""The sequence of states whose organisation the index scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+
+from qiskit_symorg.circuits.normalise import Normalised, normalise, unrouted
+from qiskit_symorg.circuits.segment import Segment, by_ansatz, state_encoder
+from qiskit_symorg.circuits.values import parameter_rows, state_rows
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.plan import Request
+
+
+class Trajectory:
+    """Step t is the encoder at `inputs[t]`, then the ansatz at `weights[t]`, from |0…0⟩.
+
+    Values are arrays (steps, parameters) in `circuit.parameters` order, or mappings by name, `Parameter`
+    or `ParameterVector`. A single row serves all steps; for a one-parameter circuit, a 1-D array is a
+    column of steps. The circuits are copied, without their final measurements.
+
+    Args:
+        ansatz: The circuit whose symmetry is judged. It may be transpiled already.
+        weights: Its values, or `None` if it has no parameters.
+        encoder: The circuit that prepares each input. It takes no part in the defect.
+        inputs: The encoder's values; with no encoder, state vectors (steps, 2ⁿ).
+        reference_weights: The one row of weights at which to take the defect, in place of the mean
+            over steps.
+    """
+
+    segments: tuple[Segment, ...]
+    reference_weights: np.ndarray | None
+
+    def __init__(
+        self,
+        ansatz: QuantumCircuit,
+        weights: Any = None,
+        *,
+        encoder: QuantumCircuit | None = None,
+        inputs: Any = None,
+        reference_weights: Any = None,
+    ) -> None:
+        plain = normalise(ansatz, "ansatz", from_zero=encoder is None and inputs is None)
+        rows = parameter_rows(plain.circuit, weights, "weights")
+        preparation = None if encoder is None else _encoder_for(plain, encoder, "encoder")
+        given = _input_rows(plain, encoder, inputs)
+        steps = max(len(rows), len(given))
+        if {len(rows), len(given)} - {1, steps}:
+            raise InputError(
+                f"weights has {len(rows)} rows and inputs has {len(given)}. Give both one row a step, or "
+                "one of them a single row; Trajectory.grid runs every input at every row of weights."
+            )
+        rows, given = (np.repeat(part, steps // len(part), axis=0) for part in (rows, given))
+        whole = Segment(np.arange(steps), plain.circuit, rows, None, None, plain.measured, plain.physical)
+        if preparation is not None:
+            self.segments = (replace(whole, encoder=preparation, inputs=given),)
+        else:
+            self.segments = (whole,) if inputs is None else _split_by_state(whole, given)
+
+        self.reference_weights = None
+        if reference_weights is not None:
+            reference = parameter_rows(plain.circuit, reference_weights, "reference_weights")
+            if len(reference) != 1:
+                raise InputError(f"reference_weights has {len(reference)} rows. Give one.")
+            self.reference_weights = reference[0]
+
+    @classmethod
+    def grid(
+        cls,
+        ansatz: QuantumCircuit,
+        checkpoints: Any,
+        *,
+        encoder: QuantumCircuit | None = None,
+        inputs: Any = None,
+        reference_weights: Any = None,
+    ) -> Trajectory:
+        """Every input at the first row of `checkpoints`, then every input at the next, and so on."""
+        plain = normalise(ansatz, "ansatz")
+        rows = parameter_rows(plain.circuit, checkpoints, "checkpoints")
+        if inputs is not None:
+            if encoder is not None:
+                _encoder_for(plain, encoder, "encoder")
+            given = _input_rows(plain, encoder, inputs)
+            rows, inputs = np.repeat(rows, len(given), axis=0), np.tile(given, (len(rows), 1))
+        return cls(ansatz, rows, encoder=encoder, inputs=inputs, reference_weights=reference_weights)
+
+    @classmethod
+    def from_circuits(
+        cls,
+        bound_circuits: Iterable[QuantumCircuit],
+        encoders: Iterable[QuantumCircuit] | QuantumCircuit | None = None,
+    ) -> Trajectory:
+        """One step for each circuit without free parameters, after its encoder or one for all."""
+        circuits = _circuit_list(bound_circuits, "bound_circuits")
+        preparations = [None] if encoders is None else _circuit_list(encoders, "encoders")
+        if len(preparations) not in (1, len(circuits)):
+            raise InputError(
+                f"encoders has {len(preparations)} circuits and bound_circuits has {len(circuits)}. "
+                "Give one encoder for each, or one for all."
+            )
+        preparations *= len(circuits) // len(preparations)
+        segments: list[Segment] = []
+        for step, (circuit, encoder) in enumerate(zip(circuits, preparations, strict=True)):
+            plain = normalise(circuit, f"bound_circuits[{step}]", from_zero=encoder is None)
+            if segments and plain.num_qubits != segments[0].num_qubits:
+                raise InputError(
+                    f"bound_circuits[{step}] has {plain.num_qubits} qubits and the first has "
+                    f"{segments[0].num_qubits}. Give circuits of one width."
+                )
+            encoder = None if encoder is None else _encoder_for(plain, encoder, f"encoders[{step}]")
+            for part in (plain.circuit, encoder):
+                if part is not None and part.parameters:
+                    raise InputError(
+                        f"{part.name} has free parameters, such as {part.parameters[0].name}. Assign "
+                        "them, or use Trajectory(ansatz, weights)."
+                    )
+            empty = np.zeros((1, 0))
+            inputs = None if encoder is None else empty
+            segments.append(
+                Segment(
+                    np.array([step]), plain.circuit, empty, encoder, inputs, plain.measured, plain.physical
+                )
+            )
+        return cls.from_segments(segments)
+
+    @classmethod
+    def from_segments(
+        cls, segments: Iterable[Segment], reference_weights: np.ndarray | None = None
+    ) -> Trajectory:
+        """A trajectory of segments that are already normalised and cover steps 0, 1, …"""
+        trajectory = cls.__new__(cls)
+        trajectory.segments, trajectory.reference_weights = tuple(segments), reference_weights
+        return trajectory
+
+    @property
+    def num_qubits(self) -> int:
+        """The logical qubits."""
+        return self.segments[0].num_qubits
+
+    @property
+    def num_steps(self) -> int:
+        return sum(len(segment.steps) for segment in self.segments)
+
+    @property
+    def ansatz(self) -> QuantumCircuit | None:
+        """The normalised ansatz, or `None` where the steps have circuits of their own."""
+        return self.segments[0].ansatz if len(by_ansatz(self.segments)) == 1 else None
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """(steps, parameters), if there is one ansatz."""
+        return None if self.ansatz is None else self._in_order([part.weights for part in self.segments])
+
+    @property
+    def encoder(self) -> QuantumCircuit | None:
+        """The normalised encoder, if one circuit serves all steps."""
+        first = self.segments[0]
+        return first.encoder if len(self.segments) == 1 and first.state is None else None
+
+    @property
+    def inputs(self) -> np.ndarray | None:
+        """(steps, parameters) for the encoder, or (steps, 2ⁿ) state vectors."""
+        if self.encoder is not None:
+            return self.segments[0].inputs
+        states = [(part.state, len(part.steps)) for part in self.segments]
+        tiled = [np.tile(state, (rows, 1)) for state, rows in states if state is not None]
+        return self._in_order(tiled) if tiled else None
+
+    def _in_order(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(parts)[np.argsort(np.concatenate([part.steps for part in self.segments]))]
+
+    def repeated(self, times: int) -> Trajectory:
+        """The same steps with the ansatz applied `times` times, with barriers between the copies."""
+        times = whole_number("times", times)
+        segments = []
+        for sharing in by_ansatz(self.segments):
+            first = sharing[0]
+            returning = unrouted(first.ansatz, first.measured)
+            ansatz = first.ansatz.copy_empty_like()
+            for _ in range(times - 1):
+                ansatz.compose(returning, inplace=True)
+                ansatz.barrier()
+            ansatz.compose(first.ansatz, inplace=True)
+            # Swaps that undo the routing need not lie on the device's couplings, so it is routed afresh.
+            physical = first.physical if times == 1 or len(returning) == len(first.ansatz) else None
+            segments += [replace(segment, ansatz=ansatz, physical=physical) for segment in sharing]
+        return self.from_segments(segments, self.reference_weights)
+
+    def to_request(self) -> Request:
+        """The stored form. Its settings are under "segments"; circuits and arrays carry segment numbers."""
+        request = Request("experiment", {"segments": []})
+        names: dict[int, str] = {}
+        for number, segment in enumerate(self.segments):
+            name = names.setdefault(id(segment.ansatz), f"ansatz_{number}")
+            request.circuits[name] = segment.ansatz
+            request.arrays[f"steps_{number}"] = segment.steps
+            request.arrays[f"weights_{number}"] = segment.weights
+            if (state := segment.state) is not None:
+                request.arrays[f"state_{number}"] = state
+            elif segment.encoder is not None and segment.inputs is not None:
+                request.circuits[f"encoder_{number}"] = segment.encoder
+                request.arrays[f"inputs_{number}"] = segment.inputs
+            layout = {"measured": list(segment.measured or ()), "physical": list(segment.physical or ())}
+            request.settings["segments"].append({"ansatz": name} | layout)
+        if self.reference_weights is not None:
+            request.arrays["reference_weights"] = self.reference_weights
+        return request
+
+    @classmethod
+    def from_request(cls, request: Request) -> Trajectory:
+        """Undo `to_request`."""
+        segments = []
+        for number, stored in enumerate(request.settings["segments"]):
+            ansatz, steps = request.circuits[stored["ansatz"]], request.arrays[f"steps_{number}"]
+            encoder, inputs = (
+                request.circuits.get(f"encoder_{number}"),
+                request.arrays.get(f"inputs_{number}"),
+            )
+            if (state := request.arrays.get(f"state_{number}")) is not None:
+                encoder, inputs = state_encoder(state, ansatz.num_qubits), np.zeros((len(steps), 0))
+            layout = (tuple(stored[key]) or None for key in ("measured", "physical"))
+            segments.append(
+                Segment(steps, ansatz, request.arrays[f"weights_{number}"], encoder, inputs, *layout)
+            )
+        return cls.from_segments(segments, request.arrays.get("reference_weights"))
+
+    def __repr__(self) -> str:
+        parameters = self.segments[0].weights.shape[1]
+        return f"Trajectory({self.num_qubits} qubits, {self.num_steps} steps, {parameters} weights)"
+
+
+def _circuit_list(circuits: Any, name: str) -> list[Any]:
+    listed = list(circuits) if isinstance(circuits, Iterable) else [circuits]
+    if not listed:
+        raise InputError(f"{name} is empty. Give at least one circuit.")
+    return listed
+
+
+def _input_rows(ansatz: Normalised, encoder: QuantumCircuit | None, inputs: Any) -> np.ndarray:
+    if encoder is not None:
+        return parameter_rows(encoder, inputs, "inputs")
+    return np.zeros((1, 0)) if inputs is None else state_rows(inputs, ansatz.num_qubits, "inputs")
+
+
+def _encoder_for(ansatz: Normalised, encoder: Any, name: str) -> QuantumCircuit:
+    """The encoder, normalised, on the ansatz's wires and with parameter names of its own."""
+    plain = normalise(encoder, name)
+    if plain.num_qubits != ansatz.num_qubits:
+        raise InputError(
+            f"{name} has {plain.num_qubits} qubits and the ansatz has {ansatz.num_qubits}. "
+            "Give circuits of one width."
+        )
+    if plain.circuit.num_qubits > ansatz.circuit.num_qubits:
+        raise InputError(f"{name} was routed through spare qubits. Give it as it was before transpiling.")
+    wide = QuantumCircuit(ansatz.circuit.num_qubits, name=name)
+    wide.compose(unrouted(plain.circuit, plain.measured), range(plain.circuit.num_qubits), inplace=True)
+    taken = {parameter.name for parameter in ansatz.circuit.parameters}
+    own = {parameter.name for parameter in wide.parameters}
+    if taken & own:
+        prefix = "input"
+        while any(known.startswith(prefix) for known in taken | own):
+            prefix += "_"
+        wide.assign_parameters(list(ParameterVector(prefix, len(own))), inplace=True)
+    return wide
+
+
+def _split_by_state(whole: Segment, states: np.ndarray) -> tuple[Segment, ...]:
+    """One segment for each distinct input state."""
+    steps_of: dict[bytes, list[int]] = {}
+    for step, state in enumerate(states):
+        steps_of.setdefault(state.tobytes(), []).append(step)
+    return tuple(
+        replace(
+            whole,
+            steps=np.array(steps),
+            weights=whole.weights[steps],
+            encoder=state_encoder(states[steps[0]], whole.ansatz.num_qubits),
+            inputs=np.zeros((len(steps), 0)),
+        )
+        for steps in steps_of.values()
+    )
