@@ -186,7 +186,8 @@ def _records(path: str | Path, text: str, separator: str, skip: int) -> Iterator
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
-            if any(cells) and not cells[0].startswith(("# ", "```")):
+            # A spreadsheet's #N/A is no comment.
+            if any(cells) and not f"{cells[0]} ".startswith(("# ", "```")):
                 yield skip + reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, row {skip + reader.line_num}: {error}. Check its quotes.") from None
