@@ -1,0 +1,111 @@
+"""The four terms of the index, from sector statistics that are exact or noisy."""
+
+import numpy as np
+from scipy.special import entr
+
+from qiskit_symorg.index.bracket import Bracket
+from qiskit_symorg.index.roots import sum_of_roots
+from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+
+_ROUNDING = 1e-12
+_EMPTY_BELOW = 1.65
+"""Standard errors below which a population is taken as 0."""
+_OCCUPIED_ABOVE = 3.5
+"""Standard errors above which D_mult is evaluated. It jumps at 0, so a false alarm is costly."""
+
+
+def sector_entropy(statistics: SectorStatistics) -> Bracket:
+    """H = −Σ p̄ ln p̄ / ln K."""
+    steps, sectors = statistics.populations.value.shape
+    if sectors == 1:
+        return Bracket.fixed(0.0)
+    mean = statistics.populations.mean()
+
+    def entropy(populations: np.ndarray) -> np.ndarray:
+        kept = _significant(populations, mean.stderr)
+        shortfall = np.divide(mean.variance, 2 * kept, out=np.zeros_like(kept), where=kept > 0)
+        # A lone sector has population 1 whatever the noise.
+        mixed = np.count_nonzero(kept, axis=-1) > 1
+        return entr(kept).sum(axis=-1) + mixed * shortfall.sum(axis=-1)
+
+    value, draws = float(entropy(mean.value)), entropy(mean.resamples)
+    upper = draws
+    if statistics.resolution:
+        # The cross-entropy against any distribution is an upper bound, and is linear in the data.
+        unseen = statistics.resolution / steps
+        anchor = np.maximum(mean.value, mean.stderr) + unseen
+        pull = np.sum(np.where(mean.value > mean.stderr, mean.variance / anchor, 0))
+        upper = -mean.resamples @ np.log(anchor / anchor.sum()) + pull + entr(3 * unseen)
+    return Bracket(value, draws, draws, upper).scaled(1 / np.log(sectors)).clip(0, 1)
+
+
+def metastability(statistics: SectorStatistics) -> Bracket:
+    """M = 2 × the standard deviation over steps of Σ p², without the part that is shot noise."""
+    concentration = statistics.concentration
+    noise = concentration.noise.var(axis=-1).mean()
+    value = concentration.value.var() - noise
+    draws = concentration.resamples.var(axis=-1) - 2 * noise
+    # Steps that never left one sector show no noise at all, yet could hide a rare departure.
+    unseen = statistics.resolution**2 if len(concentration.value) > 1 else 0.0
+    variance = Bracket(value, draws, draws, draws + unseen)
+    return variance.rising(lambda values: 2 * np.sqrt(np.clip(values, 0, 0.25)))
+
+
+def inter_sector(statistics: SectorStatistics) -> Bracket:
+    """D_inter = 2 × the mean of ‖P_λρP_μ‖_F. With no blocks, the range that the populations leave."""
+    populations = statistics.populations
+    first, second = np.triu_indices(populations.value.shape[1], k=1)
+    if not len(first):
+        return Bracket.fixed(0.0)
+    generous = _generous(populations, statistics.resolution)
+    if statistics.blocks is None:
+        most = (np.sqrt(generous).sum(axis=-1) ** 2 - generous.sum(axis=-1)).mean(axis=-1) / 2
+        total = Bracket(0.0, np.zeros(1), np.zeros(1), most)
+    else:
+        value, resamples = (np.maximum(part, 0) for part in (populations.value, populations.resamples))
+        caps = Sampled(*(part[..., first] * part[..., second] for part in (value, resamples)))
+        ceilings = generous[..., first] * generous[..., second]
+        total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings)
+    return total.scaled(2 / len(first)).clip(0, 1)
+
+
+def multiplicity(statistics: SectorStatistics) -> Bracket:
+    """D_mult. Where it is not determined, the convention 0 with the whole range as its interval."""
+    inverse = np.array([1 / d for d in statistics.symmetry.multiplicities])
+    wide = inverse < 1
+    if not wide.any():
+        return Bracket.fixed(0.0)
+    mean = statistics.populations.mean()[None, wide]
+    share = Sampled(mean.value.sum(), mean.resamples.sum(axis=(1, 2)))
+    if share.value <= _OCCUPIED_ABOVE * share.stderr + _ROUNDING:
+        return Bracket.fixed(0.0, high=1.0 if statistics.resolution else 0.0)
+    if statistics.purities is None:
+        return Bracket.fixed(0.0, high=1.0)
+
+    purities, inverse = statistics.purities[None, wide], inverse[wide]
+    squares = Sampled(
+        (purities.value - (mean.value**2 - mean.variance) * inverse) / (1 - inverse),
+        (purities.resamples - (mean.resamples**2 - 2 * mean.variance) * inverse) / (1 - inverse),
+    )
+    caps = Sampled(np.maximum(mean.value, 0) ** 2, np.maximum(mean.resamples, 0) ** 2)
+    unseen = statistics.resolution / len(statistics.populations.value)
+    total = sum_of_roots(squares, caps, _generous(mean, unseen) ** 2)
+    shares = np.maximum(share.resamples, _ROUNDING)
+    order = Bracket(
+        total.value / share.value, total.draws / shares, total.lower / shares, total.upper / shares
+    )
+    return order.falling(lambda values: 1 - values).clip(0, 1)
+
+
+def _significant(populations: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """A distribution without the sectors that noise alone could have filled."""
+    largest = populations == populations.max(axis=-1, keepdims=True)
+    kept = np.where(largest | (populations > _EMPTY_BELOW * stderr), np.maximum(populations, 0), 0)
+    return kept / kept.sum(axis=-1, keepdims=True)
+
+
+def _generous(populations: Sampled, resolution: float) -> np.ndarray:
+    """Resamples raised by enough that their roots do not fall short on average, even near 0."""
+    stderr = np.maximum(populations.stderr, resolution)
+    margin = stderr**2 / (stderr + 2 * np.maximum(populations.value, 0) + _ROUNDING)
+    return np.maximum(populations.resamples, 0) + margin

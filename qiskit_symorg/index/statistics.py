@@ -1,0 +1,95 @@
+"""The few numbers about a trajectory that the index depends on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qiskit_symorg.symmetries.base import Symmetry
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """An unbiased estimate, and resamples that scatter about it as it scatters about the truth.
+
+    Attributes:
+        value: An array.
+        resamples: (resamples, *value.shape). An exact quantity has one, equal to the value.
+    """
+
+    value: np.ndarray
+    resamples: np.ndarray
+
+    @classmethod
+    def exact(cls, value: np.ndarray) -> Sampled:
+        value = np.asarray(value, dtype=float)
+        return cls(value, value[None])
+
+    @property
+    def noise(self) -> np.ndarray:
+        return self.resamples - self.value
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        return np.mean(self.noise**2, axis=0)
+
+    @property
+    def stderr(self) -> np.ndarray:
+        return np.sqrt(self.variance)
+
+    def __getitem__(self, key: tuple) -> Sampled:
+        return Sampled(self.value[key], self.resamples[:, *key])
+
+    def mean(self) -> Sampled:
+        """The mean over the first axis, which counts steps."""
+        return Sampled(self.value.mean(axis=0), self.resamples.mean(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class SectorStatistics:
+    """What exact states and every protocol produce, and `score` turns into an `Index`.
+
+    Estimates are unbiased, so they can fall outside the physical range. Resample r of each field comes
+    from the same reweighting of the shots.
+
+    Attributes:
+        symmetry: The group whose sectors these are.
+        populations: (steps, sectors): Tr P_λρ.
+        blocks: (steps, sectors, sectors): ‖P_λρP_μ‖_F², or `None` if undetermined.
+        purities: (sectors,): p̄_λ² Tr σ_λ², or `None` if undetermined.
+        resolution: The population that one shot of one step stands for; 0 for exact states.
+        coherence_p_value: The chance of such data if no two sectors were coherent.
+        notes: What a reader of the numbers must know.
+    """
+
+    symmetry: Symmetry
+    populations: Sampled
+    blocks: Sampled | None = None
+    purities: Sampled | None = None
+    resolution: float = 0.0
+    coherence_p_value: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def exact(
+        cls,
+        symmetry: Symmetry,
+        populations: np.ndarray,
+        blocks: np.ndarray | None = None,
+        purities: np.ndarray | None = None,
+    ) -> SectorStatistics:
+        """Statistics with no shot noise."""
+        optional = (None if part is None else Sampled.exact(part) for part in (blocks, purities))
+        return cls(symmetry, Sampled.exact(populations), next(optional), next(optional))
+
+    @cached_property
+    def concentration(self) -> Sampled:
+        """(steps,): Σ p_λ², less the shot variance that squaring adds."""
+        populations = self.populations
+        excess = populations.variance.sum(axis=-1)
+        return Sampled(
+            np.sum(populations.value**2, axis=-1) - excess,
+            np.sum(populations.resamples**2, axis=-1) - 2 * excess,
+        )
