@@ -40,6 +40,10 @@ def gate_blocks(lowered: Lowered, angles: np.ndarray) -> list[Block]:
     ]
 
 
+def count_rows(blocks: Iterable[Block]) -> int:
+    return max((len(block.matrices) for block in blocks), default=1)
+
+
 def group(gates: Iterable[_Gate], size: int) -> list[tuple[tuple[int, ...], list[_Gate]]]:
     """Sort gates into groups on at most `size` qubits, which act in order as the gates did."""
     groups: list[tuple[set[int], list[_Gate]]] = []
@@ -95,7 +99,7 @@ def evolve(blocks: Sequence[Block], states: np.ndarray, width: int) -> np.ndarra
 
     The other wires are ancillas, which start and end in |0⟩.
     """
-    rows = max([len(states), *(len(block.matrices) for block in blocks)])
+    rows = max(len(states), count_rows(blocks))
     _, dimension, columns = states.shape
     if columns << width >= 2**10:
         # Moving amplitudes costs more than multiplying them, so wider blocks pay on long vectors.
