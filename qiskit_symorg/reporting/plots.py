@@ -1,0 +1,195 @@
+"""Plots of an index and of its comparison with the ideal. Each takes and returns Matplotlib axes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.record import FIELD_TITLES, Index
+from qiskit_symorg.reporting import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
+
+__all__ = [
+    "components",
+    "population_difference",
+    "population_distance",
+    "populations",
+    "runs",
+    "step_populations",
+    "transitions",
+]
+
+_COMPONENTS = (
+    "psi_device",
+    "psi",
+    "sector_entropy",
+    "inter_sector",
+    "multiplicity",
+    "metastability",
+    "compliance",
+)
+_MOST_LABELS = 12
+
+
+def populations(
+    index: Index, ax: Axes | None = None, *, top: float | None = None, colorbar: bool = True
+) -> Axes:
+    """The population of each sector at each step, coloured from 0 to `top`. Grey was not measured."""
+    values = index.populations.value
+    ax = style.axes_or_new(ax)
+    image = _heat_map(ax, values.T, index.labels, style.SEQUENTIAL, 0, top or largest(values))
+    if colorbar:
+        ax.figure.colorbar(image, ax=ax, label="Population")
+    return ax
+
+
+def population_difference(comparison: Comparison, ax: Axes | None = None, *, colorbar: bool = True) -> Axes:
+    """The device's populations minus the ideal ones."""
+    ideal = _measured(comparison.ideal and comparison.ideal.populations, "The ideal")
+    gap = comparison.device.populations.value - ideal.value
+    reach = largest(abs(gap))
+    ax = style.axes_or_new(ax)
+    image = _heat_map(ax, gap.T, comparison.device.labels, style.DIVERGING, -reach, reach)
+    if colorbar:
+        ax.figure.colorbar(image, ax=ax, label="Device − ideal")
+    return ax
+
+
+def step_populations(comparison: Comparison, ax: Axes | None = None, *, step: int = 0) -> Axes:
+    """The populations at one step, with 95% intervals, beside the ideal ones."""
+    device = comparison.device.populations
+    step = whole_number("step", step, 0, len(device.value) - 1)
+    sectors = np.arange(device.value.shape[1])
+    ax = style.axes_or_new(ax)
+    if comparison.ideal is not None:
+        heights = comparison.ideal.populations.value[step]
+        ax.bar(sectors, heights, color=style.ABSENT, edgecolor="#777777", linewidth=0.6, label="Ideal")
+    ax.vlines(sectors, device.low[step], device.high[step], color=style.DEVICE)
+    ax.plot(sectors, device.value[step], "o", color=style.DEVICE, markersize=5, label="Device", clip_on=False)
+    ax.set_xticks(*_ticks(comparison.device.labels))
+    ax.set(xlabel="Sector", ylabel="Population")
+    ax.legend(frameon=False)
+    return _open(ax)
+
+
+def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """The total variation distance between the device's populations and the ideal ones, at each step."""
+    distance = _measured(comparison.population_distance, "population_distance")
+    steps = np.arange(len(distance.value))
+    ax = style.axes_or_new(ax)
+    ax.fill_between(steps, distance.low, distance.high, color=style.DEVICE, alpha=0.2, linewidth=0)
+    ax.plot(steps, distance.value, color=style.DEVICE, marker="o" if len(steps) <= 40 else "", markersize=4)
+    ax.set(xlabel="Step", ylabel="Distance", ylim=(0, None))
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    return _open(ax)
+
+
+def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
+    """The index and its components with 95% intervals; for a comparison, beside the ideal."""
+    comparison = result if isinstance(result, Comparison) else Comparison(None, result)
+    fields = [
+        field for field in _COMPONENTS if getattr(comparison.device, field) or comparison.reference(field)
+    ]
+    label, offset = "Device" if result is comparison else "Value", -0.12 if comparison.ideal else 0
+    ax = style.axes_or_new(ax)
+    _dots(ax, [getattr(comparison.device, field) for field in fields], label, offset, style.DEVICE, "o")
+    _dots(ax, [comparison.reference(field) for field in fields], "Ideal", 0.12, style.IDEAL, "D", hollow=True)
+    return _dot_chart(ax, [FIELD_TITLES[field] for field in fields])
+
+
+def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
+    """psi_device, Ψ_G and the ideal Ψ_G of several named runs."""
+    devices = [comparison.device for comparison in comparisons.values()]
+    ideals = [comparison.reference("psi") for comparison in comparisons.values()]
+    ax = style.axes_or_new(ax)
+    _dots(ax, [index.psi_device for index in devices], FIELD_TITLES["psi_device"], -0.2, style.DEVICE, "o")
+    _dots(ax, [index.psi for index in devices], FIELD_TITLES["psi"], 0, style.COLOURS[1], "s")
+    _dots(ax, ideals, "Ideal", 0.2, style.IDEAL, "D", hollow=True)
+    return _dot_chart(ax, [name if len(name) <= 40 else f"…{name[-39:]}" for name in comparisons])
+
+
+def transitions(index: Index, ax: Axes | None = None) -> Axes:
+    """Where probes of each sector (rows) ended (columns). Sectors that were not probed are left out."""
+    matrix = _measured(index.transitions, "index.transitions").value
+    probed = np.flatnonzero(np.isfinite(matrix).any(axis=1))
+    ax = style.axes_or_new(ax)
+    image = _heat_map(ax, matrix[probed], [index.labels[row] for row in probed], style.SEQUENTIAL, 0, 1)
+    ax.set_xticks(*_ticks(index.labels))
+    ax.set(xlabel="Sector measured", ylabel="Sector prepared")
+    ax.invert_yaxis()
+    if len(matrix) <= _MOST_LABELS:
+        for (row, column), value in np.ndenumerate(matrix[probed]):
+            colour = "black" if value > 0.55 else "white"
+            ax.text(column, row, f"{value:z.3f}", ha="center", va="center", color=colour, fontsize=9)
+    ax.figure.colorbar(image, ax=ax, label="Probability")
+    return ax
+
+
+def largest(values: np.ndarray) -> float:
+    """The top of a colour scale. Its floor keeps rounding errors from filling the scale."""
+    return float(np.fmax.reduce(values, axis=None, initial=0.02))
+
+
+def _measured(estimate: Any, name: str) -> Estimate:
+    if estimate is None:
+        raise InputError(f"{name} is not available for this run, so it cannot be plotted.")
+    return estimate
+
+
+def _ticks(labels: Sequence[Any]) -> tuple[range, list[str]]:
+    stride = int(np.ceil(len(labels) / _MOST_LABELS))
+    positions = range(0, len(labels), stride if stride < 5 else 5 * int(np.ceil(stride / 5)))
+    return positions, [style.literal(labels[position]) for position in positions]
+
+
+def _heat_map(
+    ax: Axes, values: np.ndarray, labels: Sequence[Any], colours: str, low: float, high: float
+) -> AxesImage:
+    image = ax.imshow(
+        values, colours, aspect="auto", origin="lower", interpolation="nearest", vmin=low, vmax=high
+    )
+    ax.set_yticks(*_ticks(labels))
+    ax.set(xlabel="Step", ylabel="Sector", facecolor=style.ABSENT)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
+    return image
+
+
+def _dots(
+    ax: Axes,
+    estimates: Sequence[Estimate | None],
+    label: str,
+    offset: float,
+    colour: str,
+    marker: str,
+    hollow: bool = False,
+) -> None:
+    points = [(row + offset, e.value, e.low, e.high) for row, e in enumerate(estimates) if e is not None]
+    if points:
+        rows, values, lows, highs = zip(*points, strict=True)
+        ax.hlines(rows, lows, highs, color=colour, linewidth=2)
+        face = "white" if hollow else colour
+        ax.plot(values, rows, marker, color=colour, markerfacecolor=face, markersize=5.5, label=label)
+
+
+def _dot_chart(ax: Axes, names: Sequence[str]) -> Axes:
+    ax.set_yticks(range(len(names)), map(style.literal, names))
+    right = max(ax.get_xlim()[1], 0.1)
+    ax.set(xlim=(-0.02 * right, right), ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.grid(color="#e8e8e8")
+    ax.set_axisbelow(True)
+    if ax.lines:
+        ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return _open(ax)
+
+
+def _open(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

@@ -1,0 +1,178 @@
+"""The report of one run: verdict, heat maps, components, transitions and provenance."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.record import FIELD_TITLES, Index
+from qiskit_symorg.reporting import plots
+from qiskit_symorg.reporting.page import write_page
+from qiskit_symorg.reporting.sections import (
+    FigureSection,
+    Headline,
+    Numbers,
+    Section,
+    TableSection,
+    TextSection,
+    provenance_section,
+)
+from qiskit_symorg.reporting.style import new_figure
+
+
+def write_report(
+    path: str | Path, comparison: Comparison, provenance: Mapping[str, Any], title: str | None = None
+) -> Path:
+    """Write the page, with its figures as PDF and its numbers as CSV in a folder beside it."""
+    device = comparison.device
+    notes = dict.fromkeys([*device.notes, *(comparison.ideal.notes if comparison.ideal else ())])
+    sections = [
+        _populations(comparison),
+        *_components(comparison),
+        *_transitions(device),
+        TextSection("notes", "Notes", list(notes)),
+        provenance_section(provenance),
+    ]
+    return write_page(
+        path,
+        title or ("Device against ideal" if comparison.ideal else "Measured symmetry organisation"),
+        comparison.verdict,
+        sections,
+        subtitle=describe(device, provenance),
+        headlines=list(_headlines(comparison)),
+        explanation=comparison.explanation if device.psi_device else "",
+    )
+
+
+def describe(index: Index, provenance: Mapping[str, Any]) -> str:
+    """One line on what was measured, and where."""
+    steps = len(index.populations.value)
+    parts = [repr(index.statistics.symmetry), f"{steps:,} step{'s' * (steps > 1)}"]
+    if provenance.get("backend"):
+        parts.append(f"{provenance['backend']}{' (simulated)' * bool(provenance.get('simulated'))}")
+    return " · ".join(parts + ["partial data"] * index.partial)
+
+
+def _psi(index: Index) -> Estimate | str:
+    return index.psi or "{:.3f} to {:.3f}".format(*index.psi_bounds)
+
+
+def _headlines(comparison: Comparison) -> Iterator[Headline]:
+    device = comparison.device
+    if device.psi_device:
+        remark = "what the device keeps" if comparison.ideal else "an upper bound"
+        yield Headline(FIELD_TITLES["psi_device"], device.psi_device, remark)
+    remark = "as measured; noise can raise it" if device.psi else "the range that these shots leave"
+    yield Headline(FIELD_TITLES["psi"], _psi(device), remark)
+    if comparison.ideal:
+        yield Headline(
+            f"Ideal {FIELD_TITLES['psi']}", _psi(comparison.ideal), "the same circuits without noise"
+        )
+    if device.device_defect:
+        yield Headline(FIELD_TITLES["device_defect"], device.device_defect, "0 is perfect, 1 is pure noise")
+    if device.relative_defect and device.field_order[2] == "relative_defect":
+        yield Headline(FIELD_TITLES["relative_defect"], device.relative_defect, "0 for a symmetric ansatz")
+
+
+def _populations(comparison: Comparison) -> FigureSection:
+    device, ideal = comparison.device, comparison.ideal
+    steps, sectors = device.populations.value.shape
+    height = 2.9 if sectors <= 12 else 3.8
+    if steps == 1:
+        figure, (ax,) = new_figure(2.9)
+        plots.step_populations(comparison, ax)
+        caption = "The probability of each symmetry sector in the one step."
+    elif ideal is None:
+        figure, (ax,) = new_figure(height)
+        plots.populations(device, ax)
+        caption = "The measured probability of each symmetry sector at each step."
+    else:
+        figure, axes = new_figure(height + 0.5, columns=3, sharey=True)
+        top = plots.largest(np.stack([ideal.populations.value, device.populations.value]))
+        plots.populations(ideal, axes[0], top=top, colorbar=False).set(title="Ideal")
+        plots.populations(device, axes[1], top=top, colorbar=False).set(title="Device", ylabel="")
+        plots.population_difference(comparison, axes[2], colorbar=False).set(
+            title="Device − ideal", ylabel=""
+        )
+        figure.colorbar(axes[0].images[0], ax=axes[:2], location="bottom", label="Population", aspect=50)
+        figure.colorbar(axes[2].images[0], ax=axes[2], location="bottom", label="Difference", aspect=25)
+        caption = (
+            "The probability of each symmetry sector at each step. "
+            "On the right, red marks where the device has too much and blue where it has too little."
+        )
+    exact = ideal.populations.value if ideal else np.full((steps, sectors), np.nan)
+    numbers = _grid(("step", "sector"), range(steps), device, device.populations, ideal=exact)
+    return FigureSection("populations", "Sector populations", figure, caption, numbers)
+
+
+def _grid(names: tuple[str, str], rows: Any, index: Index, measured: Estimate, **more: np.ndarray) -> Numbers:
+    """A matrix of estimates over the sectors, with one line for each entry that is known."""
+    columns = {"device": measured.value} | {
+        f"device_{k}": v for k, v in vars(measured).items() if k != "value"
+    }
+    columns |= more
+    labels = index.labels
+    lines = [
+        (row, label, *cells)
+        for row, block in zip(rows, np.stack(list(columns.values()), axis=-1).tolist(), strict=True)
+        for label, cells in zip(labels, block, strict=True)
+        if cells[0] == cells[0]
+    ]
+    return Numbers((*names, *columns), lines)
+
+
+def _components(comparison: Comparison) -> Iterator[Section]:
+    figure, (ax,) = new_figure(3.1)
+    plots.components(comparison, ax)
+    weights = comparison.device.scoring
+    formula = (
+        f"Ψ_G = C × ({weights.w_h:g} H + {weights.w_d:g} D + {weights.w_m:g} M), where "
+        f"D = {1 - weights.multiplicity_share:g} D_inter + {weights.multiplicity_share:g} D_mult "
+        f"and C = exp(−{weights.gamma:g} Δ)."
+    )
+    yield FigureSection("components", "The index and its components", figure, formula)
+    yield _component_table(comparison)
+    distance = comparison.population_distance
+    if distance is not None and len(distance.value) > 1:
+        figure, (ax,) = new_figure(2.2)
+        plots.population_distance(comparison, ax)
+        caption = "The share of the population that lies in other sectors than it should (total variation)."
+        numbers = Numbers(
+            ("step", "distance"), [(step, distance[step]) for step in range(len(distance.value))]
+        )
+        yield FigureSection("distance", "Distance from the ideal at each step", figure, caption, numbers)
+
+
+def _component_table(comparison: Comparison) -> TableSection:
+    device, rows = comparison.device, []
+    for name in comparison.headline:
+        gap = comparison.differences.get(name)
+        against = (comparison.reference(name), gap and gap.estimate, gap and gap.significant)
+        rows.append((name, getattr(device, name), *against))
+    width = 5 if comparison.ideal else 2
+    header = ("Quantity", "Device", "Ideal", "Difference", "Significant")
+    shown = Numbers(header[:width], [(FIELD_TITLES[name], *cells)[:width] for name, *cells in rows])
+    caption = "A difference is significant where its interval leaves out 0. " * bool(comparison.ideal)
+    if (p_value := device.coherence_p_value) is not None:
+        chance = f"= {p_value:.2g}" if p_value >= 0.001 else "< 0.001"
+        caption += f"The test against no coherence between sectors gives p {chance}."
+    return TableSection("numbers", "Numbers", shown, caption, Numbers([*map(str.lower, header)], rows))
+
+
+def _transitions(device: Index) -> Iterator[Section]:
+    if device.transitions is None:
+        return
+    probed = int(np.isfinite(device.transitions.value).any(axis=1).sum())
+    figure, (ax,) = new_figure(1.5 + 0.3 * min(probed, 10))
+    plots.transitions(device, ax)
+    caption = (
+        "Probe states that lie in one sector, sent through the ansatz. With a symmetric ansatz, "
+        "a perfect device keeps each in its own sector."
+    )
+    if probed < len(device.labels):
+        caption += f" {probed} of the {len(device.labels)} sectors were probed."
+    numbers = _grid(("prepared", "measured"), device.labels, device, device.transitions)
+    yield FigureSection("transitions", "Transitions between sectors", figure, caption, numbers)
