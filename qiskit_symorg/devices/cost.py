@@ -1,0 +1,88 @@
+"""What a plan will take, worked out without sending anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.devices.compilation import compile_plan
+from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.footprint import measure_footprints
+from qiskit_symorg.devices.kinds import is_ibm
+from qiskit_symorg.devices.packing import pack
+from qiskit_symorg.devices.sampler_options import checked_options
+from qiskit_symorg.storage.fingerprint import plain
+
+
+@dataclass(frozen=True, repr=False)
+class Cost:
+    """The size of a run.
+
+    Attributes:
+        circuits: One for each row of parameter values and each measurement basis.
+        depth: Of the deepest compiled circuit.
+        two_qubit_gates: In the compiled circuit that has the most.
+        jobs: That an IBM device would be sent.
+        executions: Circuits times shots.
+        device_seconds: An estimate: 2 s a job, and at least 0.35 ms an execution at the default delay.
+        layout: The device qubit that each bit is read from.
+    """
+
+    circuits: int
+    depth: int
+    two_qubit_gates: int
+    jobs: int
+    executions: int
+    device_seconds: float
+    layout: tuple[int, ...]
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain({field.name: getattr(self, field.name) for field in fields(Cost)})
+
+    def __repr__(self) -> str:
+        rows = {
+            "circuits": f"{self.circuits:,}",
+            "depth": f"{self.depth:,}",
+            "two-qubit gates": f"{self.two_qubit_gates:,}",
+            "jobs": f"{self.jobs:,}",
+            "executions": f"{self.executions:,}",
+            "device seconds": f"about {self.device_seconds:,.0f}",
+            "layout": ", ".join(map(str, self.layout)),
+        }
+        return "\n".join([*(f"{name:<17}{value}" for name, value in rows.items()), *self.notes])
+
+
+def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> Cost:
+    """Compile and split `plan` as a run would."""
+    execution = execution or Execution()
+    if is_ibm(backend):
+        checked_options(execution)
+    compiled = compile_plan(plan, backend, execution)
+    footprints = measure_footprints(plan, compiled, backend, execution)
+    jobs = pack(plan, footprints, execution)
+    executions = sum(job.executions(execution) for job in jobs)
+    seconds = sum(job.seconds(footprints, execution) for job in jobs)
+
+    notes = []
+    if not is_ibm(backend):
+        notes.append(
+            f"{backend.name} is simulated and costs no device time; the figures are for a real device."
+        )
+    if executions != plan.executions:
+        notes.append(f"Twirling turns the {plan.executions:,} executions asked for into {executions:,}.")
+    if execution.max_seconds is not None and seconds > execution.max_seconds:
+        notes.append(f"This is above max_seconds = {execution.max_seconds:g}: a device run would be refused.")
+    return Cost(
+        circuits=sum(task.rows * task.settings for task in plan.tasks),
+        depth=max(footprint.depth for footprint in footprints),
+        two_qubit_gates=max(footprint.two_qubit_gates for footprint in footprints),
+        jobs=len(jobs),
+        executions=executions,
+        device_seconds=seconds,
+        layout=tuple(compiled.readout_qubits),
+        notes=tuple(notes),
+    )
