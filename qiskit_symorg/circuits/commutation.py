@@ -29,6 +29,13 @@ _FEW_TERMS = 4096
 _AMPLITUDES = 2**18
 
 
+def generator_matrix(generator: SparsePauliOp | QubitMap) -> csr_array:
+    if isinstance(generator, QubitMap):
+        states = basis_states(len(generator.targets))
+        return csr_array((np.ones(len(states)), (moved_bits(states, generator.targets), states)))
+    return csr_array(generator.to_matrix(sparse=True, force_serial=True))
+
+
 class Commutation:
     """Tests of circuits on `width` wires, of which the first carry the group and the rest are ancillas.
 
@@ -83,13 +90,7 @@ class Commutation:
 
     @cached_property
     def _matrices(self) -> list[csr_array]:
-        states = basis_states(self.num_qubits)
-        return [
-            csr_array((np.ones(len(states)), (moved_bits(states, generator.targets), states)))
-            if isinstance(generator, QubitMap)
-            else csr_array(generator.to_matrix(sparse=True, force_serial=True))
-            for generator in self.generators
-        ]
+        return [generator_matrix(generator) for generator in self.generators]
 
     def _by_algebra(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Segment:
         """The logical qubits."""
         return len(self.measured) if self.measured else self.ansatz.num_qubits
 
-    @property
+    @cached_property
     def state(self) -> np.ndarray | None:
         """The input, if it was given as a state vector."""
         if self.encoder is not None and self.encoder.data and self.encoder[0].name == "state_preparation":

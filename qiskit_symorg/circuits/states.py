@@ -1,21 +1,34 @@
 """The exact states of a trajectory's steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qiskit_symorg.circuits.blocks import evolve, fuse, gate_blocks
+from qiskit_symorg.circuits.blocks import Block, evolve, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_positions
 from qiskit_symorg.core.errors import require_memory
 
 
-def state_bytes(segments: Sequence[Segment]) -> float:
+def segment_blocks(segments: Sequence[Segment]) -> Iterator[tuple[Segment, list[int], list[Block]]]:
+    """Each segment, the places of its steps, and the blocks that act on its `state`, or else on |0…0⟩."""
+    position = step_positions(segments)
+    for sharing in by_ansatz(segments):
+        ansatz = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
+        for segment in sharing:
+            gates = gate_blocks(ansatz, ansatz.angles(segment.weights))
+            if segment.encoder is not None and segment.inputs is not None and segment.state is None:
+                encoder = lower(segment.encoder)
+                gates = gate_blocks(encoder, encoder.angles(segment.inputs)) + gates
+            yield segment, [position[step] for step in segment.steps], fuse(gates)
+
+
+def state_bytes(segments: Sequence[Segment]) -> int:
     """The memory that `state_vectors` needs."""
     steps = sum(len(segment.steps) for segment in segments)
     width = max(segment.ansatz.num_qubits for segment in segments)
-    return 16 * (2 * steps * 2.0 ** min(segments[0].num_qubits, 500) + 4 * 2.0 ** min(width, 500))
+    return 16 * (2 * steps * 2 ** segments[0].num_qubits + 4 * 2**width)
 
 
 def state_vectors(segments: Sequence[Segment]) -> np.ndarray:
@@ -24,18 +37,8 @@ def state_vectors(segments: Sequence[Segment]) -> np.ndarray:
     require_memory(
         state_bytes(segments), f"Exact states of {num_qubits} qubits", "Use fewer qubits or steps."
     )
-    position = step_positions(segments)
-    states = np.empty((len(position), 2**num_qubits), complex)
-    for sharing in by_ansatz(segments):
-        ansatz = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
-        for segment in sharing:
-            blocks = gate_blocks(ansatz, ansatz.angles(segment.weights))
-            start = segment.state
-            if start is None:
-                start = np.eye(1, 2**num_qubits)[0]
-                if segment.encoder is not None and segment.inputs is not None:
-                    encoder = lower(segment.encoder)
-                    blocks = gate_blocks(encoder, encoder.angles(segment.inputs)) + blocks
-            rows = [position[step] for step in segment.steps]
-            states[rows] = evolve(fuse(blocks), start[None, :, None], ansatz.num_qubits)[..., 0]
+    states = np.empty((sum(len(segment.steps) for segment in segments), 2**num_qubits), complex)
+    for segment, places, blocks in segment_blocks(segments):
+        start = np.eye(1, 2**num_qubits)[0] if (state := segment.state) is None else state
+        states[places] = evolve(blocks, start[None, :, None], segment.ansatz.num_qubits)[..., 0]
     return states
