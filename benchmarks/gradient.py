@@ -1,0 +1,151 @@
+"""One exact gradient of the squared error of ⟨Z₀⟩ over 60 inputs, against PennyLane's compiled routes.
+
+The circuit is an RY encoder and two layers of an XY ring and RZ gates, with 4n weights. Each side runs in a
+process of its own on one thread, and is timed in CPU seconds: the best of several repeats, once compiled.
+The peers need an interpreter with pennylane, pennylane-catalyst and jax, given by --peer-python.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+INPUTS, LAYERS = 60, 2
+PEERS = {"jax": "default.qubit under jax.jit", "catalyst": "lightning adjoint under Catalyst"}
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
+}
+
+
+def ring(n):
+    return [(q, (q + 1) % n) for first in (0, 1) for q in range(first, n, 2)]
+
+
+def ours(n):
+    import qiskit_symorg as so
+
+    ansatz, encoder = so.ansatzes.xy(n, LAYERS, ring=True), so.ansatzes.ry_encoder(n)
+    return so.Model(ansatz, "I" * (n - 1) + "Z", encoder).gradient
+
+
+def pennylane_node(n, device, **options):
+    import jax
+    import pennylane as qml
+
+    jax.config.update("jax_enable_x64", True)
+
+    @qml.qnode(qml.device(device, wires=n), **options)
+    def node(weights, features):
+        for qubit in range(n):
+            qml.RY(features[..., qubit], qubit)
+        for layer in range(LAYERS):
+            for position, edge in enumerate(ring(n)):
+                qml.IsingXY(-weights[2 * n * layer + position], edge)
+            for qubit in range(n):
+                qml.RZ(weights[2 * n * layer + n + qubit], qubit)
+        return qml.expval(qml.Z(0))
+
+    return node
+
+
+def jax_peer(n):
+    import jax
+
+    node = pennylane_node(n, "default.qubit", interface="jax", diff_method="backprop")
+    return jax.jit(jax.grad(lambda weights, inputs, targets: ((node(weights, inputs) - targets) ** 2).mean()))
+
+
+def catalyst_peer(n):
+    import catalyst
+
+    node = pennylane_node(n, "lightning.qubit", diff_method="adjoint")
+
+    def one_sample(weights, features, target):
+        return catalyst.grad(lambda w, x, y: (node(w, x) - y) ** 2, argnums=0)(weights, features, target)
+
+    @catalyst.qjit
+    def gradient(weights, inputs, targets):
+        return catalyst.vmap(one_sample, in_axes=(None, 0, 0))(weights, inputs, targets).mean(axis=0)
+
+    return gradient
+
+
+def time_side(side, n):
+    """Run in the child process. The first call includes the side's imports and its compiling."""
+    rng = np.random.default_rng(n)
+    arguments = rng.normal(size=2 * n * LAYERS), rng.uniform(0, np.pi, (INPUTS, n)), rng.normal(size=INPUTS)
+    start = time.process_time()
+    function = {"ours": ours, "jax": jax_peer, "catalyst": catalyst_peer}[side](n)
+    gradient = np.asarray(function(*arguments))
+    first = time.process_time() - start
+    samples = []
+    for _ in range(5):
+        start, calls = time.process_time(), 0
+        while time.process_time() - start < 0.1:
+            np.asarray(function(*arguments))
+            calls += 1
+        samples.append((time.process_time() - start) / calls)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"first": first, "seconds": min(samples), "bytes": peak, "gradient": gradient.tolist()}
+
+
+def measure(python, side, n):
+    command = [python, __file__, "--side", side, "--qubits", str(n)]
+    output = subprocess.run(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, check=True)
+    return json.loads(output.stdout.splitlines()[-1])
+
+
+def table_row(n, peer_python):
+    own = measure(sys.executable, "ours", n)
+    peers = [measure(peer_python, side, n) for side in PEERS] if peer_python else []
+    for peer in peers:
+        np.testing.assert_allclose(peer["gradient"], own["gradient"], atol=1e-10)
+    times = [f"{1000 * peer['seconds']:.3g} ({peer['first']:.1f})" for peer in peers] or ["not run"] * 2
+    ratio = f"{min(peer['seconds'] for peer in peers) / own['seconds']:.1f}" if peers else ""
+    cells = [
+        n,
+        f"{1000 * own['seconds']:.3g} ({own['first']:.1f})",
+        *times,
+        ratio,
+        f"{own['bytes'] / 1e6:.0f}",
+    ]
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    parser.add_argument("--out", type=Path, default=Path("output/gradient"))
+    parser.add_argument("--quick", action="store_true", help="four qubits only")
+    parser.add_argument("--side", help=argparse.SUPPRESS)
+    parser.add_argument("--qubits", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.side:
+        print(json.dumps(time_side(options.side, options.qubits)))
+        return
+    measure(sys.executable, "ours", 4)  # Fills Numba's cache.
+    sizes = {4: options.peer_python}
+    if not options.quick:
+        sizes |= {8: options.peer_python, 12: options.peer_python, 16: None}
+    lines = [
+        "CPU ms a gradient, with the first call in brackets: seconds, imports and compiling included.",
+        "",
+        f"| Qubits | qiskit-symorg | {' | '.join(PEERS.values())} | Times as fast as the best | Our peak MB |",
+        "|---|---|---|---|---|---|",
+        *(table_row(n, python) for n, python in sizes.items()),
+    ]
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "gradient.md").write_text("\n".join(lines) + "\n")
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""The cost of work that is sent in several parts, and the check of its whole against the budget."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.devices.backends import is_ibm
+from qiskit_symorg.devices.cost import Cost
+from qiskit_symorg.devices.execution import Execution
+
+
+def checked_execution(backend: Any, execution: Any) -> Execution:
+    """The execution to use, if both arguments are of the right kind."""
+    if not isinstance(backend, BackendV2):
+        raise InputError(f"backend is {backend!r}. Give a BackendV2, such as load_backend('fake_torino').")
+    if not isinstance(execution, Execution | None):
+        raise InputError(f"execution is {execution!r}. Give an Execution, or None.")
+    return execution or Execution()
+
+
+def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:
+    """The cost of running each part that many times."""
+    sums = {
+        name: sum(getattr(part, name) * times for part, times in parts)
+        for name in ("circuits", "jobs", "executions", "device_seconds")
+    }
+    peaks = {name: max(getattr(part, name) for part, _ in parts) for name in ("depth", "two_qubit_gates")}
+    notes = parts[0][0].notes
+    if execution.max_seconds is not None and sums["device_seconds"] > execution.max_seconds:
+        notes += (
+            f"In all this is above max_seconds = {execution.max_seconds:g}: a device would not run it.",
+        )
+    return Cost(**sums, **peaks, layout=parts[0][0].layout, notes=notes)
+
+
+def check_budget(cost: Callable[[], Cost], backend: BackendV2, execution: Execution, what: str) -> None:
+    """Refuse to start on a device what `execution.max_seconds` could not finish."""
+    if execution.max_seconds is None or not is_ibm(backend):
+        return
+    seconds = cost().device_seconds
+    if seconds > execution.max_seconds:
+        raise InputError(
+            f"{what} would take about {seconds:,.0f} s of device time, above max_seconds = "
+            f"{execution.max_seconds:g}. Nothing was sent. Ask for less, or raise max_seconds."
+        )

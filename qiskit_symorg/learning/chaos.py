@@ -1,0 +1,176 @@
+"""The chaos quantities of Choudhury, Dutta and Ray (arXiv:2011.07145), by their equation numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.reporting.cells import text_table
+from qiskit_symorg.reporting.sections import Numbers
+
+_STEADY_SHARE = 10
+_TOLERANCE = 1 / 20
+"""How much of a change may remain once it counts as over, and how much is needed for it to have begun."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chaos:
+    """What the paper derives from a path of K weights. `None` marks what does not apply; `notes` says why.
+
+    These describe how the weights travel to a steady state. They are neither the optimiser's Lyapunov
+    exponents nor a measured OTOC.
+
+    Attributes:
+        times: The update numbers, or the times of `reduced_flow`.
+        weights: (times, K): the circuit's weights, without a bias.
+        encoder_eigenvalues: Of A_ijij (2.12), largest first.
+        regime: "positive", "negative" or "complex", from those. Only the first is exponential.
+        diffusion: (K, K): D (3.2), at the steady state or else at the last weights.
+        metric: I + εD (3.1) there, with ε = 0.5 / λ_max(D).
+        flow: (times, K): −(I − εD)∇f (4.1).
+        action: (4.5), along the whole path.
+        action_complexity: The action over π (4.4).
+        flow_complexity: (times,): (4.10); NaN from where it stops being finite.
+        steady_state: θ_ss, the mean of the last tenth of the path.
+        exponents: 1 / (θ_ss − θ_0) (4.20); NaN for a weight that did not move.
+        generalisation_bound: The right-hand side of (4.22).
+        weight_variance: Its left-hand side, the variance among the entries of θ_ss.
+        log_complexity: (times,): ln C (4.23), with k = 1.
+        log_entropy: (times,): ln |S| (4.26).
+        entropy_sign: (times,): the sign of S.
+        growth_rate: The slope of ln C from its rise to its saturation (4.27).
+        scrambling_time: log₁₀ of the number of samples, over that (4.25).
+    """
+
+    times: np.ndarray
+    weights: np.ndarray
+    encoder_eigenvalues: np.ndarray | None
+    regime: str
+    diffusion: np.ndarray | None = None
+    metric: np.ndarray | None = None
+    flow: np.ndarray | None = None
+    action: float | None = None
+    action_complexity: float | None = None
+    flow_complexity: np.ndarray | None = None
+    steady_state: np.ndarray | None = None
+    exponents: np.ndarray | None = None
+    generalisation_bound: float | None = None
+    weight_variance: float | None = None
+    log_complexity: np.ndarray | None = None
+    log_entropy: np.ndarray | None = None
+    entropy_sign: np.ndarray | None = None
+    growth_rate: float | None = None
+    scrambling_time: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def complexity(self) -> np.ndarray | None:
+        """C (4.23), which is also −ln of `implied_otoc`; infinite where only `log_complexity` holds it."""
+        return _exponential(self.log_complexity)
+
+    @property
+    def implied_otoc(self) -> np.ndarray | None:
+        """exp(−C) (4.24)."""
+        return _exponential(None if self.complexity is None else -self.complexity)
+
+    @property
+    def entropy(self) -> np.ndarray | None:
+        """S = β dC/dt (4.26); infinite where only `log_entropy` holds it."""
+        size = _exponential(self.log_entropy)
+        return None if size is None else self.entropy_sign * size
+
+    def summary(self) -> Numbers:
+        """The single numbers, as a table."""
+        spectrum = self.encoder_eigenvalues
+        rows = [
+            ("Regime (2.12)", self.regime),
+            ("Largest encoder eigenvalue", None if spectrum is None else spectrum[0].real),
+            ("Action (4.5)", self.action),
+            ("Generalisation bound (4.22)", self.generalisation_bound),
+            ("Variance among the steady weights", self.weight_variance),
+            ("Final ln C (4.23)", None if self.log_complexity is None else self.log_complexity[-1]),
+            ("Growth rate (4.27)", self.growth_rate),
+            ("Scrambling time (4.25)", self.scrambling_time),
+        ]
+        return Numbers(("Quantity", "Value"), rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every quantity, ready for JSON: `None` where not finite, and complex numbers as their parts."""
+        derived = {name: getattr(self, name) for name in ("complexity", "implied_otoc", "entropy")}
+        return {name: json_ready(value) for name, value in (vars(self) | derived).items()}
+
+    def __repr__(self) -> str:
+        return "\n".join([text_table(self.summary()), *self.notes])
+
+
+def _exponential(logarithms: np.ndarray | None) -> np.ndarray | None:
+    with np.errstate(over="ignore"):
+        return None if logarithms is None else np.exp(logarithms)
+
+
+def json_ready(value: Any) -> Any:
+    """Arrays and tuples as lists, with `None` for numbers that are not finite."""
+    if not isinstance(value, np.ndarray | float):
+        return list(value) if isinstance(value, tuple) else value
+    if np.iscomplexobj(value):
+        return {"real": json_ready(value.real), "imag": json_ready(value.imag)}
+    return np.where(np.isfinite(value), value, np.array(None)).tolist()
+
+
+def encoder_eigenvalues(states: np.ndarray) -> np.ndarray:
+    """The eigenvalues of A_ij = mean of conj(φ_i)² φ_j², a Gram matrix, for states φ (samples, 2ⁿ)."""
+    eigenvalues = np.linalg.svdvals(states**2) ** 2 / len(states)
+    return np.pad(eigenvalues, (0, states.shape[1] - len(eigenvalues)))
+
+
+def steady_state(weights: np.ndarray) -> np.ndarray | None:
+    """The mean of the path's last tenth, if that stays within a twentieth of the distance from the start."""
+    tail = weights[-max(2, (len(weights) - 1) // _STEADY_SHARE) :]
+    mean = tail.mean(axis=0)
+    # A fitted line sees a slow drift through mini-batch jitter; the scatter catches cycles and chaos.
+    drift = np.polyfit(np.linspace(0, 1, len(tail)), tail, 1)[0]
+    movement = max(np.linalg.norm(drift), np.linalg.norm(tail.std(axis=0)))
+    return mean if movement < _TOLERANCE * np.linalg.norm(mean - weights[0]) else None
+
+
+def growth(
+    times: np.ndarray, weights: np.ndarray, steady: np.ndarray | None, samples: int, beta: float
+) -> tuple[dict[str, Any], list[str]]:
+    """The fields of `Chaos` that hold in the exponential regime, and notes on those that do not apply."""
+    if steady is None:
+        return {}, [
+            "The weights reached no steady state away from their start, so (4.20) to (4.27) do not apply."
+        ]
+    notes = []
+    travelled = steady - weights[0]
+    moved = np.abs(travelled) > 1e-6 * np.abs(travelled).max()
+    if not moved.all():
+        still = ", ".join(map(str, np.flatnonzero(~moved)))
+        notes.append(f"(4.20) does not apply to weights that did not move, which are left out: {still}.")
+    exponents = np.divide(1, travelled, out=np.full_like(travelled, np.nan), where=moved)
+    count, norm = moved.sum(), np.linalg.norm(exponents[moved])
+    bound = (count + 1) / norm**2 + 2 * count / (norm * np.abs(exponents[moved]).sum())
+    log_complexity = weights[:, moved] @ exponents[moved]
+    slopes = np.diff(log_complexity) / np.diff(times)
+    slopes = np.append(slopes, slopes[-1])
+    with np.errstate(divide="ignore"):
+        log_entropy = np.log(beta * np.abs(slopes)) + log_complexity
+    fields = {
+        "steady_state": steady,
+        "exponents": exponents,
+        "generalisation_bound": float(bound),
+        "weight_variance": float(steady[moved].var()),
+        "log_complexity": log_complexity,
+        "log_entropy": log_entropy,
+        "entropy_sign": np.sign(slopes),
+    }
+    # By (4.20), each weight that moved raises ln C by 1 on its way to the steady state.
+    risen = (log_complexity - log_complexity[0]) / count
+    saturation = np.flatnonzero(np.abs(risen - 1) > _TOLERANCE)[-1] + 1
+    if saturation >= len(times) - 1:
+        return fields, [*notes, "ln C does not saturate, so (4.25) and (4.27) do not apply."]
+    rise = np.argmax(risen > _TOLERANCE) - 1
+    rate = float((log_complexity[saturation] - log_complexity[rise]) / (times[saturation] - times[rise]))
+    return fields | {"growth_rate": rate, "scrambling_time": float(np.log10(samples) / rate)}, notes

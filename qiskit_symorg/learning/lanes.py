@@ -1,0 +1,111 @@
+"""A Numba type for eight complex numbers that move together, one for each input of a batch.
+
+LLVM does not vectorise a gate's loop well by itself: the loop over inputs is short, and it cannot prove that
+two amplitudes never overlap. Naming the vectors fixes that on any processor, since LLVM splits them to fit.
+An array of them has the shape (entries, 2, WIDTH): the real parts, then the imaginary ones.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_PAIR = ir.LiteralStructType([_VECTOR, _VECTOR])
+_FUSED = ("contract",)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _PAIR)
+
+
+def _parts(builder: Any, value: Any) -> list[Any]:
+    return [builder.extract_value(value, part) for part in range(2)]
+
+
+def _joined(builder: Any, real: Any, imaginary: Any) -> Any:
+    return builder.insert_value(builder.insert_value(_PAIR(ir.Undefined), real, 0), imaginary, 1)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, _PAIR.as_pointer()), [arguments[1]])
+
+
+@intrinsic
+def load(_typing: Any, array: Any, entry: Any) -> Any:
+    """One entry of a C-contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_typing: Any, array: Any, entry: Any, value: Any) -> Any:
+    """Overwrite one entry of a C-contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return types.none(array, types.intp, _LANES), emit
+
+
+@intrinsic
+def spread(_typing: Any, number: Any) -> Any:
+    """One complex number in every lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        first_lane = ir.VectorType(ir.IntType(32), WIDTH)(None)
+        empty = _VECTOR(ir.Undefined)
+        parts = (builder.insert_element(empty, x, ir.IntType(32)(0)) for x in _parts(builder, arguments[0]))
+        return _joined(builder, *(builder.shuffle_vector(part, empty, first_lane) for part in parts))
+
+    return _LANES(types.complex128), emit
+
+
+@intrinsic
+def conjugate(_typing: Any, value: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        real, imaginary = _parts(builder, arguments[0])
+        return _joined(builder, real, builder.fneg(imaginary))
+
+    return _LANES(_LANES), emit
+
+
+@intrinsic
+def multiply_add(_typing: Any, left: Any, right: Any, rest: Any) -> Any:
+    """left × right + rest, as four fused instructions."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        def fused(x: Any, y: Any, z: Any) -> Any:
+            return builder.fadd(builder.fmul(x, y, flags=_FUSED), z, flags=_FUSED)
+
+        (a, b), (c, d), (e, f) = (_parts(builder, argument) for argument in arguments)
+        return _joined(builder, fused(a, c, fused(builder.fneg(b), d, e)), fused(a, d, fused(b, c, f)))
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+@overload(operator.mul, strict=False)
+def _multiply(left: Any, right: Any) -> Callable[[Any, Any], Any] | None:
+    if left != _LANES or right != _LANES:
+        return None
+    # Adding −0 changes no number, so LLVM drops it; it could not drop +0.
+    return lambda left, right: multiply_add(left, right, spread(complex(-0.0, -0.0)))

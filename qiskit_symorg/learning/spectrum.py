@@ -1,0 +1,141 @@
+"""The Lyapunov spectrum of an optimiser, from the Jacobians of the updates that it took."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from qiskit_symorg.core.estimate import Z_95, Estimate
+from qiskit_symorg.reporting.cells import text_table
+from qiskit_symorg.reporting.sections import Numbers
+
+MIN_UPDATES = 16
+"""With fewer updates after the burn-in there is no verdict."""
+MARGINAL = 0.02
+"""An exponent known to lie this close to 0, per update, is marginal unless its sign is clear."""
+_BLOCKS = 10
+_UNRESOLVED_SHARE = 0.25
+_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum(Estimate):
+    """Lyapunov exponents per update, largest first, as an `Estimate`.
+
+    With measured Hessians the interval is shot noise: it is for the exponent along the weights that were
+    visited, and `low` is −∞ where only an upper bound exists. With exact Hessians that exponent has no
+    error, and the interval is that of `long_run`.
+
+    Attributes:
+        long_run: The same values, with intervals that also allow for the run being finite.
+        verdict: "stable", "marginal", "chaotic" or "too short to tell", from the first of `long_run`.
+        burn_in: The updates left out of the average.
+        running: (updates − burn_in, exponents): the average so far after each update.
+    """
+
+    long_run: Estimate
+    verdict: str
+    burn_in: int
+    running: np.ndarray
+
+    def __post_init__(self) -> None:
+        """The four arrays come from an `Estimate`, which has checked them."""
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, key: Any) -> Estimate:
+        return Estimate(self.value, self.stderr, self.low, self.high)[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        more = {"long_run": self.long_run.to_dict(), "verdict": self.verdict, "burn_in": self.burn_in}
+        return self[:].to_dict() | more
+
+    def __repr__(self) -> str:
+        rows = [[f"λ{i + 1}", self[i], self.long_run[i]] for i in range(min(len(self), _SHOWN))]
+        table = text_table(Numbers(["exponent", "per update", "in the long run"], rows))
+        rest = f"\n… and {len(self) - _SHOWN} more" if len(self) > _SHOWN else ""
+        return (
+            f"Lyapunov spectrum over {len(self.running)} updates after a burn-in of {self.burn_in}: "
+            f"{self.verdict}\n{table}{rest}"
+        )
+
+
+def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn_in: int) -> Spectrum:
+    """Multiply the Jacobians, re-orthonormalise by QR at each update, and average ln|R_ii|.
+
+    Args:
+        jacobians: For each update, (1 + resamples, size, size): the Jacobian, then copies of it with
+            fresh shot noise added. Exact Jacobians have no copies.
+        weights: (updates + 1, weights): the path.
+        burn_in: The first updates, which only align the frame.
+    """
+    terms, unresolved = [], []
+    frame, totals = None, np.zeros(())
+    for update, stack in enumerate(jacobians):
+        frame, triangle = np.linalg.qr(stack if frame is None else stack @ frame)
+        if update < burn_in:
+            continue
+        # A stretch below rounding error cannot be told from it.
+        stretches = np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)).clip(np.finfo(float).eps)
+        totals = totals + np.log(stretches)
+        terms.append(np.log(stretches[0]))
+        unresolved.append(stretches[0] < 3 * stretches.std(axis=0))
+    order = np.argsort(-totals[0], kind="stable")
+    series = np.array(terms)[:, order]
+    exponents = -np.sort(-totals / len(series), axis=1)
+    measured = _from_resamples(exponents, np.mean(unresolved, axis=0)[order])
+    long_run = _for_long_run(measured, series)
+    running = series.cumsum(axis=0) / np.arange(1, len(series) + 1)[:, None]
+    shown = measured if len(exponents) > 1 else long_run
+    verdict = _verdict(long_run[0], weights[burn_in:])
+    return Spectrum(shown.value, shown.stderr, shown.low, shown.high, long_run, verdict, burn_in, running)
+
+
+def _from_resamples(exponents: np.ndarray, unresolved: np.ndarray) -> Estimate:
+    """The shot-noise interval. `unresolved` is the share of updates whose stretch is within noise of 0."""
+    plain, resamples = exponents[0], exponents[1:]
+    if not len(resamples):
+        return Estimate.exact(plain)
+    # Noise biases both products and logarithms, and adding the same noise again shows by how much.
+    corrected = 2 * plain - resamples.mean(axis=0)
+    stderr = resamples.std(axis=0, ddof=1)
+    # Resampling cannot see how far below the noise a stretch lies: allow each such update one e-fold.
+    low = np.minimum(plain, corrected) - Z_95 * stderr - unresolved
+    high = np.maximum(plain, corrected) + Z_95 * stderr
+    return Estimate(plain, stderr, np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, low), high)
+
+
+def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
+    """Widen the interval to the scatter between consecutive blocks of updates."""
+    blocks = min(_BLOCKS, len(series) // 2)
+    if blocks < 2:
+        return Estimate(along_path.value, np.nan, -np.inf, np.inf)
+    means = [block.mean(axis=0) for block in np.array_split(series, blocks)]
+    stderr = np.std(means, axis=0, ddof=1) / np.sqrt(blocks)
+    scatter = Estimate.normal(along_path.value, stderr, stdtrit(blocks - 1, 0.975))
+    return Estimate(
+        along_path.value,
+        np.maximum(stderr, along_path.stderr),
+        np.minimum(scatter.low, along_path.low),
+        np.maximum(scatter.high, along_path.high),
+    )
+
+
+def _verdict(largest: Estimate, path: np.ndarray) -> str:
+    updates = len(path) - 1
+    if updates >= MIN_UPDATES:
+        # A sign counts once it amounts to one e-fold over the run.
+        if largest.high < -1 / updates:
+            return "stable"
+        if largest.low > 1 / updates:
+            # Sliding off a saddle stretches too. Chaos also folds the path back on itself.
+            length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+            return "chaotic" if np.linalg.norm(path[-1] - path[0]) < length / 2 else "too short to tell"
+        if largest.low >= -MARGINAL and largest.high <= MARGINAL:
+            return "marginal"
+    return "too short to tell"

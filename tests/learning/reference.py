@@ -1,0 +1,53 @@
+"""Slow, obvious versions of what the package computes, from Qiskit's own states."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit.quantum_info import Statevector
+
+import qiskit_symorg as so
+from qiskit_symorg.circuits import ansatzes
+
+
+def dense_outputs(ansatz, observable, weights, inputs, encoder=None):
+    bound = ansatz.assign_parameters(weights)
+    states = (Statevector(row if encoder is None else encoder.assign_parameters(row)) for row in inputs)
+    return np.array([state.evolve(bound).expectation_value(observable).real for state in states])
+
+
+def derivative(function, point, step=1e-3):
+    """Fourth-order central differences, with the new axis last."""
+
+    def along(shift):
+        near, far = (function(point + k * shift) - function(point - k * shift) for k in (1, 2))
+        return (8 * near - far) / (12 * step)
+
+    return np.stack([along(shift) for shift in step * np.eye(len(point))], axis=-1)
+
+
+def one_qubit_model(**options):
+    """f = cos θ."""
+    circuit = QuantumCircuit(1)
+    circuit.ry(Parameter("θ"), 0)
+    return so.Model(circuit, "Z", **options)
+
+
+def one_qubit_training(rate, epochs, **options):
+    return so.train(
+        one_qubit_model(), None, [0.3], optimizer=so.SGD(rate), epochs=epochs, initial=[1.0], **options
+    )
+
+
+def one_qubit_exponent(rate, angles):
+    """The mean of ln|1 − η L″| at these angles, for L = (cos θ − 0.3)²."""
+    curvature = 2 * np.sin(angles) ** 2 - 2 * (np.cos(angles) - 0.3) * np.cos(angles)
+    return np.log(np.abs(1 - rate * curvature)).mean()
+
+
+def small_task(num_qubits=2, samples=6, **options):
+    """A model with an encoder, its inputs, and targets that other weights of the same model give."""
+    rng = np.random.default_rng(3)
+    ansatz = ansatzes.xy(num_qubits, 1, breaking=True)
+    model = so.Model(ansatz, "I" * (num_qubits - 1) + "Z", ansatzes.ry_encoder(num_qubits), **options)
+    inputs = rng.uniform(0, np.pi, (samples, num_qubits))
+    return model, inputs, model.predict(rng.normal(0, 0.7, model.num_weights), inputs)
