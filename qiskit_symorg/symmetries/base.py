@@ -29,6 +29,11 @@ class QubitMap:
 
     targets: tuple[int, ...]
 
+    @cached_property
+    def moved(self) -> frozenset[int]:
+        """The qubits that do not stay in place."""
+        return frozenset(qubit for qubit, target in enumerate(self.targets) if qubit != target)
+
 
 @dataclass(frozen=True, eq=False)
 class CountingRule:
@@ -97,7 +102,13 @@ class Symmetry(ABC):
         """How to measure populations directly, or `None` where only tomography gives them."""
 
     @abstractmethod
-    def _build_basis(self) -> SectorBasis: ...
+    def build_basis(self) -> SectorBasis:
+        """Compute `basis`."""
+
+    @property
+    def has_sparse_basis(self) -> bool:
+        """Whether a vector of the sector basis holds at most n bit strings."""
+        return False
 
     @cached_property
     def basis(self) -> SectorBasis:
@@ -107,7 +118,7 @@ class Symmetry(ABC):
             f"The sector basis of {self!r}",
             "Use fewer qubits, or measure populations alone.",
         )
-        return self._build_basis()
+        return self.build_basis()
 
     def to_sector_basis(self, columns: np.ndarray) -> np.ndarray:
         """Apply the unitary that sorts (2ⁿ, batch) columns by sector, keeping their precision.
@@ -128,6 +139,26 @@ class Symmetry(ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """A JSON form that `symmetry_from_dict` reads."""
+
+    @staticmethod
+    def from_generators(generators: Any) -> Symmetry:
+        """The group of the unitaries exp(−iθT) for Hermitian `generators` T, which need not commute.
+
+        Each is a `SparsePauliOp`, a Pauli label, a mapping from labels to coefficients, or a matrix.
+        Where all commute, a sector's label is its eigenvalue (a tuple for several generators). Otherwise
+        the sectors are numbered by the rising dimension of their irreps.
+
+        Charges made of Z alone or of X alone, and the total spin, work at any width; others up to 10 qubits.
+        """
+        from qiskit_symorg.symmetries.generated import GeneratedGroup
+
+        return GeneratedGroup(generators)
+
+    def __mul__(self, other: Symmetry) -> Symmetry:
+        """The product with a group whose generators commute with these."""
+        from qiskit_symorg.symmetries.product import Product
+
+        return Product(self, other) if isinstance(other, Symmetry) else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Symmetry) and self.to_dict() == other.to_dict()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Factor = sparse.csr_array | np.ndarray
+Factor: TypeAlias = sparse.csr_array | np.ndarray
 """A sparse unitary, or the rows to take, in order. It acts on as many of the lowest qubits as it spans."""
 
 _SMALLEST_BLOCK = 1024  # Below this many rows, Python's loop over blocks costs more than their arithmetic.

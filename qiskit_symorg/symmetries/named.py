@@ -63,10 +63,14 @@ class NamedGroup(Symmetry):
         return [sector.irrep_dimension for sector in self._sectors]
 
     @property
+    def has_sparse_basis(self) -> bool:
+        return True
+
+    @property
     def _is_whole(self) -> bool:
         return self.qubits == tuple(range(self.num_qubits))
 
-    def _build_basis(self) -> SectorBasis:
+    def build_basis(self) -> SectorBasis:
         factors = self._own_factors()
         if not self._is_whole:
             others = sorted(set(range(self.num_qubits)) - set(self.qubits))

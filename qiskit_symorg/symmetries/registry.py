@@ -1,15 +1,16 @@
 """Groups from their names and from their stored form."""
 
-import operator
 import re
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import Any
+
+from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.parity import Parity, SpinFlip
 from qiskit_symorg.symmetries.permutation import Permutation
+from qiskit_symorg.symmetries.product import Product
 from qiskit_symorg.symmetries.spatial import Reflection, Translation
 from qiskit_symorg.symmetries.su2 import SU2
 from qiskit_symorg.symmetries.u1 import U1
@@ -29,9 +30,16 @@ def symmetry_named(name: str, n: int, qubits: Iterable[int] | None = None) -> Sy
             advice = suggest(key, [group.__name__ for group in _GROUPS])
             raise InputError(f"symmetry {part.strip()!r} is not known. {advice}")
         factors.append(by_name[key](n, qubits))
-    return reduce(operator.mul, factors)
+    return Product(*factors) if len(factors) > 1 else factors[0]
 
 
 def symmetry_from_dict(stored: Mapping[str, Any]) -> Symmetry:
     """Undo `Symmetry.to_dict`."""
+    if "factors" in stored:
+        return Product(*map(symmetry_from_dict, stored["factors"]))
+    if "generators" in stored:
+        width = stored["num_qubits"]
+        return Symmetry.from_generators(
+            [SparsePauliOp.from_sparse_list(t, width) for t in stored["generators"]]
+        )
     return symmetry_named(stored["name"], stored["num_qubits"], stored.get("qubits"))

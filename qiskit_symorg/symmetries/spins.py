@@ -16,6 +16,10 @@ from qiskit_symorg.symmetries.probes import product_probes, random_bits, scatter
 class TotalSpinGroup(NamedGroup):
     """A group whose sectors are the total spins j, rising."""
 
+    @property
+    def has_sparse_basis(self) -> bool:
+        return False
+
     @cached_property
     def counting_rule(self) -> CountingRule:
         """p_j = (2j + 1)(q(j) − q(j + 1)), where q(m) is the mean of the frequencies of +m and −m."""

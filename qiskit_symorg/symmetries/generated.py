@@ -1,0 +1,187 @@
+"""The group that given Hermitian operators generate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
+from scipy import sparse
+
+from qiskit_symorg.core.errors import InputError, finite_array, whole_number
+from qiskit_symorg.symmetries.algebra import decompose, eigenvalue_label
+from qiskit_symorg.symmetries.charges import ChargeSectors, Groups, group_qubits, outcome_shape
+from qiskit_symorg.symmetries.derived import DerivedGroup, Sectors
+from qiskit_symorg.symmetries.named import MAX_QUBITS
+from qiskit_symorg.symmetries.su2 import SU2
+
+MAX_QUBITS_NUMERIC = 10
+
+_ONE_OPERATOR = (
+    SparsePauliOp,
+    SparseObservable,
+    Pauli,
+    Operator,
+    str,
+    Mapping,
+    sparse.sparray,
+    sparse.spmatrix,
+)
+_Terms = dict[frozenset[int], float]
+"""A sum of strings of one Pauli: the coefficient of each set of qubits."""
+
+
+class GeneratedGroup(DerivedGroup):
+    """What `Symmetry.from_generators` gives."""
+
+    def __init__(self, generators: Any) -> None:
+        if isinstance(generators, _ONE_OPERATOR) or (
+            isinstance(generators, np.ndarray) and generators.ndim == 2
+        ):
+            generators = [generators]
+        if not isinstance(generators, Iterable) or not (given := list(generators)):
+            raise InputError(f"generators must be a list of Hermitian operators, but is {generators!r}.")
+        self._generators = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
+        widths = sorted({generator.num_qubits for generator in self._generators})
+        if len(widths) > 1:
+            raise InputError(f"generators have {widths} qubits. Give all the width of the whole circuit.")
+        super().__init__(_sectors_of(self._generators))
+
+    @property
+    def generators(self) -> list[SparsePauliOp]:
+        return self._generators
+
+    @property
+    def has_sparse_basis(self) -> bool:
+        return self.counting_rule is not None and self.counting_rule.axis == "z"
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = [
+            [[paulis, qubits, float(value.real)] for paulis, qubits, value in generator.to_sparse_list()]
+            for generator in self.generators
+        ]
+        return {"num_qubits": self.num_qubits, "generators": terms}
+
+    def __repr__(self) -> str:
+        return f"Symmetry.from_generators(<{len(self.generators)} on {self.num_qubits} qubits>)"
+
+
+def _checked(operator: Any, name: str) -> SparsePauliOp:
+    """`operator` as a sorted sum of distinct Pauli strings with real coefficients."""
+    try:
+        paulis = _pauli_sum(operator, name)
+    except (QiskitError, TypeError) as error:
+        raise InputError(
+            f"{name} is not an operator on qubits ({error}). Give a SparsePauliOp, a Pauli label or a matrix."
+        ) from None
+    whole_number(f"The number of qubits of {name}", paulis.num_qubits, maximum=MAX_QUBITS)
+    scale = np.abs(finite_array(f"The coefficients of {name}", paulis.coeffs, complex)).max(initial=0)
+    paulis = SparsePauliOp(paulis.paulis, paulis.coeffs.astype(complex)).simplify(atol=1e-12 * scale, rtol=0)
+    if np.abs(paulis.coeffs.imag).max() > 1e-10 * scale:
+        label, value = paulis.to_list()[np.abs(paulis.coeffs.imag).argmax()]
+        raise InputError(
+            f"{name} is not Hermitian: its term {label} has the coefficient {value:.3g}. Give the Hermitian "
+            "T of exp(−iθT); for any other operator A, give A + A† and i(A − A†)."
+        )
+    if not (paulis.paulis.x | paulis.paulis.z).any():
+        raise InputError(f"{name} is a multiple of the identity, which tells no states apart. Leave it out.")
+    return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
+
+
+def _pauli_sum(operator: Any, name: str) -> SparsePauliOp:
+    if isinstance(operator, SparsePauliOp | Pauli | str):
+        return SparsePauliOp(operator)
+    if isinstance(operator, SparseObservable):
+        return SparsePauliOp.from_sparse_observable(operator)
+    if isinstance(operator, Mapping):
+        return SparsePauliOp(list(operator), finite_array(name, list(operator.values()), complex))
+    matrix = finite_array(name, operator.toarray() if sparse.issparse(operator) else operator, complex)
+    return SparsePauliOp.from_operator(Operator(matrix), atol=1e-12 * np.abs(matrix).max(initial=0), rtol=0)
+
+
+def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:
+    num_qubits = generators[0].num_qubits
+    if not any(generator.paulis.x.any() for generator in generators):
+        return _counted(generators, "z")
+    if not any(generator.paulis.z.any() for generator in generators):
+        return _counted(generators, "x")
+    if rotations := _as_su2(generators):
+        return rotations
+    if num_qubits > MAX_QUBITS_NUMERIC:
+        raise InputError(
+            f"generators act on {num_qubits} qubits, and their sectors must be computed numerically, which "
+            f"is limited to {MAX_QUBITS_NUMERIC}. Charges made of Z alone or of X alone, and the named "
+            "groups, have no such limit."
+        )
+    return decompose(num_qubits, [sparse.csr_array(g.to_matrix(sparse=True)) for g in generators])
+
+
+def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:
+    """The SU2 whose total spin has `generators` as components along more than one direction, if any."""
+    terms = [[term for term in generator.to_sparse_list() if term[0]] for generator in generators]
+    if any(len(paulis) > 1 for generator in terms for paulis, _, _ in generator):
+        return None
+    fields = np.zeros((generators[0].num_qubits, len(generators), 3))
+    for i, generator in enumerate(terms):
+        for pauli, (qubit,), value in generator:
+            fields[qubit, i, "XYZ".index(pauli)] = value.real
+    fields /= np.abs(fields).max(axis=(0, 2), keepdims=True)
+    qubits = np.flatnonzero(fields.any(axis=(1, 2)))
+    if np.ptp(fields[qubits], axis=0).max() < 1e-10 and np.linalg.matrix_rank(fields[qubits[0]], 1e-10) > 1:
+        return SU2(len(fields), qubits)
+    return None
+
+
+def _counted(generators: Sequence[SparsePauliOp], axis: Literal["z", "x"]) -> ChargeSectors:
+    num_qubits = generators[0].num_qubits
+    sums = [
+        {frozenset(qubits): value.real for _, qubits, value in generator.to_sparse_list()}
+        for generator in generators
+    ]
+    groups = group_qubits(_kinds(sums, num_qubits))
+    return ChargeSectors(num_qubits, axis, groups, [_levels(terms, groups) for terms in sums])
+
+
+def _kinds(sums: Sequence[_Terms], num_qubits: int) -> list[int | None]:
+    """For each qubit, the first that it can be swapped with, leaving every sum as it is."""
+    touching: list[list[tuple[_Terms, frozenset[int], float]]] = [[] for _ in range(num_qubits)]
+    for terms in sums:
+        tolerance = 1e-12 * max(map(abs, terms.values()))
+        for qubits in terms:
+            for qubit in qubits:
+                touching[qubit].append((terms, qubits, tolerance))
+
+    def swappable(a: int, b: int) -> bool:
+        return len(touching[a]) == len(touching[b]) and all(
+            b in qubits or abs(terms.get(qubits ^ {a, b}, np.inf) - terms[qubits]) <= tolerance
+            for terms, qubits, tolerance in touching[a]
+        )
+
+    kinds: list[int | None] = [None] * num_qubits
+    firsts: set[int] = set()
+    for qubit in (qubit for qubit in range(num_qubits) if touching[qubit]):
+        kinds[qubit] = kind = next((first for first in firsts if swappable(qubit, first)), qubit)
+        firsts.add(kind)
+    return kinds
+
+
+def _levels(terms: _Terms, groups: Groups) -> tuple[Sequence[Hashable], np.ndarray]:
+    """A sum's distinct eigenvalues, rising, and which one each outcome has."""
+    shape = outcome_shape(groups)
+    ones = np.indices(shape, sparse=True)
+    # Any bit string with the outcome's numbers of ones will do: take the one that has them first.
+    signs = {
+        qubit: np.where(place < count, -1.0, 1.0)
+        for group, count in zip(groups, ones, strict=True)
+        for place, qubit in enumerate(group)
+    }
+    values = np.zeros(shape)
+    for qubits, coefficient in terms.items():
+        values += math.prod((signs[qubit] for qubit in qubits), start=coefficient)
+    scale = np.abs(values).max()
+    ordered = np.unique(values)
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > 1e-9 * scale]
+    return [eigenvalue_label(level, scale) for level in levels], np.searchsorted(levels, values, "right") - 1
