@@ -14,14 +14,15 @@ _ENTRIES_AT_ONCE = 2**15
 def operations(sites: Sequence[np.ndarray], rule: CountingRule) -> float:
     """Roughly the multiplications for one overlap."""
     bonds = sum(left * right * max(left, right) for *_, left, right in (site.shape for site in sites))
-    return len(_axes(rule)[1]) * rule.matrix.shape[1] * float(bonds)
+    return len(counting_axes(rule)[1]) * rule.matrix.shape[1] * float(bonds)
 
 
 def sector_overlaps(
     sites: Sequence[np.ndarray], bras: np.ndarray, kets: np.ndarray, rule: CountingRule
 ) -> np.ndarray:
     """(pairs, sectors): ⟨ψ_s|P_λ|ψ_t⟩ for the paired steps s in `bras` and t in `kets`."""
-    turns, weights = _axes(rule)
+    axes, weights = counting_axes(rule)
+    turns = _turns_to_z(axes)
     outcomes = np.zeros((len(bras), rule.matrix.shape[1]), complex)
     chunk = max(1, _ENTRIES_AT_ONCE // (outcomes.shape[1] * max(site.shape[-1] for site in sites) ** 2))
     total = len(bras) * len(weights)
@@ -32,8 +33,8 @@ def sector_overlaps(
     return (rule.matrix @ outcomes.T).T
 
 
-def _axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
-    """The unitaries (axes, 2, 2) that turn each of the rule's axes to Z, and their weights."""
+def counting_axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
+    """The polar and azimuthal angles (axes, 2) that give the rule's average exactly, and their weights."""
     if rule.axis == "sphere":
         size = sum(map(len, rule.groups))
         heights, shares = np.polynomial.legendre.leggauss(size // 2 + 1)
@@ -41,8 +42,12 @@ def _axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
         azimuth = np.tile(2 * np.pi * np.arange(size + 1) / (size + 1), len(heights))
     else:
         polar, azimuth, weights = np.array([np.pi / 2 * (rule.axis == "x")]), np.zeros(1), np.ones(1)
-    cos, sin, phase = np.cos(polar / 2), np.sin(polar / 2), np.exp(-1j * azimuth)
-    return np.moveaxis(np.array([[cos, sin * phase], [-sin, cos * phase]]), 2, 0), weights
+    return np.stack([polar, azimuth], axis=1), weights
+
+
+def _turns_to_z(axes: np.ndarray) -> np.ndarray:
+    cos, sin, phase = np.cos(axes[:, 0] / 2), np.sin(axes[:, 0] / 2), np.exp(-1j * axes[:, 1])
+    return np.moveaxis(np.array([[cos, sin * phase], [-sin, cos * phase]]), 2, 0)
 
 
 def _count_ones(
