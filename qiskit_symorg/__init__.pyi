@@ -1,6 +1,7 @@
 from .circuits import ansatzes as ansatzes
 from .circuits.trajectory import Trajectory as Trajectory
 from .core.errors import InputError as InputError
+from .core.errors import RunError as RunError
 from .core.estimate import Estimate as Estimate
 from .core.plan import Plan as Plan
 from .core.shot_data import ShotData as ShotData
@@ -14,10 +15,15 @@ from .index.record import Index as Index
 from .index.scoring import Scoring as Scoring
 from .index.sensitivity import sensitivity as sensitivity
 from .index.statistics import SectorStatistics as SectorStatistics
+from .learning.chaos import Chaos as Chaos
+from .learning.descent import DivergenceError as DivergenceError
+from .learning.index_history import plan_index as plan_index
 from .learning.model import Model as Model
 from .learning.optimizers import SGD as SGD
 from .learning.optimizers import SPSA as SPSA
 from .learning.optimizers import Adam as Adam
+from .learning.reduced_flow import reduced_flow as reduced_flow
+from .learning.spectrum import Spectrum as Spectrum
 from .learning.train import plan_training as plan_training
 from .learning.train import train as train
 from .learning.training import Training as Training
@@ -25,6 +31,7 @@ from .protocols.estimation import estimate as estimate
 from .reporting import plots as plots
 from .runs.budget import error_budget as error_budget
 from .runs.echo import Echo as Echo
+from .runs.echo_run import EchoRun as EchoRun
 from .runs.experiment import Experiment as Experiment
 from .runs.run import Run as Run
 from .runs.sweeps import sweep as sweep

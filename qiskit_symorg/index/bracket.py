@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,6 +53,10 @@ class Bracket:
     def combine(self, other: Bracket, function: np.ufunc) -> Bracket:
         """Join two brackets, resample by resample, with a function that rises in both."""
         return Bracket(*map(function, vars(self).values(), vars(other).values()))
+
+    def grounded(self) -> Bracket:
+        """With a lower bound of 0 throughout if its interval reaches 0, so that a sum of such terms can."""
+        return self if self.estimate().low > 0 else replace(self, lower=np.zeros(1))
 
     def estimate(self) -> Estimate:
         low = min(self.value, float(np.quantile(self.lower, 0.025)))

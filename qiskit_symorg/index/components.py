@@ -1,5 +1,7 @@
 """The four terms of the index, from sector statistics that are exact or noisy."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import entr
 
@@ -59,14 +61,20 @@ def inter_sector(statistics: SectorStatistics) -> Bracket:
         return Bracket.fixed(0.0)
     generous = _generous(populations, statistics.resolution)
     if statistics.blocks is None:
-        most = (np.sqrt(generous).sum(axis=-1) ** 2 - generous.sum(axis=-1)).mean(axis=-1) / 2
-        total = Bracket(0.0, np.zeros(1), np.zeros(1), most)
+        total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(generous).mean(axis=-1))
     else:
         value, resamples = (np.maximum(part, 0) for part in (populations.value, populations.resamples))
         caps = Sampled(*(part[..., first] * part[..., second] for part in (value, resamples)))
         ceilings = generous[..., first] * generous[..., second]
         total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings)
-    return total.scaled(2 / len(first)).clip(0, 1)
+    # By Cauchy–Schwarz the mean populations bound it too, and they know far better which sectors are empty.
+    most = _most_coherence(_generous(populations.mean(), statistics.resolution / len(populations.value)))
+    return replace(total, upper=np.minimum(total.upper, most)).scaled(2 / len(first)).clip(0, 1)
+
+
+def _most_coherence(populations: np.ndarray) -> np.ndarray:
+    """Σ √(p_λ p_μ) over pairs of sectors, which a pure state reaches."""
+    return (np.sqrt(populations).sum(axis=-1) ** 2 - populations.sum(axis=-1)) / 2
 
 
 def multiplicity(statistics: SectorStatistics) -> Bracket:
@@ -83,9 +91,10 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
         return Bracket.fixed(0.0, high=1.0)
 
     purities, inverse = statistics.purities[None, wide], inverse[wide]
+    mean_squared = mean.squared()
     squares = Sampled(
-        (purities.value - (mean.value**2 - mean.variance) * inverse) / (1 - inverse),
-        (purities.resamples - (mean.resamples**2 - 2 * mean.variance) * inverse) / (1 - inverse),
+        (purities.value - mean_squared.value * inverse) / (1 - inverse),
+        (purities.resamples - mean_squared.resamples * inverse) / (1 - inverse),
     )
     caps = Sampled(np.maximum(mean.value, 0) ** 2, np.maximum(mean.resamples, 0) ** 2)
     unseen = statistics.resolution / len(statistics.populations.value)

@@ -84,7 +84,7 @@ class Index:
 
     @cached_property
     def _terms(self) -> dict[str, Bracket]:
-        return {name: getattr(components, name)(self.statistics) for name in TERMS}
+        return {name: getattr(components, name)(self.statistics).grounded() for name in TERMS}
 
     @property
     def _unmeasured(self) -> set[str]:

@@ -10,6 +10,7 @@ from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.statistics import Sampled
 
 _TINY = 1e-30
+_CHORD_BELOW = 3.0
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
@@ -33,7 +34,10 @@ def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray) -> Brack
     # Terms whose noise dwarfs their cap add only scatter, so they fall back on the bounds 0 and √cap.
     ceiling = ceilings.mean(axis=0)
     trust = ceiling**2 / (ceiling**2 + variance / len(variance))
-    lower = _total(trust * _chords(squares, ceilings))
+    signed_roots = np.sign(squares.resamples) * np.sqrt(np.abs(squares.resamples))
+    # Chords are tight for nearly pure states, and signed roots for terms that stand out from their noise.
+    by_chord = ceiling < _CHORD_BELOW * np.sqrt(variance)
+    lower = _total(trust * np.where(by_chord, squares.resamples / np.sqrt(ceilings + _TINY), signed_roots))
     tangents = _tangents(squares, pooled * caps.value, spread * caps.value, own_weight, variance)
     upper = _total(trust * tangents + (1 - trust) * np.sqrt(ceilings))
     return Bracket(float(value), draws, lower, np.minimum(upper, _total(np.sqrt(ceilings))))
@@ -77,14 +81,6 @@ def _expected_roots(ratios: np.ndarray, spread: np.ndarray, caps: np.ndarray) ->
         for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True)
     )
     return _total(roots * np.sqrt(caps))
-
-
-def _chords(squares: Sampled, ceilings: np.ndarray) -> np.ndarray:
-    """Lower bounds: √θ lies above its chord across the range where θ can be."""
-    reach = 2 * squares.stderr
-    high = np.sqrt(np.minimum(np.maximum(squares.value, 0) + reach, ceilings))
-    low = np.minimum(np.sqrt(np.maximum(squares.value - reach, 0)), high)
-    return (squares.resamples + low * high) / (low + high + _TINY)
 
 
 def _tangents(

@@ -42,6 +42,10 @@ class Sampled:
     def __getitem__(self, key: tuple) -> Sampled:
         return Sampled(self.value[key], self.resamples[:, *key])
 
+    def squared(self) -> Sampled:
+        """The square, less the variance that squaring adds. A resample carries that variance twice."""
+        return Sampled(self.value**2 - self.variance, self.resamples**2 - 2 * self.variance)
+
     def mean(self) -> Sampled:
         """The mean over the first axis, which counts steps."""
         return Sampled(self.value.mean(axis=0), self.resamples.mean(axis=1))
@@ -87,9 +91,5 @@ class SectorStatistics:
     @cached_property
     def concentration(self) -> Sampled:
         """(steps,): Σ p_λ², less the shot variance that squaring adds."""
-        populations = self.populations
-        excess = populations.variance.sum(axis=-1)
-        return Sampled(
-            np.sum(populations.value**2, axis=-1) - excess,
-            np.sum(populations.resamples**2, axis=-1) - 2 * excess,
-        )
+        squares = self.populations.squared()
+        return Sampled(squares.value.sum(axis=-1), squares.resamples.sum(axis=-1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,6 +47,15 @@ class Readout:
         """From the shots of a plan that holds `calibration_tasks`; `None` if they are missing."""
         bits = calibration_bits(results)
         return bits and cls(*bits)
+
+    @property
+    def shots(self) -> int:
+        """For each of the two states."""
+        return min(len(self.zeros), len(self.ones))
+
+    def amplification(self, qubits: Sequence[int]) -> float:
+        """How much correcting these qubits multiplies the variance of their parity."""
+        return float(np.prod(self._contrast[list(qubits)] ** -2.0))
 
     @cached_property
     def errors(self) -> np.ndarray:

@@ -1,1 +1,5 @@
 """Tables, plots and HTML pages, made from plain records."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])

@@ -1,0 +1,152 @@
+"""Measured shots of a trajectory, from a run or from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.core import outside_data
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.readings import Readings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShotData:
+    """The shots of each step, with their bases.
+
+    Attributes:
+        num_qubits: The measured qubits.
+        tomography: For each step, shots in Pauli or random bases; empty if there are none.
+        direct: For each step, shots taken for the populations alone; empty if there are none.
+        direct_axis: Where those were taken, as in `CountingRule.axis`.
+        calibration: (shots, qubits) outcomes of all zeros and of all ones, for readout mitigation.
+    """
+
+    num_qubits: int
+    tomography: tuple[Readings, ...] = ()
+    direct: tuple[Readings, ...] = ()
+    direct_axis: str | None = None
+    calibration: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def num_steps(self) -> int:
+        return len(self.tomography or self.direct)
+
+    @property
+    def num_shots(self) -> int:
+        """Over all steps, without the calibration."""
+        return sum(len(step.packed) for step in (*self.tomography, *self.direct))
+
+    @classmethod
+    def from_unitaries(cls, unitaries: Any, bits: Any) -> ShotData:
+        """Shots in random bases.
+
+        Args:
+            unitaries: (steps, settings, qubits, 2, 2), applied before a Z measurement. They must be
+                drawn uniformly and independently: Haar-random, Clifford or Pauli rotations.
+            bits: (steps, settings, shots, qubits), where position q is qubit q.
+        """
+        outcomes = outside_data.checked_integers("bits", bits, range(2), "steps, settings, shots, qubits")
+        steps, settings, shots, qubits = outcomes.shape
+        axes = outside_data.axes_of_unitaries(unitaries, (steps, settings, qubits))
+        counts, flat = np.full(settings, shots), outcomes.reshape(steps, -1, qubits)
+        return cls(
+            qubits, tuple(outside_data.randomised_readings(t, axes[t], counts, flat[t]) for t in range(steps))
+        )
+
+    @classmethod
+    def from_counts(
+        cls, steps: Sequence[Mapping[str, Mapping[str, int]]], random_bases: bool = False
+    ) -> ShotData:
+        """Counts in Pauli bases, complete or not, with equal shots or not.
+
+        Args:
+            steps: One `{Pauli label: counts}` for each step. Qubit 0 is rightmost in labels and in bit
+                strings, as in Qiskit. An I marks a qubit whose bit is to be ignored.
+            random_bases: Whether the labels were drawn uniformly at random. Only then can some of the
+                bases stand in for all of them.
+        """
+        if not isinstance(steps, Sequence) or isinstance(steps, str) or not steps:
+            raise InputError(
+                f"steps must be a list with one {{Pauli label: counts}} for each step, but is {steps!r:.60}."
+            )
+        readings: list[Readings] = []
+        for step, bases in enumerate(steps):
+            width = readings[0].axes.shape[1] if readings else None
+            readings.append(outside_data.counts_readings(step, bases, width, random_bases))
+        return cls(readings[0].axes.shape[1], tuple(readings))
+
+    @classmethod
+    def from_pennylane(cls, bits: Any, recipes: Any) -> ShotData:
+        """The arrays of PennyLane's `classical_shadow`: (shots, qubits), or (steps, shots, qubits).
+
+        Recipes 0, 1 and 2 are X, Y and Z, and column q is qubit q.
+        """
+        outcomes, bases = (
+            outside_data.checked_integers(name, _with_steps(values), range(top), "steps, shots, qubits")
+            for name, values, top in (("bits", bits, 2), ("recipes", recipes, 3))
+        )
+        if outcomes.shape != bases.shape:
+            raise InputError(f"bits has the shape {outcomes.shape}, but recipes has {bases.shape}.")
+        steps = map(outside_data.pennylane_readings, range(len(bases)), outcomes, bases)
+        return cls(outcomes.shape[-1], tuple(steps))
+
+    def marginal(self, qubits: Sequence[int]) -> ShotData:
+        """The shots of some qubits alone; `qubits[q]` becomes qubit q."""
+        kept = [whole_number("Each of qubits", q, 0, self.num_qubits - 1) for q in np.ravel(qubits)]
+        if not kept or len(set(kept)) < len(kept):
+            raise InputError(f"qubits must list at least one qubit, each once, but is {kept}.")
+        tomography = (step.marginal(kept) for step in self.tomography)
+        return ShotData(
+            len(kept),
+            tuple(step if step.random else outside_data.merge_equal_bases(step) for step in tomography),
+            tuple(step.marginal(kept) for step in self.direct),
+            self.direct_axis,
+            self.calibration and (self.calibration[0][:, kept], self.calibration[1][:, kept]),
+        )
+
+    def to_request(self) -> Request:
+        """The form that a run folder stores."""
+        arrays = dict(zip(("zeros", "ones"), self.calibration or (), strict=False))
+        settings: dict[str, Any] = {"num_qubits": self.num_qubits, "direct_axis": self.direct_axis}
+        for part in ("tomography", "direct"):
+            settings[part] = [{"random": step.random} for step in getattr(self, part)]
+            for number, step in enumerate(getattr(self, part)):
+                fields = {name: value for name, value in vars(step).items() if isinstance(value, np.ndarray)}
+                arrays |= {f"{part}_{number}_{name}": value for name, value in fields.items()}
+        return Request("data", settings, arrays=arrays)
+
+    @classmethod
+    def from_request(cls, request: Request) -> ShotData:
+        """Undo `to_request`."""
+        arrays, settings = request.arrays, request.settings
+
+        def steps(part: str) -> tuple[Readings, ...]:
+            return tuple(
+                Readings(
+                    arrays[f"{part}_{number}_axes"],
+                    arrays[f"{part}_{number}_counts"],
+                    arrays[f"{part}_{number}_packed"],
+                    step["random"],
+                    arrays.get(f"{part}_{number}_weights"),
+                )
+                for number, step in enumerate(settings[part])
+            )
+
+        calibration = (arrays["zeros"], arrays["ones"]) if "zeros" in arrays else None
+        return cls(
+            settings["num_qubits"], steps("tomography"), steps("direct"), settings["direct_axis"], calibration
+        )
+
+    def __repr__(self) -> str:
+        return f"ShotData({self.num_qubits} qubits, {self.num_steps} steps, {self.num_shots:,} shots)"
+
+
+def _with_steps(values: Any) -> Any:
+    """Give one step's (shots, qubits) array an axis for the steps."""
+    is_one_step = np.iterable(values) and len(values) and np.ndim(values[0]) == 1
+    return [values] if is_one_step else values

@@ -1,0 +1,164 @@
+"""What every protocol provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Plan, Shots, Task
+from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.index.statistics import SectorStatistics
+from qiskit_symorg.protocols.batches import FEWEST_BATCHES, capacity
+from qiskit_symorg.protocols.estimation import sector_statistics
+from qiskit_symorg.protocols.readout import calibration_bits
+from qiskit_symorg.protocols.schemes import Scheme
+from qiskit_symorg.symmetries.base import Symmetry
+
+FEWEST_DIRECT_SHOTS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What is to be measured, and with how many shots a step."""
+
+    trajectory: Trajectory
+    symmetry: Symmetry
+    shots: int
+    settings: int | None = None
+
+    @property
+    def num_qubits(self) -> int:
+        return self.symmetry.num_qubits
+
+    @property
+    def num_steps(self) -> int:
+        return self.trajectory.num_steps
+
+
+@dataclass(frozen=True)
+class Design:
+    """How the shots are spent. It is stored with the plan, and is all that analysis needs beside it.
+
+    Attributes:
+        protocol: Its name.
+        schemes: By role, such as "tomography", "direct" and "probes".
+        expected_error: A rough model of the error in Ψ_G, good for ranking designs.
+        reason: Why this protocol was taken.
+        rows: By role, what the rows of each of its tasks stand for.
+    """
+
+    protocol: str
+    schemes: dict[str, Scheme]
+    expected_error: float
+    reason: str = ""
+    rows: dict[str, list] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> int:
+        """The shot count that other tasks are made a multiple of."""
+        return next(iter(self.schemes.values())).unit
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Design:
+        return cls(
+            **stored | {"schemes": {role: Scheme(**scheme) for role, scheme in stored["schemes"].items()}}
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A design with its plan and the shots that have come back."""
+
+    design: Design
+    plan: Plan
+    results: Mapping[str, Shots]
+    num_qubits: int
+
+    def readings(self, role: str) -> tuple[Readings, ...]:
+        if role not in self.design.schemes:
+            return ()
+        return self.design.schemes[role].readings(role, self.design.rows[role], self.plan, self.results)
+
+    def shot_data(
+        self, tomography: tuple[Readings, ...], direct: tuple[Readings, ...], role: str
+    ) -> ShotData:
+        """Readings with the run's calibration; `role` is the scheme behind the direct ones."""
+        axis = self.design.schemes[role].axis if direct else None
+        return ShotData(self.num_qubits, tomography, direct, axis, calibration_bits(self.results))
+
+    @cached_property
+    def data(self) -> ShotData:
+        """The shots of the trajectory's states, without steps that are still waiting for theirs."""
+        tomography, direct = self.readings("tomography"), self.readings("direct")
+        ready = [capacity(step) >= FEWEST_BATCHES for step in direct or tomography]
+        if not any(ready):
+            raise InputError("Too few shots have come back to analyse. Collect the run, or resume it.")
+        tomography, direct = (
+            tuple(step for step, ok in zip(part, ready, strict=False) if ok) for part in (tomography, direct)
+        )
+        return self.shot_data(tomography, direct, "direct")
+
+
+class Protocol(ABC):
+    """A way to measure sector statistics. To add one, subclass this and list it in `choice.PROTOCOLS`."""
+
+    name: str
+    summary: str
+    copies = 1
+    """How many times the circuit's qubits it takes."""
+
+    @abstractmethod
+    def design(self, goal: Goal) -> Design:
+        """The split of shots with the least expected error. Raises `InputError` if there is none."""
+
+    def tasks(
+        self, goal: Goal, design: Design, extras: list[Task], seed: int
+    ) -> tuple[list[Task], dict[str, list]]:
+        """All the tasks, given those of the probes and the calibration; and what their rows stand for."""
+        segments = goal.trajectory.segments
+        roles = [role for role in ("tomography", "direct") if role in design.schemes]
+        tasks = [task for role in roles for task in design.schemes[role].tasks(role, segments, seed)]
+        return [*tasks, *extras], {role: [segment.steps.tolist() for segment in segments] for role in roles}
+
+    def outcome(self, design: Design, plan: Plan, results: Mapping[str, Shots]) -> Outcome:
+        return Outcome(design, plan, results, plan.num_bits)
+
+    def statistics(self, outcome: Outcome, symmetry: Symmetry, mitigate: bool) -> SectorStatistics:
+        return sector_statistics(outcome.data, symmetry, mitigate)
+
+    def require_shots(self, goal: Goal, fewest: int, advice: str = "") -> None:
+        if goal.shots < fewest:
+            raise InputError(
+                f'shots is {goal.shots:,}, but "{self.name}" needs at least {fewest:,} a step on '
+                f"{goal.num_qubits} qubits. Give more shots{advice}."
+            )
+
+
+def population_error(goal: Goal, shots: float) -> float:
+    """The error that H and M bring into Ψ_G, for a spread-out state with `shots` a step on populations."""
+    rule, steps = goal.symmetry.counting_rule, goal.num_steps
+    # Spins come from differences of probabilities, each weighted by 2j + 1.
+    amplification = goal.num_qubits if rule and rule.axis == "sphere" else 1
+    return float(np.sqrt(amplification * (0.06 / steps + 0.008 / np.sqrt(steps)) / shots))
+
+
+def coherence_error(goal: Goal, step_noise: float, mean_noise: float) -> float:
+    """The error that D brings, from the noise in a step's purity and in that of the time-averaged state."""
+
+    def root(noise: float) -> float:
+        # Linear in small noise, and its square root once it exceeds a typical purity.
+        return noise / np.sqrt(0.2 + noise)
+
+    between = root(step_noise / np.sqrt(goal.num_steps)) / len(goal.symmetry.labels)
+    return float(0.35 * np.hypot(between, root(mean_noise)))

@@ -1,0 +1,109 @@
+"""Independent batches of shots, and resamples of what is computed from them.
+
+Batch b holds part b of every step and of the readout calibration, so the batches are independent
+repetitions of the whole experiment, whatever the steps share. A resample reweights whole batches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from qiskit_symorg.core.estimate import Z_95
+from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.index.statistics import Sampled
+
+FEWEST_BATCHES = 4
+"""Fewer leave the variance of a product undetermined."""
+_RESAMPLES = 400
+_SIGN_FLIPS = 1999
+
+
+def capacity(readings: Readings) -> int:
+    """The most batches that can be made: random bases go to one batch each, and fixed ones to all."""
+    if not len(readings.counts):
+        return 0
+    return int(np.count_nonzero(readings.counts) if readings.random else readings.counts.min())
+
+
+def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None) -> int:
+    """A number near `wanted`, which splits the scarcest readings evenly if it can."""
+    most = min(map(capacity, steps))
+    top = min(most, limit or most, wanted * 3 // 2)
+    even = [count for count in range(max(wanted // 2, FEWEST_BATCHES), top + 1) if most % count == 0]
+    if even:
+        return min(even, key=lambda count: abs(np.log(count / wanted)))
+    # Batches of one shot beside batches of two would waste shots.
+    return min(top, wanted) if most <= wanted else min(top, wanted, max(most // 3, wanted // 2))
+
+
+def assign(
+    readings: Readings, batches: int, shares: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The batch of each shot, and a weight with which each batch's shots add up to 1.
+
+    Fixed settings count by `shares`, or else by their shots, equally in every batch.
+    """
+    counts = readings.counts
+    setting = np.repeat(np.arange(len(counts)), counts)
+    if readings.random:
+        rank = np.cumsum(counts > 0) - 1
+        batch = (rank * batches // (rank[-1] + 1))[setting]
+        return batch, 1 / np.bincount(batch)[batch]
+    batch = (np.arange(len(setting)) - (np.cumsum(counts) - counts)[setting]) % batches
+    shares = counts if shares is None else shares
+    cell = setting * batches + batch
+    return batch, (shares / shares.sum())[setting] / np.bincount(cell)[cell]
+
+
+class Resampler:
+    """A Gaussian multiplier bootstrap over batches, widened to Student's t for their number."""
+
+    def __init__(self, batches: int, use: str = "state") -> None:
+        self.batches = batches
+        self._rng = stream(0, "resamples", use)
+        # Orthogonal, mirrored multipliers reproduce the batches' mean and covariance exactly.
+        half = np.linalg.qr(self._rng.standard_normal((_RESAMPLES // 2, batches)))[0]
+        widening = stdtrit(batches - 1, 0.975) / Z_95
+        scale = widening * np.sqrt(len(half) / (batches * (batches - 1)))
+        self._multipliers = np.stack([half, -half], axis=1).reshape(-1, batches) * scale
+
+    def mean(self, values: np.ndarray) -> Sampled:
+        """The mean of (batches, …) values."""
+        mean = values.mean(axis=0)
+        return Sampled(mean, mean + np.tensordot(self._multipliers, values - mean, axes=1))
+
+    def product(self, gram: np.ndarray) -> Sampled:
+        """An unbiased squared norm from (terms, batches, batches) inner products of batch estimates."""
+        count = self.batches
+        apart = 1 - np.eye(count)
+        rows = (gram * apart).sum(axis=-1) / (count - 1)
+        value = rows.mean(axis=-1)
+        effects = (rows - value[:, None]) * (count - 1) / (count - 2)
+        residual = (gram - value[:, None, None] - effects[:, :, None] - effects[:, None, :]) * apart
+        # The jackknife counts the noise-times-noise part twice, and near 0 that part is all there is.
+        quadratic = 2 * np.sum(residual**2, axis=(1, 2)) / (count**2 * (count - 1) * (count - 3))
+        jackknife = 4 * np.sum(effects**2, axis=-1) / (count * (count - 1))
+        variance = np.maximum(jackknife - quadratic * count / (count - 2), quadratic)
+        scale = 2 * np.sqrt(variance / np.maximum(jackknife, 1e-300))
+        return Sampled(value, value + self._multipliers @ (effects * scale[:, None]).T)
+
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        return self._rng.choice([-1.0, 1.0], size=(_SIGN_FLIPS, self.batches))
+
+    def chance_of_zero(self, gram: np.ndarray) -> float:
+        """The p-value for a mean of zero, under which any batch could as well have had the other sign."""
+        flipped = np.sum((self._signs @ gram) * self._signs, axis=1)
+        as_large = np.count_nonzero(flipped >= gram.sum() - 1e-9 * np.abs(gram).sum())
+        return (1 + as_large) / (1 + _SIGN_FLIPS)
+
+
+def stack(steps: Iterable[Sampled]) -> Sampled:
+    """Join the statistics of single steps along a new first axis."""
+    values, resamples = zip(*((step.value, step.resamples) for step in steps), strict=True)
+    return Sampled(np.stack(values), np.stack(resamples, axis=1))

@@ -1,0 +1,91 @@
+"""Choosing a protocol, and completing its design with probes and calibration."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
+from qiskit_symorg.protocols.pairing import CALIBRATION_STATES
+from qiskit_symorg.protocols.populations import Populations
+from qiskit_symorg.protocols.probing import probe_design, probe_segments
+from qiskit_symorg.protocols.readout import calibration_tasks
+from qiskit_symorg.protocols.schemes import Scheme, round_down
+from qiskit_symorg.protocols.tomography import Pauli, Shadows
+from qiskit_symorg.protocols.two_copy import TwoCopy
+
+PROTOCOLS: dict[str, Protocol] = {
+    protocol.name: protocol for protocol in (Pauli(), Shadows(), TwoCopy(), Populations())
+}
+
+EXTRA_SHARE = 0.25
+"""What probes and calibration add to the shots, at most."""
+
+
+def protocol_named(name: str) -> str:
+    """The usual spelling of a protocol's name."""
+    spelling = str(name).strip().lower().replace("_", "-")
+    if spelling not in ("auto", *PROTOCOLS):
+        raise InputError(f"protocol is {name!r}. {suggest(spelling, ['auto', *PROTOCOLS])}")
+    return spelling
+
+
+def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
+    """The design of the protocol asked for; for "auto", the one with the least expected error.
+
+    `fits` says whether the backend can afford a circuit of some width.
+    """
+    if name != "auto":
+        return replace(
+            PROTOCOLS[name].design(goal), reason=f'"{name}" was asked for: {PROTOCOLS[name].summary}.'
+        )
+    designs, refusals = [], {}
+    for protocol in PROTOCOLS.values():
+        try:
+            design = protocol.design(goal)
+        except InputError as error:
+            refusals[protocol.name] = error
+            continue
+        # Each two distinct circuits would have to be compiled together.
+        if protocol.copies == 1 or (
+            len(goal.trajectory.segments) == 1 and fits(protocol.copies * goal.num_qubits)
+        ):
+            designs.append(design)
+    if not designs:
+        raise refusals["shadows"]
+    best, *others = sorted(designs, key=lambda design: design.expected_error)
+    reason = f'"{best.protocol}" measures {PROTOCOLS[best.protocol].summary}'
+    if best.protocol == "populations":
+        reason += ": no protocol that fits would learn anything of D from these shots."
+    else:
+        rivals = [
+            f'"{d.protocol}" {d.expected_error / best.expected_error:.2g} times'
+            for d in others
+            if d.protocol != "populations"
+        ]
+        reason += ", and has the least expected error" + (
+            f" ({', '.join(rivals)} as much)." if rivals else "."
+        )
+    return replace(best, reason=reason)
+
+
+def make_plan(goal: Goal, design: Design, probes: bool, calibration: bool, seed: int) -> tuple[Plan, Design]:
+    """The plan, and the design completed with what analysis needs to read its shots."""
+    protocol, unit = PROTOCOLS[design.protocol], design.unit
+    parts = probes + calibration * protocol.copies
+    budget = int(EXTRA_SHARE * goal.shots * goal.num_steps) // max(parts, 2)
+    schemes, rows = dict(design.schemes), {}
+    extras: list[Task] = []
+    if probes and (found := probe_design(goal, budget, unit)):
+        schemes["probes"], rows["probe sectors"] = found
+        segments = probe_segments(goal, rows["probe sectors"], seed)
+        rows["probes"] = [segment.steps.tolist() for segment in segments]
+        extras += schemes["probes"].tasks("probes", segments, seed)
+    if calibration and budget >= 2 * FEWEST_DIRECT_SHOTS:
+        extras += calibration_tasks(goal.num_qubits, round_down(budget // 2, unit))
+    if calibration and protocol.copies == 2:
+        each = max(budget // CALIBRATION_STATES, FEWEST_DIRECT_SHOTS)
+        schemes["pairing"] = Scheme("z", CALIBRATION_STATES, round_down(each, unit))
+    design = replace(design, schemes=schemes)
+    tasks, own_rows = protocol.tasks(goal, design, extras, seed)
+    return Plan(tuple(tasks)), replace(design, rows=rows | own_rows)

@@ -1,0 +1,114 @@
+"""What an experiment will cost, and the shots that a wanted error takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.core.errors import InputError, finite_array
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.devices.backends import local_stand_in
+from qiskit_symorg.devices.cost import Cost
+from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.protocols.base import Design
+
+if TYPE_CHECKING:
+    from qiskit_symorg.runs.experiment import Experiment
+
+_PILOTS = 16
+_ROUNDS = 5
+_TOLERANCE = 1.15
+_FEWEST_SHOTS = 500
+_MOST_PILOT_SHOTS = 2_000_000
+"""Over all steps. Beyond this, the error is taken to fall as 1/√shots."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ExperimentPlan(Cost):
+    """The cost of an experiment.
+
+    Attributes:
+        protocol: The one that will be used.
+        reason: Why.
+        shots: For one step.
+        expected_stderr: Of Ψ_G, if a standard error was asked for.
+    """
+
+    protocol: str
+    reason: str
+    shots: int
+    expected_stderr: float | None
+
+    @classmethod
+    def of(cls, cost: Cost, design: Design, shots: int, expected_stderr: float | None) -> ExperimentPlan:
+        return cls(
+            **vars(cost),
+            protocol=design.protocol,
+            reason=design.reason,
+            shots=shots,
+            expected_stderr=expected_stderr,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        own = ("protocol", "reason", "shots", "expected_stderr")
+        return {name: getattr(self, name) for name in own} | super().to_dict()
+
+    def __repr__(self) -> str:
+        lines = [f"{'protocol':<17}{self.protocol}", f"{'shots a step':<17}{self.shots:,}"]
+        if self.expected_stderr is not None:
+            lines.append(f"{'stderr of Ψ_G':<17}about {self.expected_stderr:.2g}")
+        return "\n".join([*lines, super().__repr__(), self.reason])
+
+
+def shots_for(
+    experiment: Experiment, stderr: float, backend: BackendV2, execution: Execution | None
+) -> tuple[Experiment, float]:
+    """The experiment with the shots that give Ψ_G the wanted standard error, and the error expected of it."""
+    wanted = finite_array("stderr", stderr)
+    if wanted.ndim or wanted <= 0:
+        raise InputError(f"stderr must be one number above 0, but is {stderr!r}.")
+    stand_in = local_stand_in(backend)
+    local = replace(execution or Execution(), max_seconds=None)
+    most = max(_MOST_PILOT_SHOTS // experiment.trajectory.num_steps, experiment.shots)
+    shots = experiment.shots
+    for _ in progress(range(_ROUNDS), "Simulating pilot runs"):
+        tried, error = shots, _scatter(replace(experiment, shots=shots), stand_in, local)
+        if error is None:
+            # "auto" gives up on D when shots are scarce, so more of them may bring it back.
+            if experiment.protocol != "auto" or shots == most:
+                raise InputError(
+                    "This experiment does not measure Ψ_G, so stderr cannot be planned. See plan().reason."
+                )
+            shots = min(8 * shots, most)
+            continue
+        needed = max(_fewest_shots(experiment), int(np.ceil(tried * (error / wanted) ** 2)))
+        # The error can fall faster than 1/√shots, so large steps are taken in parts.
+        shots = min(int(np.clip(needed, tried / 8, tried * 8)), most)
+        if 1 / _TOLERANCE**2 < shots / tried < _TOLERANCE**2:
+            break
+    if error is None:
+        raise InputError(
+            "No affordable number of shots measures Ψ_G at this size, so stderr cannot be planned."
+        )
+    return replace(experiment, shots=needed), error * float(np.sqrt(tried / needed))
+
+
+def _fewest_shots(experiment: Experiment) -> int:
+    bases = 3**experiment.symmetry.num_qubits if experiment.protocol == "pauli" else 0
+    return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
+
+
+def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution) -> float | None:
+    """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
+    values = []
+    for pilot in range(_PILOTS):
+        seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
+        psi = seeded.run(backend, execution=execution).index().psi
+        if psi is None:
+            return None
+        values.append(psi.value)
+    return float(np.std(values, ddof=1))
