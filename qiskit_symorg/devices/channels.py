@@ -1,0 +1,209 @@
+"""A backend's noise as transfer matrices, built only for the gates that a circuit holds."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Delay
+from qiskit.quantum_info import PTM
+from qiskit.utils import apply_prefix
+from qiskit_aer.noise import NoiseModel, PauliError
+
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.devices import transfer
+from qiskit_symorg.devices.calibration import Calibration
+from qiskit_symorg.devices.targets import ONE_QUBIT_GATES, TWO_QUBIT_GATES, placed_operations
+
+Qubits = tuple[int, ...]
+
+
+class Channels:
+    """No noise at all. Subclasses add theirs."""
+
+    has_gate_noise = False
+
+    def describe(self) -> Any:
+        """Plain values that differ whenever the noise does."""
+        return None
+
+    def decorate(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """Insert the noise that depends on more than one gate and its qubits."""
+        return circuit
+
+    def after(self, name: str, qubits: Qubits) -> np.ndarray | None:
+        """The channel that follows a gate, or for "measure" precedes the measurement."""
+        return None
+
+    def idle(self, qubit: int, delay: Delay) -> np.ndarray | None:
+        return None
+
+    def readout(self, qubit: int) -> tuple[float, float]:
+        """P(1|0) and P(0|1)."""
+        return 0.0, 0.0
+
+    def check_applies(self, circuits: list[QuantumCircuit]) -> None:
+        """Refuse noise that would be silently absent from these circuits."""
+
+
+class ModelChannels(Channels):
+    """The noise of an Aer `NoiseModel`, which has no public way to look up one gate's error."""
+
+    def __init__(self, model: NoiseModel) -> None:
+        self.model = model
+        self.has_gate_noise = bool(set(model.noise_instructions) - {"measure"})
+
+    def describe(self) -> Any:
+        errors = [{**error, "id": None} for error in self.model.to_dict()["errors"]]
+        times = [
+            [getattr(own, name, None) for name in ("_t1s", "_t2s")] for own in self.model._custom_noise_passes
+        ]
+        return [errors, times, self.model.basis_gates]
+
+    def decorate(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        passes = self.model._pass_manager()
+        # Aer runs a model's passes only on circuits that hold a delay.
+        return passes.run(circuit) if passes is not None and "delay" in circuit.count_ops() else circuit
+
+    def _error(self, name: str, qubits: Qubits) -> Any:
+        local = self.model._local_quantum_errors.get(name, {})
+        return local.get(qubits, self.model._default_quantum_errors.get(name))
+
+    def after(self, name: str, qubits: Qubits) -> np.ndarray | None:
+        error = self._error(name, qubits)
+        return None if error is None else error_matrix(error)
+
+    def readout(self, qubit: int) -> tuple[float, float]:
+        error = self.model._local_readout_errors.get((qubit,), self.model._default_readout_error)
+        return (0.0, 0.0) if error is None else (error.probabilities[0][1], error.probabilities[1][0])
+
+    def check_applies(self, circuits: list[QuantumCircuit]) -> None:
+        if shared := [qubits for qubits in self.model._local_readout_errors if len(qubits) > 1]:
+            raise InputError(
+                f"The noise model has one readout error for qubits {list(shared[0])} together, which Aer "
+                "ignores. Give each qubit its own."
+            )
+        present = {gate for circuit in circuits for gate in placed_operations(circuit)}
+        named = set(self.model.noise_instructions) - {"measure", "reset", "delay", "id"}
+        labels = {item.label for circuit in circuits for item in circuit.data} if named - _GATES else set()
+        for noisy, gates in (
+            (named & TWO_QUBIT_GATES, TWO_QUBIT_GATES),
+            (named & ONE_QUBIT_GATES, ONE_QUBIT_GATES - {"rz", "id"}),
+            (named - labels if not named & _GATES else set(), _GATES),
+        ):
+            compiled = {name for name, _ in present} & gates
+            touched = any(name in noisy and self._error(name, at) is not None for name, at in present)
+            if noisy and compiled and not touched:
+                qubits = sorted({qubit for name, at in present if name in compiled for qubit in at})
+                raise InputError(
+                    f"The noise model's errors on {', '.join(sorted(noisy))} touch no gate of the compiled "
+                    f"circuits, which hold {', '.join(sorted(compiled))} on qubits {qubits}. Put the "
+                    "errors on those gates and qubits, or use Noise(…).backend(n)."
+                )
+
+
+_GATES = ONE_QUBIT_GATES | TWO_QUBIT_GATES
+
+
+def error_matrix(error: Any) -> np.ndarray:
+    """The transfer matrix of one of Aer's errors."""
+    return _error_matrix(_ById(error.id, error))
+
+
+@dataclass(frozen=True)
+class _ById:
+    """Aer compares errors by building their matrices, which is the work that the cache saves."""
+
+    identifier: str
+    error: Any = field(compare=False)
+
+
+@lru_cache(maxsize=4096)
+def _error_matrix(key: _ById) -> np.ndarray:
+    if isinstance(key.error, PauliError):
+        return transfer.of_pauli_mixture(key.error.paulis, key.error.probabilities)
+    return PTM(key.error.to_quantumchannel()).data.real
+
+
+@dataclass(frozen=True)
+class Strengths:
+    """Factors on each source of a calibrated device's noise: 1 as calibrated, 0 switched off."""
+
+    readout: float = 1.0
+    one_qubit_gates: float = 1.0
+    two_qubit_gates: float = 1.0
+    relaxation: float = 1.0
+
+    def times(self, factor: float) -> Strengths:
+        return Strengths(*(factor * getattr(self, source.name) for source in fields(self)))
+
+
+class DeviceChannels(Channels):
+    """Aer's model of a calibrated device.
+
+    Each gate depolarises its qubits just enough that, with the relaxation over its duration that
+    follows, it has its calibrated error.
+    """
+
+    def __init__(self, calibration: Calibration, strengths: Strengths) -> None:
+        self.calibration, self.strengths = calibration, strengths
+        self._known: dict[tuple[str, Qubits], np.ndarray | None] = {}
+        self.has_gate_noise = any(
+            [strengths.one_qubit_gates, strengths.two_qubit_gates, strengths.relaxation]
+        )
+
+    def describe(self) -> Any:
+        return [self.calibration.qubits, sorted(self.calibration.gates.items()), vars(self.strengths)]
+
+    def after(self, name: str, qubits: Qubits) -> np.ndarray | None:
+        if (name, qubits) not in self._known:
+            self._known[name, qubits] = self._gate_channel(name, qubits)
+        return self._known[name, qubits]
+
+    def _gate_channel(self, name: str, qubits: Qubits) -> np.ndarray | None:
+        error, seconds = self.calibration.gates.get((name, qubits), (0.0, 0.0))
+        dimension = 2 ** len(qubits)
+        fidelity = (np.trace(self._relaxation(qubits, seconds)) / dimension + 1) / (dimension + 1)
+        excess = min(error, dimension / (dimension + 1)) - (1 - fidelity)
+        probability = dimension * excess / (dimension * fidelity - 1) if excess > 0 else 0.0
+        strength = self.strengths.one_qubit_gates if len(qubits) == 1 else self.strengths.two_qubit_gates
+        probability = min(probability, dimension**2 / (dimension**2 - 1))
+        probability = min(strength * probability, max(probability, 1.0))
+        channel = self._relaxation(qubits, seconds * self.strengths.relaxation)
+        channel = channel @ transfer.depolarizing(probability, len(qubits))
+        return None if transfer.is_identity(channel) else channel
+
+    def _relaxation(self, qubits: Qubits, seconds: float) -> np.ndarray:
+        records = [self.calibration.qubits[qubit] for qubit in qubits]
+        return transfer.on_each([transfer.relaxation(seconds, own.t1, own.t2) for own in records])
+
+    def idle(self, qubit: int, delay: Delay) -> np.ndarray:
+        seconds = delay_seconds(delay, self.calibration.dt)
+        return self._relaxation((qubit,), seconds * self.strengths.relaxation)
+
+    def readout(self, qubit: int) -> tuple[float, float]:
+        zero, one = (
+            min(self.strengths.readout * error, max(error, 0.5))
+            for error in self.calibration.qubits[qubit].readout
+        )
+        return zero, one
+
+
+def delay_seconds(delay: Delay, dt: float | None) -> float:
+    if not isinstance(delay.duration, int | float) or (delay.unit == "dt" and dt is None):
+        raise InputError(
+            f"A delay of {delay.duration} {delay.unit} has no length in seconds on this backend. "
+            "Give it a fixed length with a unit, such as delay(200, qubit, unit='ns')."
+        )
+    return float(delay.duration * dt if delay.unit == "dt" else apply_prefix(delay.duration, delay.unit))
+
+
+def checked_factor(factor: Any) -> float:
+    """Return a factor on the strength of noise."""
+    if isinstance(factor, bool) or not isinstance(factor, numbers.Real) or not 0 <= float(factor) < np.inf:
+        raise InputError(f"The noise factor is {factor!r}. Give a number of at least 0.")
+    return float(factor)

@@ -1,0 +1,143 @@
+"""A plan's circuits as the backend runs them, and their stored form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Parameter
+
+from qiskit_symorg.core.plan import Request, Task
+
+# Compiled circuits name a parameter by its source and its column there, so that an encoder and an
+# ansatz may use the same names, and a parameter that compiling removes shifts no other.
+CIRCUIT, PREPARATION, BASIS = "w", "x", "b"
+REGISTER = "meas"
+
+
+def numbered_parameters(source: str, count: int) -> list[Parameter]:
+    return [Parameter(f"{source}{column:07}") for column in range(count)]
+
+
+def basis_angles(axes: np.ndarray) -> np.ndarray:
+    """The two angles of rz-sx-rz-sx that turn each (polar, azimuthal) axis to Z."""
+    return np.stack([-axes[..., 1], np.pi - axes[..., 0]], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledTask:
+    """One task's circuits on device qubits. Tasks that shared a logical circuit share these objects.
+
+    Attributes:
+        start: The qubit of each wire where `preparation` ends and `circuit` begins.
+        readout_qubits: The qubit that gives each bit.
+        rotation: The one-qubit change of basis, if the task has bases.
+    """
+
+    circuit: QuantumCircuit
+    preparation: QuantumCircuit | None
+    start: tuple[int, ...]
+    readout_qubits: tuple[int, ...]
+    rotation: QuantumCircuit | None
+
+    @cached_property
+    def body(self) -> QuantumCircuit:
+        """The preparation, the circuit, and a barrier that holds back the change of basis."""
+        parts = [part for part in (self.preparation, self.circuit) if part is not None]
+        body = QuantumCircuit(max(part.num_qubits for part in parts))
+        for part in parts:
+            body.compose(part, range(part.num_qubits), inplace=True)
+        body.barrier(*self.readout_qubits)
+        return body
+
+    @cached_property
+    def _measured(self) -> QuantumCircuit:
+        circuit = self.body.copy()
+        if self.rotation is not None:
+            angles = numbered_parameters(BASIS, 2 * len(self.readout_qubits))
+            for bit, qubit in enumerate(self.readout_qubits):
+                circuit.compose(
+                    self.rotation.assign_parameters(angles[2 * bit : 2 * bit + 2]), [qubit], inplace=True
+                )
+        circuit.add_register(ClassicalRegister(len(self.readout_qubits), REGISTER))
+        circuit.measure(list(self.readout_qubits), circuit.clbits)
+        return circuit
+
+    def measured_circuit(self) -> QuantumCircuit:
+        """The whole circuit that a sampler takes. It is built once, so do not change it."""
+        return self._measured
+
+    @property
+    def depth(self) -> int:
+        return self._measured.depth()
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return self.body.num_nonlocal_gates()
+
+    def body_values(self, task: Task) -> np.ndarray:
+        """(rows, parameters) for `body`, in its parameter order."""
+        columns: dict[str, list[int]] = {CIRCUIT: [], PREPARATION: []}
+        for parameter in self.body.parameters:
+            columns[parameter.name[0]].append(int(parameter.name[1:]))
+        values = np.asarray(task.values, dtype=float)[:, columns[CIRCUIT]]
+        if not columns[PREPARATION]:
+            return values
+        return np.hstack([values, np.asarray(task.preparation_values)[:, columns[PREPARATION]]])
+
+    def parameter_values(self, task: Task, rows: np.ndarray, settings: np.ndarray) -> np.ndarray:
+        """One row of values for `measured_circuit()` for each pair (rows[i], settings[i])."""
+        values = self.body_values(task)[rows]
+        if task.bases is None or task.axes is None:
+            return values
+        angles = basis_angles(task.axes)[task.bases[rows, settings]]
+        return np.hstack([angles.reshape(len(values), 2 * len(self.readout_qubits)), values])
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledPlan:
+    """The compiled tasks by name, which all read bit q on `readout_qubits[q]`."""
+
+    readout_qubits: tuple[int, ...]
+    tasks: dict[str, CompiledTask]
+
+    def to_request(self) -> Request:
+        """The plain form that a run folder stores, with each distinct circuit once."""
+        names: dict[int, str] = {}
+        circuits: dict[str, QuantumCircuit] = {}
+
+        def stored(circuit: QuantumCircuit | None) -> str | None:
+            if circuit is None:
+                return None
+            name = names.setdefault(id(circuit), f"compiled{len(names)}")
+            circuits[name] = circuit
+            return name
+
+        tasks = {
+            name: {
+                "circuit": stored(task.circuit),
+                "preparation": stored(task.preparation),
+                "rotation": stored(task.rotation),
+                "start": list(task.start),
+            }
+            for name, task in self.tasks.items()
+        }
+        return Request("compiled", {"readout_qubits": list(self.readout_qubits), "tasks": tasks}, circuits)
+
+    @classmethod
+    def from_request(cls, request: Request) -> CompiledPlan:
+        readout_qubits = tuple(request.settings["readout_qubits"])
+        circuits = request.circuits
+        tasks = {
+            name: CompiledTask(
+                circuits[task["circuit"]],
+                circuits.get(task["preparation"]),
+                tuple(task["start"]),
+                readout_qubits,
+                circuits.get(task["rotation"]),
+            )
+            for name, task in request.settings["tasks"].items()
+        }
+        return cls(readout_qubits, tasks)

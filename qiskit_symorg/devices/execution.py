@@ -1,0 +1,91 @@
+"""How to run a plan, as opposed to what to measure."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from qiskit_symorg.core.errors import InputError, suggest, whole_number
+
+if TYPE_CHECKING:
+    from qiskit.transpiler import PassManager
+
+MODES = ("batch", "job", "session")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """Options for compiling and running, taken wherever a backend is.
+
+    Attributes:
+        initial_layout: The device qubit of each circuit qubit where the ansatz starts (twice as many
+            for two copies). By default, the best calibrated ones.
+        optimization_level: Qiskit's, from 0 to 3.
+        pass_manager: A staged pass manager replaces the built-in one, and chooses the layout. A plain
+            one runs after it, on every circuit.
+        mode: How IBM jobs are grouped: "batch", "job" or "session".
+        sampler_options: Options of IBM's `Sampler`, as nested mappings.
+        max_seconds: A budget of device time. Work that is estimated to take more is refused.
+        max_executions: The most rows × shots in one IBM job, if below the service's limit.
+        pool: Spreads local simulation over workers. Results do not depend on it.
+    """
+
+    initial_layout: Sequence[int] | None = None
+    optimization_level: int = 2
+    pass_manager: PassManager | None = None
+    mode: str = "batch"
+    sampler_options: Mapping[str, Any] | None = None
+    max_seconds: float | None = None
+    max_executions: int | None = None
+    pool: Executor | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("optimization_level", self.optimization_level, minimum=0, maximum=3)
+        if self.initial_layout is not None:
+            object.__setattr__(self, "initial_layout", _checked_layout(self.initial_layout))
+        object.__setattr__(self, "mode", str(self.mode).casefold())
+        if self.mode not in MODES:
+            raise InputError(f"mode is {self.mode!r}. {suggest(self.mode, MODES)}")
+        if not isinstance(self.sampler_options, Mapping | None):
+            raise InputError(
+                f"sampler_options is a {type(self.sampler_options).__name__}. "
+                "Give a mapping, such as {'twirling': {'enable_gates': True}}."
+            )
+        budget = self.max_seconds
+        if budget is not None and not (isinstance(budget, numbers.Real) and 0 <= float(budget) < math.inf):
+            raise InputError(f"max_seconds is {budget!r}. Give a number of seconds, or None for no budget.")
+        if self.max_executions is not None:
+            whole_number("max_executions", self.max_job_executions)
+        if not isinstance(self.pool, Executor | None):
+            raise InputError(
+                f"pool is a {type(self.pool).__name__}. Give a concurrent.futures.Executor, such as "
+                "worker_pool(2) or a Dask client's get_executor()."
+            )
+        if self.pass_manager is not None:
+            self._check_pass_manager()
+
+    def _check_pass_manager(self) -> None:
+        from qiskit.transpiler import PassManager, StagedPassManager
+
+        if not isinstance(self.pass_manager, PassManager):
+            raise InputError(
+                f"pass_manager is a {type(self.pass_manager).__name__}. Give a Qiskit PassManager."
+            )
+        if isinstance(self.pass_manager, StagedPassManager) and self.initial_layout is not None:
+            raise InputError(
+                "initial_layout and a staged pass_manager both choose the layout. "
+                "Give the layout to generate_preset_pass_manager instead."
+            )
+
+
+def _checked_layout(layout: Any) -> tuple[int, ...]:
+    if isinstance(layout, str | Mapping | set) or not isinstance(layout, Iterable):
+        raise InputError(f"initial_layout is {layout!r}. Give a list of device qubits, such as [4, 5, 6].")
+    qubits = tuple(whole_number("Each qubit of initial_layout", qubit, minimum=0) for qubit in layout)
+    if len(set(qubits)) < len(qubits):
+        raise InputError(f"initial_layout is {list(qubits)}, which repeats a qubit. Name each one once.")
+    return qubits

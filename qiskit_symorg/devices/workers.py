@@ -1,0 +1,96 @@
+"""Spread work over local processes, a Dask cluster or any other executor."""
+
+from __future__ import annotations
+
+import multiprocessing
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from qiskit_symorg.core.errors import InputError, RunError, whole_number
+from qiskit_symorg.core.progress import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+_CONNECT_SECONDS = 10
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], pool: Executor | None, label: str
+) -> Iterator[Result]:
+    """`function` of each item, in order. If the pool breaks, this process does what remains."""
+    futures: list[Future[Result]] = []
+    done = 0
+    try:
+        if pool is not None and len(items) > 1:
+            try:
+                futures.extend(pool.submit(function, item) for item in items)
+                for _ in progress(items, label):
+                    yield futures[done].result()
+                    done += 1
+                return
+            except BrokenExecutor:
+                warnings.warn(
+                    "A worker was lost, so the rest of the work runs in this process.", stacklevel=2
+                )
+        yield from map(function, progress(items[done:], label))
+    finally:
+        for future in futures[done:]:
+            future.cancel()
+
+
+@contextmanager
+def worker_pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor | None]:
+    """A pool for `Execution(pool=…)`, closed on leaving the block; None if neither argument is given.
+
+    Args:
+        workers: This many local processes, of one thread each.
+        scheduler: The address of a Dask scheduler, whose workers have this package installed.
+    """
+    if workers is not None and scheduler is not None:
+        raise InputError("Both workers and a scheduler were given. Choose local processes or Dask.")
+    if scheduler is not None:
+        with _dask_pool(scheduler) as pool:
+            yield pool
+    elif workers is None:
+        yield None
+    else:
+        # Forking a process that has run Aer or Qiskit's thread pools can deadlock.
+        context = multiprocessing.get_context("spawn")
+        count = whole_number("workers", workers, maximum=MAX_WORKERS)
+        with ProcessPoolExecutor(count, context, initializer=_use_one_thread) as pool:
+            yield pool
+
+
+def _use_one_thread() -> None:
+    import qiskit_aer  # noqa: F401 - the limit reaches only libraries that are loaded
+
+    threadpool_limits(1)
+
+
+@contextmanager
+def _dask_pool(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "A scheduler needs Dask. Install it with: pip install 'qiskit-symorg[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"scheduler is {address!r} ({error}). Give one such as tcp://127.0.0.1:8786."
+        ) from None
+    except OSError:
+        raise RunError(
+            f"No Dask scheduler answers at {address}. Check the address and that it runs."
+        ) from None
+    with client:
+        yield client.get_executor(pure=False)
