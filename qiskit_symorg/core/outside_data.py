@@ -79,7 +79,7 @@ def merge_equal_bases(readings: Readings) -> Readings:
 
 
 def _looks_uniform(axes: np.ndarray) -> bool:
-    """Test the second moments that the shadow inverse relies on, for each qubit and each neighbouring pair."""
+    """Test the moments that the shadow inverse relies on, for each qubit and each neighbouring pair."""
     moments = (axes[..., :, None] * axes[..., None, :] - np.eye(3) / 3).reshape(*axes.shape[:2], 9)
     together = np.sum(moments[:, 1:] * moments[:, :-1], axis=-1)
     # For Pauli bases, whose scatter is the widest, both have a standard deviation of √2/3.

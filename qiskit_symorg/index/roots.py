@@ -77,10 +77,11 @@ def _pool(squares: np.ndarray, caps: np.ndarray, variance: np.ndarray) -> tuple[
 
 def _expected_roots(ratios: np.ndarray, spread: np.ndarray, caps: np.ndarray) -> np.ndarray:
     roots = sum(
-        weight * np.sqrt(np.clip(ratios + node * spread, 0, 1))
+        weight * np.sqrt(np.clip(ratios + node * spread, 0, 2))
         for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True)
     )
-    return _total(roots * np.sqrt(caps))
+    # Capping each term would bias a pure state's sum low, so the cap falls on the sum.
+    return np.minimum(_total(roots * np.sqrt(caps)), _total(np.sqrt(caps)))
 
 
 def _tangents(

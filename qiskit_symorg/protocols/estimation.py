@@ -94,7 +94,7 @@ def sector_statistics(
 
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
-            f"The bases that have at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds. "
+            f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds. "
             "If outside bases were drawn at random, say so with random_bases=True."
         )
     return replace(statistics, notes=(*statistics.notes, *notes))
@@ -197,7 +197,7 @@ def _from_tomography(
 
 
 def _best_mixture(counted: np.ndarray, tomographic: np.ndarray) -> np.ndarray:
-    """Weigh two unbiased (batches, steps, sectors) estimates for the least variance relative to each sector's."""
+    """Weigh two unbiased (batches, steps, sectors) estimates for the least relative variance."""
     noise, gap = counted - counted.mean(axis=0), tomographic - counted
     if np.abs(gap).max() < 1e-5:
         return counted
@@ -215,7 +215,7 @@ def _missing_bases(steps: Sequence[Readings], symmetry: Symmetry) -> str:
     )
     step = int(np.argmin([len(step.counts) for step in steps]))
     return (
-        f"The bases do not determine the populations of {symmetry!r}; step {step} has {len(steps[step].counts)}. "
-        f"Give every step {wanted}, with at least {FEWEST_BATCHES} shots, or pass random_bases=True if "
-        "the bases were drawn at random."
+        f"The bases do not determine the populations of {symmetry!r}; step {step} has "
+        f"{len(steps[step].counts)}. Give every step {wanted}, with at least {FEWEST_BATCHES} shots, "
+        "or pass random_bases=True if the bases were drawn at random."
     )

@@ -55,7 +55,7 @@ class Scheme:
 
     @classmethod
     def shadows(cls, shots: int, settings: int | None = None) -> Scheme:
-        """Spend at most `shots` on random Pauli bases. More bases are better, but each is a circuit to load."""
+        """Spend at most `shots` on random Pauli bases. More are better, but each must be loaded."""
         if settings is None:
             each = _tidy(max(min(_FEWEST_SHADOW_SHOTS, shots // 64), -(-shots // _MOST_RANDOM_BASES), 1))
             return cls("shadows", shots // each, each)
@@ -123,5 +123,5 @@ def _tidy(shots: int) -> int:
 
 
 def round_down(shots: int, unit: int) -> int:
-    """A multiple of `unit`, if that loses little. An IBM job has one shot count, and repeats rows for more."""
+    """A multiple of `unit`, if that loses little. An IBM job repeats rows of one shot count."""
     return shots if shots % unit > shots / 5 else shots - shots % unit

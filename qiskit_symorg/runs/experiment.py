@@ -123,7 +123,7 @@ class Experiment:
     def submit(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None
     ) -> Run:
-        """Send the jobs and return without waiting. On a folder of the same request, send only what is missing."""
+        """Send the jobs without waiting. On a folder of the same request, send only what is missing."""
         acquisition = Acquisition.begin(self.to_request(), backend, directory, execution, self.seed)
         if acquisition.rounds:
             acquisition.submit()

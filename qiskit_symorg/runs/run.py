@@ -170,7 +170,7 @@ class Run:
         if steps < found.trajectory.num_steps:
             exact = None
             notes.append(
-                f"Only {steps} of the {found.trajectory.num_steps} steps have their shots, so no ideal is shown."
+                f"Only {steps} of {found.trajectory.num_steps} steps have their shots, so no ideal is shown."
             )
         elif self._ideal.populations is None:
             exact = None
