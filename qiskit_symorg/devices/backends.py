@@ -129,6 +129,11 @@ def twin_of(backend: BackendV2) -> Twin:
     return _twins[backend][1]
 
 
+def local_stand_in(backend: BackendV2) -> BackendV2:
+    """The backend itself if it is simulated, else its twin."""
+    return backend if is_simulated(backend) else twin_of(backend)
+
+
 def channels_of(backend: BackendV2) -> Channels:
     """The noise of an Aer simulator, a snapshot or a twin."""
     if isinstance(backend, NoisyAer) and backend.options.noise_model is backend.own_model:

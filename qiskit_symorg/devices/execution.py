@@ -30,7 +30,7 @@ class Execution:
         mode: How IBM jobs are grouped: "batch", "job" or "session".
         sampler_options: Options of IBM's `Sampler`, as nested mappings.
         max_seconds: A budget of device time. Work that is estimated to take more is refused.
-        max_executions: The most rows × shots in one IBM job, if below the service's limit.
+        max_job_executions: The most rows × shots in one IBM job, if below the service's limit.
         pool: Spreads local simulation over workers. Results do not depend on it.
     """
 
@@ -40,7 +40,7 @@ class Execution:
     mode: str = "batch"
     sampler_options: Mapping[str, Any] | None = None
     max_seconds: float | None = None
-    max_executions: int | None = None
+    max_job_executions: int | None = None
     pool: Executor | None = None
 
     def __post_init__(self) -> None:
@@ -58,8 +58,8 @@ class Execution:
         budget = self.max_seconds
         if budget is not None and not (isinstance(budget, numbers.Real) and 0 <= float(budget) < math.inf):
             raise InputError(f"max_seconds is {budget!r}. Give a number of seconds, or None for no budget.")
-        if self.max_executions is not None:
-            whole_number("max_executions", self.max_job_executions)
+        if self.max_job_executions is not None:
+            whole_number("max_job_executions", self.max_job_executions)
         if not isinstance(self.pool, Executor | None):
             raise InputError(
                 f"pool is a {type(self.pool).__name__}. Give a concurrent.futures.Executor, such as "
