@@ -50,7 +50,7 @@ class SideBySide:
         return Numbers(("Run", psi_device, psi, "Ideal", defect), rows)
 
     def _origins(self) -> Numbers:
-        keys = ("layout", "depth", "two_qubit_gates", "created")
+        keys = ("layout", "depth", "two-qubit gates", "started")
         rows = [
             (name, describe(self.comparisons[name].device, facts), *map(facts.get, keys))
             for name, facts in self.provenances.items()

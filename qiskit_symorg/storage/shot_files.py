@@ -1,6 +1,7 @@
 """Outside measurements, from counts in JSON or from arrays in .npz files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,8 @@ def read_shot_data(
     archives = [path for path in paths if path.suffix.lower() == ".npz"]
     if not archives:
         steps = [step for path in paths for step in read_counts(path, key, label_order, num_qubits)]
-        return ShotData.from_counts(steps, random_bases=random_bases)
+        with _naming(paths):
+            return ShotData.from_counts(steps, random_bases=random_bases)
     if len(archives) < len(paths):
         raise InputError(
             f"{archives[0]} holds arrays, but other files hold counts. Import one kind at a time."
@@ -40,9 +42,19 @@ def read_shot_data(
                 "Give files with the same qubits, settings and shots."
             )
     joined = {name: np.concatenate([arrays[name] for arrays in files]) for name in files[0]}
-    if "unitaries" in joined:
-        return ShotData.from_unitaries(joined["unitaries"], joined["bits"])
-    return ShotData.from_pennylane(joined["bits"], joined["recipes"])
+    with _naming(paths):
+        if "unitaries" in joined:
+            return ShotData.from_unitaries(joined["unitaries"], joined["bits"])
+        return ShotData.from_pennylane(joined["bits"], joined["recipes"])
+
+
+@contextmanager
+def _naming(paths: Sequence[Path]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        files = str(paths[0]) if len(paths) == 1 else f"{paths[0]} to {paths[-1]}"
+        raise InputError(f"{files}: {error}") from None
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:

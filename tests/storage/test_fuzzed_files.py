@@ -10,7 +10,7 @@ import pytest
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.storage.array_files import read_array, read_arrays
 from qiskit_symorg.storage.circuit_files import read_circuit
-from qiskit_symorg.storage.count_files import read_counts
+from qiskit_symorg.storage.shot_files import read_shot_data
 from qiskit_symorg.storage.tables import read_toml
 from qiskit_symorg.storage.value_files import read_columns
 
@@ -25,8 +25,14 @@ def array_bytes(save, *arrays, **named):
 SAMPLES = {
     "a.csv": (b"step,w[0],w[1]\n0,0.5,1\n1,2,3e-1\n", lambda path: read_columns(path, ["w[0]", "w[1]"])),
     "a.toml": (b'title = "a"\n[device]\nlayout = [1, 2]\n', read_toml),
-    "a.json": (json.dumps([{"XZ": {"0 1": 5, "0x3": 2}}, {"10": 1}]).encode(), read_counts),
-    "nested.json": (b'{"a": {"b": {"XZ": {"01": 5}}}}', lambda path: read_counts(path, "a.*", "reversed")),
+    "a.json": (
+        json.dumps([{"XZ": {"0 1": 5, "0x3": 2}}, {"10": 1}]).encode(),
+        lambda path: read_shot_data([path]),
+    ),
+    "nested.json": (
+        b'{"a": {"b": {"XZ": {"01": 5}}}}',
+        lambda path: read_shot_data([path], key="a.*", label_order="reversed"),
+    ),
     "2.qasm": (b'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[2];\nrzz(pi/2) q[0],q[1];\n', read_circuit),
     "3.qasm": (b"OPENQASM 3;\ninput float _w_0_;\nqubit[2] q;\nU(_w_0_/2,0,1) q[1];\n", read_circuit),
     "a.npy": (array_bytes(np.save, np.eye(2)), read_array),

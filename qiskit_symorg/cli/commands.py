@@ -1,0 +1,268 @@
+"""The commands and their options. Each imports what it needs when it runs, so that help is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Context, Option
+
+from qiskit_symorg.cli import options as o
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"qiskit-symorg {version('qiskit-symorg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def symorg(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Measure the symmetry organisation of quantum neural networks, device beside ideal.
+
+    To begin: symorg example demo, then symorg run demo/experiment.toml
+    """
+
+
+@app.command()
+def example(directory: Annotated[Path, Argument(metavar="DIR", help="The folder to write.")]) -> None:
+    """Write a starter experiment. No file is overwritten."""
+    from qiskit_symorg.cli.console import command
+    from qiskit_symorg.cli.starter import write_starter
+
+    path = write_starter(directory)
+    print(f"Wrote {path} with its circuits and tables. Next: {command('run', path)}")
+
+
+@app.command()
+def run(
+    context: Context,
+    file: o.FileOrFolder,
+    backend: o.Backend = None,
+    shots: o.Shots = None,
+    seed: o.Seed = None,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Run or resume an experiment, and print device beside ideal."""
+    from qiskit_symorg.cli import measuring
+    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.results import is_run_folder
+
+    if is_run_folder(file):
+        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
+        measuring.resume(file, context.obj, json, yes, wait=True)
+        return
+    job = Job(file, context.obj, backend, shots, seed)
+    with job.spread(workers, scheduler) as execution:
+        measuring.run(job, out, execution, json, yes)
+
+
+@app.command()
+def plan(
+    context: Context,
+    file: o.File,
+    backend: o.Backend = None,
+    shots: o.Shots = None,
+    seed: o.Seed = None,
+    stderr: Annotated[
+        float | None, Option(metavar="X", help="Find the shots that give the index this standard error.")
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Show what a run would cost. Nothing is sent."""
+    from qiskit_symorg.cli import measuring
+    from qiskit_symorg.cli.job import Job
+
+    measuring.plan(Job(file, context.obj, backend, shots, seed), stderr, json)
+
+
+@app.command()
+def submit(
+    context: Context,
+    file: o.FileOrFolder,
+    backend: o.Backend = None,
+    shots: o.Shots = None,
+    seed: o.Seed = None,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+) -> None:
+    """Send a run's jobs, or those it lacks, without waiting."""
+    from qiskit_symorg.cli import measuring
+    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.results import is_run_folder
+
+    if is_run_folder(file):
+        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
+        measuring.resume(file, context.obj, json, yes, wait=False)
+    else:
+        measuring.submit(Job(file, context.obj, backend, shots, seed), out, json, yes)
+
+
+@app.command()
+def status(context: Context, folder: o.Folder, json: o.Json = False) -> None:
+    """Show where a run's jobs stand. Those that have finished are stored."""
+    from qiskit_symorg.cli.console import show_status
+    from qiskit_symorg.devices.acquisition import Acquisition
+
+    show_status(Acquisition.open(folder, context.obj).status(), folder, json)
+
+
+@app.command()
+def collect(
+    context: Context,
+    folder: o.Folder,
+    wait: Annotated[bool, Option(help="Wait for the jobs in the queue.")] = True,
+    json: o.Json = False,
+) -> None:
+    """Fetch a run's results and analyse them. Nothing is sent."""
+    from qiskit_symorg.cli import measuring
+
+    measuring.collect(folder, context.obj, json, wait)
+
+
+@app.command()
+def cancel(context: Context, folder: o.Folder, json: o.Json = False) -> None:
+    """Cancel the jobs that have not finished. Finished ones are kept."""
+    from qiskit_symorg.cli.console import show_status
+    from qiskit_symorg.devices.acquisition import Acquisition
+
+    show_status(Acquisition.open(folder, context.obj).cancel(), folder, json)
+
+
+@app.command()
+def analyze(
+    paths: Annotated[list[Path], Argument(metavar="FOLDER | FILES", help="A run folder, or files of shots.")],
+    mitigate: o.Mitigate = True,
+    w_h: o.WeightH = None,
+    w_d: o.WeightD = None,
+    w_m: o.WeightM = None,
+    gamma: o.Gamma = None,
+    multiplicity_share: o.Share = None,
+    report: o.Report = None,
+    json: o.Json = False,
+    symmetry: o.SymmetryName = None,
+    qubits: o.Qubits = None,
+    register: o.Register = None,
+    key: o.Key = None,
+    label_order: o.LabelOrder = None,
+    num_qubits: o.NumQubits = None,
+    random_bases: o.RandomBases = False,
+) -> None:
+    """Analyse stored shots again, with no account."""
+    from qiskit_symorg.cli.outside import Source, analyze_paths
+
+    source = Source(paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases)
+    scoring = _given(w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share)
+    analyze_paths(source, mitigate, scoring, report, json)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="FOLDERS", help="Run folders.")],
+    mitigate: o.Mitigate = True,
+    w_h: o.WeightH = None,
+    w_d: o.WeightD = None,
+    w_m: o.WeightM = None,
+    gamma: o.Gamma = None,
+    multiplicity_share: o.Share = None,
+    report: o.Report = None,
+    json: o.Json = False,
+) -> None:
+    """Set several runs side by side."""
+    from qiskit_symorg.cli.results import show_side_by_side
+
+    scoring = _given(w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share)
+    show_side_by_side(folders, json, report, mitigate, scoring)
+
+
+@app.command()
+def sweep(
+    context: Context,
+    file: o.File,
+    noise: Annotated[
+        str | None, Option(metavar="LIST", help="Factors on the noise, such as 0,0.5,1,2.")
+    ] = None,
+    depth: Annotated[str | None, Option(metavar="LIST", help="Repetitions of the ansatz.")] = None,
+    shots: Annotated[
+        str | None, Option(metavar="LIST", help="Shots for one step: several, or one for all.")
+    ] = None,
+    seed: Annotated[str | None, Option(metavar="LIST", help="Seeds: several, or one for all.")] = None,
+    budget: Annotated[bool, Option("--budget", help="Switch off each source of error in turn.")] = False,
+    backend: o.Backend = None,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Vary noise, depth, shots or seed, or make an error budget."""
+    from qiskit_symorg.cli.sweeping import run_sweep, sweep_job
+
+    job = sweep_job(file, context.obj, backend, budget, noise=noise, depth=depth, shots=shots, seed=seed)
+    with job.spread(workers, scheduler) as execution:
+        run_sweep(job, out, execution, json, yes)
+
+
+@app.command()
+def train(
+    context: Context,
+    file: o.File,
+    backend: o.Backend = None,
+    shots: Annotated[int | None, Option(metavar="N", help="Shots for each circuit of the training.")] = None,
+    seed: o.Seed = None,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Train a model, and report its loss, index and Lyapunov exponents."""
+    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.training import TrainingJob
+
+    job = Job(file, context.obj, backend, shots, seed)
+    with job.spread(workers, scheduler) as execution:
+        TrainingJob(job).run(out, execution, json, yes)
+
+
+@app.command("import")
+def import_(
+    paths: Annotated[
+        list[Path], Argument(metavar="FILES", help="Counts (JSON), arrays (.npz) or IBM downloads.")
+    ],
+    symmetry: o.SymmetryName = None,
+    out: o.Out = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The report's title.")] = None,
+    json: o.Json = False,
+    qubits: o.Qubits = None,
+    register: o.Register = None,
+    key: o.Key = None,
+    label_order: o.LabelOrder = None,
+    num_qubits: o.NumQubits = None,
+    random_bases: o.RandomBases = False,
+) -> None:
+    """Store and analyse outside shots or IBM downloads."""
+    from qiskit_symorg.cli.outside import Source, import_files
+
+    source = Source(paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases)
+    import_files(source, out, title, json)
+
+
+def _given(**values: float | None) -> dict[str, float]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,53 @@
+"""Results go to standard output; progress and questions go to standard error."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qiskit_symorg.core.errors import RunError
+from qiskit_symorg.reporting.cells import printable
+
+if TYPE_CHECKING:
+    from qiskit_symorg.devices.status import Status
+
+
+def command(*words: str | Path) -> str:
+    """A command for the user to paste, with its paths quoted."""
+    return printable(shlex.join(["symorg", *map(str, words)]))
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def show(as_json: bool, text: str, document: Callable[[], dict[str, Any]], **paths: Path | None) -> None:
+    """Print a result, and where its files are."""
+    places = {name: str(path) for name, path in paths.items() if path is not None}
+    if as_json:
+        print(json.dumps(document() | places))
+    else:
+        lines = [f"{name.capitalize()}: {place}" for name, place in places.items()]
+        print(printable("\n\n".join(filter(None, [text, "\n".join(lines)]))))
+
+
+def show_status(status: Status, folder: Path, as_json: bool) -> None:
+    show(as_json, repr(status), status.to_dict, folder=folder)
+
+
+def confirm_spending(plan: str, backend_name: str, yes: bool) -> None:
+    """Show the plan, and stop unless the user agrees to it."""
+    tell(plan)
+    if yes:
+        return
+    print(f"Send this to {backend_name}? It uses device time. [y/N] ", end="", file=sys.stderr, flush=True)
+    try:
+        answer = sys.stdin.readline() if sys.stdin else ""
+    except OSError:
+        answer = ""
+    if answer.strip().lower() not in ("y", "yes"):
+        raise RunError("Nothing was sent. Answer y, or give --yes, to spend device time.")

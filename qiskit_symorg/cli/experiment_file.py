@@ -1,0 +1,145 @@
+"""The tables and keys of an experiment file. Keys that are left out take the Python defaults."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
+
+from qiskit_symorg.storage.tables import read_toml
+from qiskit_symorg.storage.validation import validated
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("It should be a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
+Word = Annotated[
+    str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+]
+PauliSum = str | dict[str, float]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """The keys that have a value, as keyword arguments: those in `names`, or all."""
+        return self.model_dump(include=set(names) or None, exclude_none=True)
+
+
+class Group(Table):
+    group: str | None = None
+    qubits: list[Whole] | None = None
+    generators: list[PauliSum] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "Group":
+        if set(self.given()) not in ({"group"}, {"group", "qubits"}, {"generators"}):
+            raise ValueError("Give a group, with its qubits if it acts on only some, or else generators")
+        return self
+
+
+class TrajectoryTable(Table):
+    ansatz: str | None = None
+    weights: str | None = None
+    encoder: str | None = None
+    inputs: str | None = None
+    reference_weights: str | None = None
+    grid: bool = False
+    circuits: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "TrajectoryTable":
+        if self.circuits is None and self.ansatz is None:
+            raise ValueError('The key ansatz is missing. Add one such as ansatz = "ansatz.qasm"')
+        if self.circuits is not None and self.model_fields_set - {"circuits", "encoder"}:
+            raise ValueError("A list of circuits takes no other key but encoder")
+        return self
+
+
+class MeasurementTable(Table):
+    protocol: Word | None = None
+    shots: Whole | None = None
+    settings: Whole | None = None
+    seed: Whole | None = None
+    probes: bool | None = None
+    calibration: bool | None = None
+
+
+class DeviceTable(Table):
+    backend: str | None = None
+    initial_layout: list[Whole] | None = None
+    optimization_level: Whole | None = None
+    mode: Word | None = None
+    sampler_options: dict[str, Any] | None = None
+    max_seconds: Real | None = None
+    max_executions: Whole | None = None
+
+
+class ScoringTable(Table):
+    w_h: Real | None = None
+    w_d: Real | None = None
+    w_m: Real | None = None
+    gamma: Real | None = None
+    multiplicity_share: Real | None = None
+
+
+class EchoTable(Table):
+    butterfly: str
+    initial: str | None = None
+    states: Whole | None = None
+    times: list[Real] | None = None
+
+
+class TrainingTable(Table):
+    observable: PauliSum
+    scale: Real | None = None
+    bias: bool | None = None
+    targets: str
+    optimizer: Word = "sgd"
+    rate: Real
+    batch: Whole | None = None
+    beta1: Real | None = None
+    beta2: Real | None = None
+    epsilon: Real | None = None
+    epochs: Whole
+    loss: Word | None = None
+    gradient: Word = "auto"
+    step: Real | None = None
+    shots: Whole | None = None
+    hessians: bool | None = None
+    checkpoints: Whole = 5
+
+
+class SweepTable(Table):
+    noise: list[Real] | None = None
+    depth: list[Whole] | None = None
+    shots: list[Whole] | None = None
+    seed: list[Whole] | None = None
+    budget: bool | None = None
+
+
+class ExperimentFile(Table):
+    title: str | None = None
+    symmetry: list[Group] | None = None
+    trajectory: TrajectoryTable
+    measurement: MeasurementTable = MeasurementTable()
+    device: DeviceTable = DeviceTable()
+    scoring: ScoringTable = ScoringTable()
+    echo: EchoTable | None = None
+    training: TrainingTable | None = None
+    sweep: SweepTable | None = None
+
+    @field_validator("symmetry", mode="before")
+    @classmethod
+    def _as_factors(cls, value: Any) -> list[Any]:
+        factors = value if isinstance(value, list) else [value]
+        return [{"group": factor} if isinstance(factor, str) else factor for factor in factors]
+
+
+def read_experiment_file(path: Path) -> ExperimentFile:
+    return validated(ExperimentFile, read_toml(path), path)

@@ -1,0 +1,163 @@
+"""An experiment file with the command's options applied, as the objects of the Python interface."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.devices.backends import backend_identity, load_backend
+from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.workers import worker_pool
+from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.runs.echo import Echo
+from qiskit_symorg.runs.experiment import Experiment
+from qiskit_symorg.storage.array_files import read_array
+from qiskit_symorg.storage.circuit_files import read_circuit
+from qiskit_symorg.storage.fingerprint import digest, request_parts
+from qiskit_symorg.storage.value_files import is_array_file, read_columns, read_values
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.registry import symmetry_named
+
+
+class Job:
+    """What an experiment file asks for. Each file that it names is read on first use."""
+
+    def __init__(
+        self,
+        path: Path,
+        service: Any = None,
+        backend: str | None = None,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.path = path / "experiment.toml" if path.is_dir() else path
+        if self.path.suffix.lower() in (".qasm", ".qpy", ".csv", ".npy", ".json"):
+            raise InputError(f"{path} is not an experiment file. `symorg example DIR` writes one to adapt.")
+        self.spec, self._service = read_experiment_file(self.path), service
+        if shots is not None:
+            (self.spec.training or self.spec.measurement).shots = shots
+        if seed is not None:
+            self.spec.measurement.seed = seed
+        named = self.spec.device.backend
+        if named is not None and re.search(r"[./\\]", named):
+            named = str(self._beside(named))
+        self.backend_name = backend or named
+
+    def _beside(self, name: str) -> Path:
+        return self.path.parent / Path(name).expanduser()
+
+    @cached_property
+    def circuits(self) -> dict[str, QuantumCircuit]:
+        """The ansatz, the encoder and any listed circuits, the last under their positions."""
+        table = self.spec.trajectory
+        names = table.given("ansatz", "encoder") | {
+            str(i): name for i, name in enumerate(table.circuits or ())
+        }
+        return {key: read_circuit(self._beside(name)) for key, name in names.items()}
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        """Those of weights, inputs, reference_weights and targets that the file names."""
+        values = {}
+        for key, name in self.spec.trajectory.given("weights", "inputs", "reference_weights").items():
+            path, circuit = self._beside(name), self.circuits.get("encoder" if key == "inputs" else "ansatz")
+            if circuit is None and not is_array_file(path):
+                raise InputError(
+                    f"{self.path} gives inputs but no encoder. Name the encoder's circuit under "
+                    "[trajectory], or give state vectors in a .npy file."
+                )
+            values[key] = read_array(path) if circuit is None else read_values(path, circuit)
+        if self.spec.training:
+            path = self._beside(self.spec.training.targets)
+            values["targets"] = (
+                read_array(path) if is_array_file(path) else read_columns(path, ["target"])[:, 0]
+            )
+        return values
+
+    @cached_property
+    def trajectory(self) -> Trajectory:
+        table, encoder, values = self.spec.trajectory, self.circuits.get("encoder"), self.values
+        if table.circuits is not None:
+            return Trajectory.from_circuits(
+                [self.circuits[str(i)] for i in range(len(table.circuits))], encoder
+            )
+        build: Callable[..., Trajectory] = Trajectory.grid if table.grid else Trajectory
+        optional = {key: values.get(key) for key in ("inputs", "reference_weights")}
+        return build(self.circuits["ansatz"], values.get("weights"), encoder=encoder, **optional)
+
+    def symmetry(self, num_qubits: int) -> Symmetry:
+        if not self.spec.symmetry:
+            raise InputError(f'{self.path}: symmetry is missing. Add a first line such as symmetry = "U1".')
+        return reduce(operator.mul, (_group(factor, num_qubits) for factor in self.spec.symmetry))
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        spec = self.spec
+        symmetry, scoring = self.symmetry(self.trajectory.num_qubits), Scoring(**spec.scoring.given())
+        return Experiment(
+            self.trajectory, symmetry, scoring=scoring, title=spec.title, **spec.measurement.given()
+        )
+
+    @cached_property
+    def measurement(self) -> Experiment | Echo:
+        """The echo, if the file describes one; else the experiment."""
+        spec = self.spec
+        if spec.echo is None:
+            return self.experiment
+        options = spec.echo.given() | spec.measurement.given("shots", "seed")
+        return Echo(self.trajectory, title=spec.title, **options)
+
+    @cached_property
+    def backend(self) -> BackendV2:
+        return load_backend(self.backend_name or "aer", self._service)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether this is a training with no backend."""
+        return self.spec.training is not None and (self.backend_name or "exact").casefold() == "exact"
+
+    @cached_property
+    def execution(self) -> Execution:
+        return Execution(**self.spec.device.model_dump(exclude={"backend"}, exclude_none=True))
+
+    @contextmanager
+    def spread(self, workers: int | None, scheduler: str | None) -> Iterator[Execution]:
+        """`execution`, with the pool that the options ask for."""
+        with worker_pool(workers, scheduler) as pool:
+            yield replace(self.execution, pool=pool)
+
+    def folder(self, out: Path | None, kind: str = "") -> Path:
+        """`out`, or a folder named by the request: repeating a command resumes, and a change starts anew."""
+        if out is not None:
+            return out
+        spec = self.spec
+        settings = spec.model_dump(include={"symmetry", "measurement", "echo", "training"}, exclude_none=True)
+        settings.get("training", {}).pop("targets", None)
+        settings["device"] = spec.device.given("initial_layout", "optimization_level", "sampler_options")
+        settings["grid"] = spec.trajectory.grid
+        settings["backend"] = None if self.is_exact else backend_identity(self.backend)
+        if kind:
+            settings["sweep"] = [spec.sweep and spec.sweep.given(), spec.scoring.given()]
+        request = digest(request_parts(Request("file", settings, self.circuits, self.values)))
+        backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]
+        return (
+            self.path.parent / "runs" / "-".join(filter(None, [self.path.stem, kind, backend, request[:8]]))
+        )
+
+
+def _group(factor: Group, num_qubits: int) -> Symmetry:
+    if factor.group is None:
+        return Symmetry.from_generators(factor.generators)
+    return symmetry_named(factor.group, num_qubits, factor.qubits)

@@ -1,0 +1,35 @@
+"""The entry point of `symorg`."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from qiskit_symorg.cli.commands import app
+
+
+def main(argv: Sequence[Any], service: Any = None) -> int:
+    """Run one command and return its exit code: 0, 2 for bad input, or 1 for another failure.
+
+    `service` is a `QiskitRuntimeService` to use in place of the saved account.
+    """
+    try:
+        app([str(argument) for argument in argv], prog_name="symorg", obj=service)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except Exception as error:
+        # These load NumPy, which the help does without.
+        from qiskit_symorg.cli.console import tell
+        from qiskit_symorg.core.errors import InputError, RunError
+
+        if not isinstance(error, InputError | RunError | OSError | MemoryError):
+            raise
+        tell(f"Error: {str(error) or 'This machine ran out of memory. Use fewer steps, shots or qubits.'}")
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+def run_command_line() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show Ψ.
+    sys.exit(main(sys.argv[1:]))

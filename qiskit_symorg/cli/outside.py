@@ -1,0 +1,115 @@
+"""Shots that were taken elsewhere, and results downloaded from IBM's platform."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from qiskit_symorg.cli.console import show, tell
+from qiskit_symorg.cli.results import is_run_folder, show_folder, show_run, written
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.protocols.estimation import estimate
+from qiskit_symorg.reporting.report import describe, write_report
+from qiskit_symorg.runs.run import Run
+from qiskit_symorg.storage.circuit_files import MAX_QUBITS
+from qiskit_symorg.storage.downloads import Download, downloads_to_data, is_download, read_downloads
+from qiskit_symorg.storage.fingerprint import digest, request_parts
+from qiskit_symorg.storage.shot_files import read_shot_data
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.registry import symmetry_named
+
+_COUNTS_OPTIONS = ("key", "label_order", "num_qubits", "random_bases")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files of shots, and the options that say how to read them."""
+
+    paths: Sequence[Path]
+    symmetry: str | None
+    qubits: str | None
+    register: str | None
+    key: str | None
+    label_order: str | None
+    num_qubits: int | None
+    random_bases: bool
+
+    def refuse(self, what: str, *names: str) -> None:
+        """An option that would have no effect is a misunderstanding."""
+        for name in names:
+            if getattr(self, name) not in (None, False):
+                raise InputError(f"--{name.replace('_', '-')} does not apply to {what}. Leave it out.")
+
+    def downloads(self) -> list[Download]:
+        return read_downloads(self.paths) if is_download(self.paths[0]) else []
+
+    def read(self, downloads: list[Download]) -> tuple[ShotData, Symmetry]:
+        if self.symmetry is None:
+            raise InputError("--symmetry is missing. Name the group to score, as in --symmetry U1.")
+        if downloads:
+            self.refuse("IBM downloads", *_COUNTS_OPTIONS)
+            data = downloads_to_data(downloads, self.register)
+        else:
+            self.refuse("counts or arrays", "register")
+            data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
+        if self.qubits is not None:
+            data = data.marginal(_qubit_list(self.qubits))
+        tell(f"Read {data!r}")
+        return data, symmetry_named(self.symmetry, data.num_qubits)
+
+
+def import_files(source: Source, out: Path | None, title: str | None, as_json: bool) -> None:
+    downloads = source.downloads()
+    if downloads and downloads[0].run_id is not None:
+        _import_own_jobs(downloads, out, as_json)
+        return
+    data, symmetry = source.read(downloads)
+    first = source.paths[0]
+    if out is None:
+        request = digest([request_parts(data.to_request()), symmetry.to_dict(), title])
+        out = Path("runs", f"{first.stem}-{request[:8]}")
+    show_run(Run.from_data(data, symmetry, out, title or first.name), out, as_json)
+
+
+def _import_own_jobs(downloads: list[Download], out: Path | None, as_json: bool) -> None:
+    from qiskit_symorg.devices.importing import import_jobs
+
+    folder = import_jobs(downloads, out)
+    if Acquisition.open(folder).complete:
+        show_folder(folder, as_json)
+    else:
+        text = "Stored. The run still lacks other jobs: import or collect them, or analyze what is there."
+        show(as_json, text, lambda: {"complete": False}, folder=folder)
+
+
+def analyze_paths(
+    source: Source, mitigate: bool, scoring: dict[str, float], report: Path | None, as_json: bool
+) -> None:
+    """Score a run folder, or files of shots without making one."""
+    first = source.paths[0]
+    if not first.is_file() and not (first.is_dir() and is_download(first) and not is_run_folder(first)):
+        if len(source.paths) > 1 and first.exists():
+            raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
+        if first.exists():
+            source.refuse("a run folder", "symmetry", "qubits", "register", *_COUNTS_OPTIONS)
+        show_folder(first, as_json, report, mitigate=mitigate, scoring=scoring)
+        return
+    weights, name = Scoring(**scoring), first.name
+    comparison = Comparison(None, estimate(*source.read(source.downloads())).rescore(weights))
+    provenance = {"files": [path.name for path in source.paths]}
+    report = written(lambda path: write_report(path, comparison, provenance, name), report)
+    show(as_json, f"{describe(comparison.device, {})}\n\n{comparison!r}", comparison.to_dict, report=report)
+
+
+def _qubit_list(text: str) -> list[int]:
+    qubits: list[int] = []
+    for part in filter(None, re.split(r"[,\s]+", text)):
+        span = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
+        if span is None or not int(span[1]) <= int(span[2] or span[1]) < MAX_QUBITS:
+            raise InputError(f"--qubits is {text!r}. Give qubits and rising ranges, such as 5,7 or 0-3.")
+        qubits += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return qubits

@@ -1,0 +1,110 @@
+"""Print what a run found, and write its report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qiskit_symorg.cli.console import show, tell
+from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.reporting.report import describe
+from qiskit_symorg.reporting.side_by_side import SideBySide
+from qiskit_symorg.runs.echo_run import EchoRun
+from qiskit_symorg.runs.run import Run
+from qiskit_symorg.storage.manifest import MANIFEST
+
+if TYPE_CHECKING:
+    from qiskit_symorg.learning.training import Training
+    from qiskit_symorg.symmetries.base import Symmetry
+
+REPORT = "report.html"
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def written(write: Callable[[Path], Path], path: Path | None) -> Path | None:
+    """Write a report. The numbers are still worth printing where that fails, as in a read-only folder."""
+    try:
+        return path and write(path)
+    except RunError as error:
+        tell(str(error))
+        return None
+
+
+def show_run(
+    run: Run,
+    folder: Path | None,
+    as_json: bool,
+    report: Path | None = None,
+    mitigate: bool = True,
+    scoring: dict[str, float] | None = None,
+) -> None:
+    """Options of analysis get a report of another name, so that report.html keeps its meaning."""
+    comparison = run.compare(mitigate, replace(run.scoring, **scoring or {}))
+    provenance = run.provenance()
+    name = REPORT if mitigate and not scoring else "report-reanalysed.html"
+    report = written(lambda path: run.report(path, comparison), report or (folder and folder / name))
+    heading = "\n".join(filter(None, [run.title, describe(comparison.device, provenance)]))
+    show(
+        as_json,
+        f"{heading}\n\n{comparison!r}",
+        lambda: comparison.to_dict() | {"title": run.title, "provenance": provenance},
+        folder=folder,
+        report=report,
+    )
+
+
+def show_echo(run: EchoRun, folder: Path, as_json: bool, report: Path | None = None) -> None:
+    show(
+        as_json, repr(run), run.to_dict, folder=folder, report=written(run.report, report or folder / REPORT)
+    )
+
+
+def show_training(
+    training: Training,
+    folder: Path,
+    as_json: bool,
+    symmetry: Symmetry | None = None,
+    title: str | None = None,
+    report: Path | None = None,
+) -> None:
+    summary = training.summary(symmetry)
+    report = written(lambda path: summary.report(path, title), report or folder / REPORT)
+    show(as_json, repr(summary), summary.to_dict, folder=folder, report=report)
+
+
+def show_side_by_side(
+    folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
+) -> None:
+    distinct = len({folder.name for folder in folders} - {""}) == len(folders)
+    runs = {folder.name if distinct else str(folder): Run.open(folder) for folder in folders}
+    table = SideBySide(
+        {
+            name: run.compare(mitigate, replace(run.scoring, **scoring))
+            for name, run in progress(runs.items(), "Runs", len(runs))
+        },
+        {name: run.provenance() for name, run in runs.items()},
+    )
+    show(as_json, repr(table), table.to_dict, report=written(table.report, report))
+
+
+def show_folder(folder: Path, as_json: bool, report: Path | None = None, **analysis: Any) -> None:
+    """Analyse a run folder of any kind, from its stored shots. `analysis` is for `show_run`."""
+    acquisition = Acquisition.open(folder)
+    kind = acquisition.request.kind
+    if kind in ("experiment", "data"):
+        show_run(Run(acquisition), folder, as_json, report, **analysis)
+    elif analysis.get("scoring") or not analysis.get("mitigate", True):
+        raise InputError(f"{folder} holds a run of the kind {kind!r}, which takes no options of analysis.")
+    elif kind == "echo":
+        show_echo(EchoRun(acquisition), folder, as_json, report)
+    else:
+        from qiskit_symorg.learning.training import Training
+
+        show_training(Training.open(folder), folder, as_json, report=report)
