@@ -49,7 +49,7 @@ def evolution(
     ring: bool = False,
     fields: Mapping[str, Sequence[float] | float] | None = None,
 ) -> QuantumCircuit:
-    """exp(−i t H) in second-order steps, with the one parameter t.
+    """exp(−i t H) in second-order steps, with t as the one parameter, named time.
 
     H is the sum over edges of XX + YY ("xy") or XX + YY + ZZ ("heisenberg"), plus the fields. Each edge is
     one whole block, so without fields the symmetry is exact however coarse the steps.
@@ -76,7 +76,7 @@ def evolution(
     # Half steps that meet are merged, so the costly edge layers go at the two ends of the sweep.
     sweep: list[int | str] = [0, *strengths, *range(1, len(edges))]
     halves = (sweep + sweep[::-1]) * whole_number("trotter_steps", trotter_steps)
-    circuit, time = QuantumCircuit(num_qubits, name=f"{model}_evolution"), Parameter("t")
+    circuit, time = QuantumCircuit(num_qubits, name=f"{model}_evolution"), Parameter("time")
     for part, run in groupby(halves):
         share = len(list(run)) / (2 * trotter_steps)
         if isinstance(part, int):

@@ -20,6 +20,9 @@ class Block(NamedTuple):
     def rows(self, which: slice | np.ndarray) -> "Block":
         return self if len(self.matrices) == 1 else Block(self.matrices[which], self.qubits)
 
+    def inverse(self) -> "Block":
+        return Block(self.matrices.conj().swapaxes(1, 2), self.qubits)
+
 
 class _OnQubits(Protocol):
     @property

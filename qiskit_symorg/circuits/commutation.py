@@ -102,17 +102,21 @@ class Commutation:
         """Exact norms, if no Pauli sum outgrows the cap and the circuit survives every map of its qubits."""
         if self._maps and not survives_relabelling(gates, [each.targets for each in self._maps]):
             return None
+        # For U = BA the norm is that of B†TB − ATA†, whose terms have spread only half as far.
+        early, late = _halves(blocks)
         norms = np.zeros((count_rows(gates), len(generators)))
         for column, generator in enumerate(generators):
             if isinstance(generator, SparsePauliOp):
-                start = image = PauliSums.of(generator, self.width, len(norms))
+                before = after = PauliSums.of(generator, self.width, len(norms))
                 cap = max(min(max_terms, 2**22 // len(norms)), 4 * len(generator))
                 try:
-                    for block in reversed(blocks):
-                        image = image.conjugated(block, cap)
+                    for block in early:
+                        before = before.conjugated(block.inverse(), cap)
+                    for block in reversed(late):
+                        after = after.conjugated(block, cap)
                 except TooManyTermsError:
                     return None
-                norms[:, column] = image.distances(start)
+                norms[:, column] = after.distances(before)
         return norms
 
     def _by_matrix(self, blocks: Sequence[Block]) -> np.ndarray:
@@ -138,3 +142,15 @@ class Commutation:
                 difference = (matrix @ plain.reshape(dimension, -1)).reshape(after.shape) - after
                 norms[part, column] = np.linalg.norm(difference, axis=(0, 2))
         return norms / np.sqrt(dimension * count)
+
+
+def _halves(blocks: Sequence[Block]) -> tuple[list[Block], list[Block]]:
+    """The circuit, cut at half its depth."""
+    reached: dict[int, int] = {}
+    depths = []
+    for block in blocks:
+        depths.append(1 + max(reached.get(qubit, 0) for qubit in block.qubits))
+        reached.update(dict.fromkeys(block.qubits, depths[-1]))
+    middle, paired = max(depths, default=0) // 2, list(zip(blocks, depths, strict=True))
+    early = [block for block, depth in paired if depth <= middle]
+    return early, [block for block, depth in paired if depth > middle]

@@ -73,9 +73,12 @@ def check_pair(trajectory: Any, symmetry: Any) -> None:
     if not isinstance(symmetry, Symmetry):
         raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1({trajectory.num_qubits}).")
     if symmetry.num_qubits != trajectory.num_qubits:
+        lost_layout = " If it was transpiled and saved as OpenQASM, which loses the layout, save it as QPY."
         raise InputError(
             f"symmetry {symmetry!r} is on {symmetry.num_qubits} qubits, but the trajectory has "
             f"{trajectory.num_qubits} logical qubits. Give a group on {trajectory.num_qubits}."
+            + lost_layout
+            * (trajectory.num_qubits > symmetry.num_qubits)
         )
 
 

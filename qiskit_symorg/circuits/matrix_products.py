@@ -78,8 +78,11 @@ def _simulate(blocks: list[Block], width: int, bond: int) -> list[np.ndarray]:
     for matrices, qubits in blocks:
         circuit.append(UnitaryGate(matrices[0], check_input=False), qubits, copy=False)
     circuit.append(SaveMatrixProductState(width), circuit.qubits)
+    # mps_lapack=True would be faster, but crashes the process on some circuits in Aer 0.18.
     simulator = AerSimulator(
-        method="matrix_product_state", matrix_product_state_max_bond_dimension=bond, mps_lapack=True
+        method="matrix_product_state",
+        matrix_product_state_max_bond_dimension=bond,
+        max_memory_mb=-1,  # Aer's own estimate ignores the cap on bonds.
     )
     tensors, weights = simulator.run(circuit, shots=1).result().data(0)["matrix_product_state"]
     sites = [np.array(tensor) * weight for tensor, weight in zip(tensors, [*weights, 1], strict=True)]

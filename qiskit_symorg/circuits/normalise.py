@@ -1,5 +1,6 @@
 """A user's circuit in the one plain form that everything else reads."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +12,12 @@ from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.circuit.library import (
     HamiltonianGate,
     PauliEvolutionGate,
+    PermutationGate,
     UnitaryGate,
     get_standard_gate_name_mapping,
 )
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import Clifford, SparsePauliOp
 from qiskit.transpiler.passes import HighLevelSynthesis
 
 from qiskit_symorg.core.errors import InputError
@@ -107,6 +109,11 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
     wire_of = dict(zip(circuit.qubits, wires, strict=True))
     for gate in circuit.data:
         where = tuple(wire_of[qubit] for qubit in gate.qubits)
+        if gate.name == "box":
+            yield from _flatten(gate.operation.body, where, name)
+            continue
+        if any(isinstance(value, float) and not math.isfinite(value) for value in gate.params):
+            raise InputError(f"{name} holds {gate.name!r} with the angles {gate.params}. Give finite ones.")
         if gate.is_control_flow() or gate.name == "store":
             raise InputError(
                 f"{name} holds the classical control {gate.name!r}. The index is defined for unitary "
@@ -118,7 +125,7 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
             yield gate, where
         elif isinstance(gate.operation, UnitaryGate):
             yield CircuitInstruction(gate.operation.copy()), where
-        elif not gate.is_directive():
+        elif not (gate.is_directive() and gate.name.startswith("save_")):  # Aer's, which only look
             yield from _flatten(_expansion(gate.operation, name), where, name)
 
 
@@ -130,22 +137,23 @@ def _expansion(operation: Operation, name: str) -> QuantumCircuit:
         if (definition := getattr(operation, "definition", None)) is not None:
             return definition
         alone = QuantumCircuit(operation.num_qubits, operation.num_clbits)
-        alone.append(operation, alone.qubits, alone.clbits)
-        basis = {*get_standard_gate_name_mapping(), "unitary"} - {operation.name}
-        if hasattr(operation, "__array__") and operation.name != "permutation":
-            alone.data[0] = alone.data[0].replace(operation=UnitaryGate(operation.to_matrix()))
+        if hasattr(operation, "__array__") and not isinstance(operation, PermutationGate | Clifford):
+            alone.unitary(np.asarray(operation), alone.qubits)
             return alone
-        synthesis = HighLevelSynthesis(
-            basis_gates=sorted(basis),
-            equivalence_library=SessionEquivalenceLibrary,
-            qubits_initially_zero=False,
-        )
-        return synthesis(alone)
-    except (QiskitError, TypeError) as error:
-        raise InputError(
-            f"{name} holds {operation.name!r}, which cannot be written as standard gates ({error}). "
-            "Give it a definition or a matrix, or remove it."
-        ) from None
+        alone.append(operation, alone.qubits, alone.clbits)
+        basis = [*get_standard_gate_name_mapping(), "unitary"]
+        expanded = HighLevelSynthesis(
+            basis_gates=basis, equivalence_library=SessionEquivalenceLibrary, qubits_initially_zero=False
+        )(alone)
+        if operation.name not in expanded.count_ops():
+            return expanded
+        cause = "it has no definition"
+    except (QiskitError, TypeError, ValueError) as error:
+        cause = str(error)
+    raise InputError(
+        f"{name} holds {operation.name!r}, which cannot be written as standard gates ({cause}). "
+        "Give it a definition or a matrix, or remove it."
+    )
 
 
 def _exact_evolution(hamiltonian: np.ndarray, time: Parameter) -> QuantumCircuit:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qiskit_symorg.core.plan import PAULI_AXES
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.readings import sphere_grid
 from qiskit_symorg.symmetries.base import CountingRule
 
 _ENTRIES_AT_ONCE = 2**15
@@ -14,14 +16,14 @@ _ENTRIES_AT_ONCE = 2**15
 def operations(sites: Sequence[np.ndarray], rule: CountingRule) -> float:
     """Roughly the multiplications for one overlap."""
     bonds = sum(left * right * max(left, right) for *_, left, right in (site.shape for site in sites))
-    return len(counting_axes(rule)[1]) * rule.matrix.shape[1] * float(bonds)
+    return len(_axes(rule)[1]) * rule.matrix.shape[1] * float(bonds)
 
 
 def sector_overlaps(
     sites: Sequence[np.ndarray], bras: np.ndarray, kets: np.ndarray, rule: CountingRule
 ) -> np.ndarray:
     """(pairs, sectors): ⟨ψ_s|P_λ|ψ_t⟩ for the paired steps s in `bras` and t in `kets`."""
-    axes, weights = counting_axes(rule)
+    axes, weights = _axes(rule)
     turns = _turns_to_z(axes)
     outcomes = np.zeros((len(bras), rule.matrix.shape[1]), complex)
     chunk = max(1, _ENTRIES_AT_ONCE // (outcomes.shape[1] * max(site.shape[-1] for site in sites) ** 2))
@@ -33,16 +35,11 @@ def sector_overlaps(
     return (rule.matrix @ outcomes.T).T
 
 
-def counting_axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
+def _axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
     """The polar and azimuthal angles (axes, 2) that give the rule's average exactly, and their weights."""
     if rule.axis == "sphere":
-        size = sum(map(len, rule.groups))
-        heights, shares = np.polynomial.legendre.leggauss(size // 2 + 1)
-        polar, weights = np.repeat(np.arccos(heights), size + 1), np.repeat(shares / (2 * size + 2), size + 1)
-        azimuth = np.tile(2 * np.pi * np.arange(size + 1) / (size + 1), len(heights))
-    else:
-        polar, azimuth, weights = np.array([np.pi / 2 * (rule.axis == "x")]), np.zeros(1), np.ones(1)
-    return np.stack([polar, azimuth], axis=1), weights
+        return sphere_grid(sum(map(len, rule.groups)))
+    return PAULI_AXES[["xyz".index(rule.axis)]], np.ones(1)
 
 
 def _turns_to_z(axes: np.ndarray) -> np.ndarray:

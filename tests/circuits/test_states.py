@@ -8,6 +8,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Gate, Parameter, ParameterVector, library
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import (
+    Kraus,
     SparsePauliOp,
     Statevector,
     random_clifford,
@@ -17,6 +18,7 @@ from qiskit.quantum_info import (
 )
 from qiskit.synthesis import MatrixExponential, SuzukiTrotter
 from qiskit.transpiler import CouplingMap
+from qiskit_aer.library import SaveStatevector, SetStatevector
 
 from qiskit_symorg import InputError, Trajectory
 from qiskit_symorg.circuits import ansatzes
@@ -189,3 +191,29 @@ def test_a_parameter_that_only_sets_a_phase_keeps_its_column():
 def test_states_too_large_for_memory_are_refused():
     with pytest.raises(InputError, match="60 qubits"):
         state_vectors(Trajectory(QuantumCircuit(60)).segments)
+
+
+def test_boxes_and_aers_probes_are_transparent():
+    circuit, expected = QuantumCircuit(2), QuantumCircuit(2)
+    with circuit.box():
+        circuit.h(1)
+    circuit.append(SaveStatevector(2), [0, 1])
+    expected.h(1)
+    assert_same_states(Trajectory(circuit), [expected])
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        SetStatevector([0, 1]),
+        Gate("x", 1, []),
+        library.RXGate(np.nan),
+        Kraus([np.diag([1, 0]), np.diag([0, 1])]).to_instruction(),
+    ],
+    ids=lambda operation: operation.name,
+)
+def test_instructions_with_no_unitary_are_refused_by_name(operation):
+    circuit = QuantumCircuit(1)
+    circuit.append(operation, [0])
+    with pytest.raises(InputError, match=repr(operation.name)):
+        Trajectory(circuit)

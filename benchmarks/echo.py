@@ -1,0 +1,52 @@
+"""The error that dividing by the reference echo leaves under noise, and the coverage of the intervals."""
+
+import argparse
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from qiskit.circuit.library import efficient_su2
+
+import qiskit_symorg as so
+
+CIRCUITS = {
+    "XY line, 4 layers": so.ansatzes.xy(4, 4),
+    "XY ring, 3 layers": so.ansatzes.xy(4, 3, ring=True),
+    "`efficient_su2`, 8 layers": efficient_su2(4, reps=8),
+    "XY line, 8 layers": so.ansatzes.xy(4, 8),
+}
+NOISES = {
+    "1% depolarising": so.Noise(depolarizing=0.01, one_qubit_share=0),
+    "0.1 rad on each CZ": so.Noise(over_rotation=0.1, one_qubit_share=0),
+}
+
+
+def table(steps, shots):
+    yield f"Four qubits, {steps} random rows of weights, W = X0 and Z1, {shots:,} shots a step.\n"
+    yield "| circuit | CZ | noise | start | RMS error | largest error | coverage |\n|---|---|---|---|---|---|---|"
+    for (name, ansatz), (kind, noise), initial in product(CIRCUITS.items(), NOISES.items(), (None, "0101")):
+        weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (steps, ansatz.num_parameters))
+        trajectory, backend = so.Trajectory(ansatz, weights), noise.backend(4)
+        echoes = [so.Echo(trajectory, w, shots=shots, initial=initial, seed=1) for w in ("X0", "Z1")]
+        results = [(run.otoc(), run.exact.value) for run in (echo.run(backend) for echo in echoes)]
+        errors = np.array([abs(otoc.value - exact) for otoc, exact in results])
+        coverage = np.mean([otoc.covers(exact) for otoc, exact in results])
+        yield (
+            f"| {name} | {echoes[0].plan(backend).two_qubit_gates} | {kind} | {initial or 'all states'} "
+            f"| {np.sqrt(np.mean(errors**2)):.3f} | {errors.max():.3f} | {coverage:.0%} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("output/echo"))
+    parser.add_argument("--quick", action="store_true", help="a reduced size")
+    options = parser.parse_args()
+    text = "\n".join(table(1, 4000) if options.quick else table(20, 200_000))
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "echo.md").write_text(text + "\n", encoding="utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
