@@ -31,8 +31,9 @@ def ring(n):
 
 def ours(n):
     import qiskit_symorg as so
+    from qiskit_symorg.circuits import ansatzes
 
-    ansatz, encoder = so.ansatzes.xy(n, LAYERS, ring=True), so.ansatzes.ry_encoder(n)
+    ansatz, encoder = ansatzes.xy(n, LAYERS, ring=True), ansatzes.ry_encoder(n)
     return so.Model(ansatz, "I" * (n - 1) + "Z", encoder).gradient
 
 
@@ -69,7 +70,8 @@ def catalyst_peer(n):
     node = pennylane_node(n, "lightning.qubit", diff_method="adjoint")
 
     def one_sample(weights, features, target):
-        return catalyst.grad(lambda w, x, y: (node(w, x) - y) ** 2, argnums=0)(weights, features, target)
+        value, slopes = catalyst.value_and_grad(node, argnums=0)(weights, features)
+        return 2 * (value - target) * slopes
 
     @catalyst.qjit
     def gradient(weights, inputs, targets):
@@ -138,7 +140,7 @@ def main():
     lines = [
         "CPU ms a gradient, with the first call in brackets: seconds, imports and compiling included.",
         "",
-        f"| Qubits | qiskit-symorg | {' | '.join(PEERS.values())} | Times as fast as the best | Our peak MB |",
+        f"| Qubits | qiskit-symorg | {' | '.join(PEERS.values())} | Times as fast | Our peak MB |",
         "|---|---|---|---|---|---|",
         *(table_row(n, python) for n, python in sizes.items()),
     ]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 HISTORY = "history.npz"
 _RUNAWAY = 1e6
-"""A run has diverged once a weight is this many times larger than any target or initial weight, and than 1."""
+"""A run has diverged once a weight is this many times larger than 1, every target and every first weight."""
 
 
 class DivergenceError(InputError):
@@ -72,8 +72,8 @@ def descend(setup: Setup, history: History, terms: Callable[[int, np.ndarray], D
             state = setup.optimizer.update(state, found[1], update + 1)
         if problem := _problem(setup, state[0], limit):
             raise DivergenceError(
-                f"Training diverged at update {update + 1}, in epoch {update // setup.updates_per_epoch + 1}: "
-                f"{problem}. Lower the optimizer's rate, now {setup.optimizer.rate:g}. The updates before it "
+                f"Training diverged in epoch {update // setup.updates_per_epoch + 1}: {problem}. "
+                f"Lower the optimizer's rate, now {setup.optimizer.rate:g}. The updates before it "
                 "are kept in this error's .training, and in the run folder if there is one."
             )
         history.gradients.append(found[1])

@@ -11,7 +11,7 @@ from qiskit_symorg.learning.lanes import WIDTH
 
 
 class Simulator:
-    """Runs an encoder, or starts from state vectors, then an ansatz. `observable` is on the ansatz's wires."""
+    """An encoder or given state vectors, then an ansatz. `observable` is on the ansatz's wires."""
 
     def __init__(self, ansatz: Lowered, observable: SparsePauliOp, encoder: Lowered | None) -> None:
         # Three states in each lane, and the observable's sparse matrix with room to build it.
@@ -29,7 +29,7 @@ class Simulator:
         self._encoder_moves = np.zeros(0, MOVE) if encoder is None else gate_program(encoder)
 
     def run(self, angles: np.ndarray, inputs: np.ndarray, gradient: bool) -> tuple[np.ndarray, np.ndarray]:
-        """⟨O⟩ (rows of angles, inputs), and its gradient along a third axis, which is empty unless asked for."""
+        """⟨O⟩ (rows of angles, inputs), and its gradient along a third axis, empty unless asked for."""
         vectors = inputs if np.iscomplexobj(inputs) else np.ones((len(inputs), 1), complex)
         encoding = np.zeros((len(inputs), 0)) if self._encoder is None else self._encoder.angles(inputs)
         encoding, vectors, angles = map(np.ascontiguousarray, (encoding, vectors, angles))

@@ -15,7 +15,7 @@ MOVE = np.dtype(
 )
 """Acts on each two amplitudes whose bits within `mask` are `first` and `second`; on one, if those are equal.
 
-With M = [[a, b], [c, d]], it applies M where `angle` is −1, and else cos t + M sin t at t = `rate` × that angle.
+With M = [[a, b], [c, d]], it applies M if `angle` is −1, else cos t + M sin t at t = `rate` × that angle.
 """
 
 _ZERO = 1e-14

@@ -12,6 +12,7 @@ from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.devices.backends import backend_identity
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
@@ -121,8 +122,8 @@ def stored_runs(directory: Path) -> dict[int, Run]:
     if not manifests:
         return {}
     latest = max(manifests, key=lambda path: path.stat().st_mtime).parent.parent
-    folders = {
-        int(p.parent.name.removeprefix("update-")): p.parent for p in manifests if p.parents[1] == latest
+    stored = {
+        int(m.parent.name.removeprefix("update-")): m.parent for m in manifests if m.parents[1] == latest
     }
-    runs = {update: Run.open(folders[update]) for update in sorted(folders)}
-    return {update: run for update, run in runs.items() if run.complete}
+    acquisitions = {update: Acquisition.open(stored[update]) for update in sorted(stored)}
+    return {update: Run(found) for update, found in acquisitions.items() if found.complete}

@@ -135,9 +135,7 @@ class Model:
             return parameter_rows(self.encoder, inputs, "inputs")
         if inputs is None or (isinstance(inputs, np.ndarray) and inputs.shape[1:] == (0,) and len(inputs)):
             return np.zeros((1 if inputs is None else len(inputs), 0))
-        if "reset" in self._source_gates or "initialize" in self._source_gates:
-            normalise(self.ansatz, "ansatz", from_zero=False)
-        return state_rows(inputs, self.num_qubits, "inputs")
+        return state_rows(inputs, self._state_qubits, "inputs")
 
     def samples(self, inputs: Any, targets: Any, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
         """Check that inputs and targets pair up. With no inputs, every sample starts from the same state."""
@@ -151,8 +149,10 @@ class Model:
         return rows, wanted
 
     @cached_property
-    def _source_gates(self) -> set[str]:
-        return set(self.ansatz.count_ops())
+    def _state_qubits(self) -> int:
+        """The width of input states. An opening reset would erase them, so normalising refuses it."""
+        normalise(self.ansatz, "ansatz", from_zero=False)
+        return self.num_qubits
 
     def _checked_loss(self, weights: Any, inputs: Any, targets: Any, name: str, order: int) -> np.ndarray:
         loss = loss_named(name)
@@ -200,7 +200,7 @@ class Model:
         return totals
 
     def by_weights(self, weights: np.ndarray, by_angles: Derivatives) -> Derivatives:
-        """Turn ⟨O⟩ and its derivatives by the angles, with any leading axes, into those of f by the weights."""
+        """From ⟨O⟩ and its derivatives by the angles to f and its own by the weights, over leading axes."""
         result = [self.scale * by_angles[0] + (weights[-1] if self.bias else 0.0)]
         if len(by_angles) == 1:
             return result

@@ -104,5 +104,5 @@ class Rounds:
         repeats = {0: full * setup.epochs, setup.updates: 1} | ({full: setup.epochs} if remainder else {})
         plans = {update: self.plan(update, setup.first_weights()) for update in repeats}
         unlimited = replace(execution, max_seconds=None)
-        parts = [(cost(plan, backend, unlimited, setup.seed), repeats[at]) for at, plan in plans.items()]
+        parts = [(cost(plan, backend, unlimited), repeats[at]) for at, plan in plans.items()]
         return total_cost(parts, execution)

@@ -32,7 +32,7 @@ class Spectrum(Estimate):
 
     Attributes:
         long_run: The same values, with intervals that also allow for the run being finite.
-        verdict: "stable", "marginal", "chaotic" or "too short to tell", from the first of `long_run`.
+        verdict: "stable", "marginal", "chaotic" or "too short to tell", from `long_run`.
         burn_in: The updates left out of the average.
         running: (updates − burn_in, exponents): the average so far after each update.
     """
@@ -92,7 +92,7 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
     long_run = _for_long_run(measured, series)
     running = series.cumsum(axis=0) / np.arange(1, len(series) + 1)[:, None]
     shown = measured if len(exponents) > 1 else long_run
-    verdict = _verdict(long_run[0], weights[burn_in:])
+    verdict = _verdict(long_run.low.max(), long_run.high.max(), weights[burn_in:])
     return Spectrum(shown.value, shown.stderr, shown.low, shown.high, long_run, verdict, burn_in, running)
 
 
@@ -126,16 +126,17 @@ def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
     )
 
 
-def _verdict(largest: Estimate, path: np.ndarray) -> str:
+def _verdict(low: float, high: float, path: np.ndarray) -> str:
+    """From bounds on the largest exponent, which any of the estimates may turn out to be."""
     updates = len(path) - 1
     if updates >= MIN_UPDATES:
         # A sign counts once it amounts to one e-fold over the run.
-        if largest.high < -1 / updates:
+        if high < -1 / updates:
             return "stable"
-        if largest.low > 1 / updates:
+        if low > 1 / updates:
             # Sliding off a saddle stretches too. Chaos also folds the path back on itself.
             length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
             return "chaotic" if np.linalg.norm(path[-1] - path[0]) < length / 2 else "too short to tell"
-        if largest.low >= -MARGINAL and largest.high <= MARGINAL:
+        if low >= -MARGINAL and high <= MARGINAL:
             return "marginal"
     return "too short to tell"

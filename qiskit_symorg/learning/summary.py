@@ -41,7 +41,7 @@ class Summary:
     """A run's results, beside those of the ideal run where it was on a backend.
 
     Attributes:
-        sides: The runs by name: "ideal", after "device" if there is one and unless it is too wide to simulate.
+        sides: The runs by name: "device" if there is one, and "ideal" unless it is too wide to simulate.
     """
 
     def __init__(self, training: Training, symmetry: Symmetry | None) -> None:

@@ -235,7 +235,9 @@ class Training:
         epochs = f"{self.epochs[-1]:g}" + ("" if self.complete else f" of {self.setup.epochs}")
         how = f"with {self.setup.shots:,} shots a circuit" if self.measured else "exact"
         final = "not measured yet" if self.final_loss is None else repr(self.final_loss)
-        return f"Training of {self.model}, {how}: {epochs} epochs in {self.updates:,} updates; final loss {final}"
+        return (
+            f"Training of {self.model}, {how}\n{epochs} epochs, {self.updates:,} updates, final loss {final}"
+        )
 
     @cached_property
     def _index_runs(self) -> dict[int, Run]:

@@ -44,10 +44,10 @@ def one_qubit_exponent(rate, angles):
     return np.log(np.abs(1 - rate * curvature)).mean()
 
 
-def small_task(num_qubits=2, samples=6, **options):
+def small_task(samples=6, observable="IZ", **options):
     """A model with an encoder, its inputs, and targets that other weights of the same model give."""
     rng = np.random.default_rng(3)
-    ansatz = ansatzes.xy(num_qubits, 1, breaking=True)
-    model = so.Model(ansatz, "I" * (num_qubits - 1) + "Z", ansatzes.ry_encoder(num_qubits), **options)
-    inputs = rng.uniform(0, np.pi, (samples, num_qubits))
+    ansatz = ansatzes.xy(2, 1, breaking=True)
+    model = so.Model(ansatz, observable, ansatzes.ry_encoder(2), **options)
+    inputs = rng.uniform(0, np.pi, (samples, 2))
     return model, inputs, model.predict(rng.normal(0, 0.7, model.num_weights), inputs)

@@ -1,0 +1,57 @@
+import csv
+import json
+
+import pytest
+from qiskit_aer import AerSimulator
+
+import qiskit_symorg as so
+from qiskit_symorg.learning.index_history import plan_index, spaced_updates
+from tests.learning.reference import one_qubit_model, small_task
+
+
+def test_a_device_run_is_reported_beside_the_ideal_from_its_folder(tmp_path):
+    model, inputs, targets = small_task(samples=3)
+    backend, folder = AerSimulator(), tmp_path / "run"
+    options = {"optimizer": so.SGD(0.5), "epochs": 4, "seed": 1}
+    training = so.train(model, inputs, targets, backend=backend, directory=folder, **options)
+    assert "Ψ_G was not measured" in repr(training.summary())
+    measured = training.measure_index(so.Parity(2), backend, checkpoints=2)
+    exact = training.index_history(so.Parity(2), checkpoints=2)
+    assert [point.epoch for point in measured] == [0, 4]
+    for found, expected in zip(measured, exact, strict=True):
+        assert found.device.psi.value == pytest.approx(expected.ideal.psi.value, abs=0.04)
+
+    opened = so.Training.open(folder)
+    document = json.loads(json.dumps(opened.to_dict(), allow_nan=False))
+    assert document["device"]["weights"] == training.weights.tolist()
+    assert document["ideal"]["weights"] == so.train(model, inputs, targets, **options).weights.tolist()
+    assert document["index"][1]["device"]["psi"]["value"] == measured[1].device.psi.value
+    assert any("No Hessians were measured" in note for note in document["notes"])
+
+    page = opened.report(tmp_path / "report.html", title="<b>run</b>").read_text(encoding="utf-8")
+    assert "&lt;b&gt;run" in page
+    with (tmp_path / "report_files" / "loss.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [float(row["loss"]) for row in rows if row["run"] == "device"] == training.losses.tolist()
+    assert {row["run"] for row in rows} == {"device", "ideal"}
+
+
+def test_a_run_that_diverged_at_once_can_still_be_summarised():
+    with pytest.raises(so.InputError) as caught:
+        so.train(one_qubit_model(), None, [0.3], optimizer=so.SGD(1e12), epochs=9, initial=[1])
+    assert "stopped after 0 of 9 epochs" in caught.value.training.to_dict()["verdict"]
+
+
+def test_the_cost_of_the_index_is_that_of_its_experiments():
+    model, inputs, _ = small_task(samples=20)
+    one = so.Trajectory(model.ansatz, [0.0] * 5, encoder=model.encoder, inputs=inputs[:12])
+    expected = 3 * so.Experiment(one, so.U1(2)).plan(AerSimulator()).executions
+    assert plan_index(model, inputs, so.U1(2), AerSimulator(), checkpoints=3).executions == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "updates"),
+    [((12, 3, 3), [0, 6, 12]), ((4, 3, 9), [0, 3, 4]), ((12, 3, 1), [12]), ((0, 3, 5), [0])],
+)
+def test_checkpoints_end_with_the_last_update(arguments, updates):
+    assert spaced_updates(*arguments) == updates
