@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import socket_guard
+
 REPOSITORY = Path(__file__).parent.parent
 
 
@@ -15,3 +17,27 @@ def shared():
     if not folder.is_dir():
         pytest.skip("third-party data is absent; set SYMORG_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def only_loopback():
+    """Fail any test that reaches for another machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        socket_guard.install(patch)
+        yield
+
+
+@pytest.fixture
+def ibm(monkeypatch, tmp_path_factory):
+    """IBM's real client, a server for it on 127.0.0.1, no saved account, and no pauses between tries."""
+    from tests.devices.ibm_server import IBMServer
+
+    accounts = tmp_path_factory.mktemp("account") / "qiskit-ibm.json"
+    monkeypatch.setattr(
+        "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(accounts)
+    )
+    monkeypatch.setattr("urllib3.util.Retry.sleep", lambda *_: None)
+    for module in ("acquisition", "ibm_account", "ibm_sending"):
+        monkeypatch.setattr(f"qiskit_symorg.devices.{module}.sleep", lambda _: None)
+    with IBMServer().serving(monkeypatch) as server:
+        yield server

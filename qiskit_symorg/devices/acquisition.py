@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +14,9 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Request, Shots
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.devices.backends import backend_identity, calibration_snapshot
+from qiskit_symorg.devices.backends import backend_identity, calibration_snapshot, load_backend
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.kinds import checked_backend, is_ibm
+from qiskit_symorg.devices.kinds import checked_backend, is_ibm, is_simulated
 from qiskit_symorg.devices.provenance import provenance
 from qiskit_symorg.devices.rounds import Submitter, reopen_damaged
 from qiskit_symorg.devices.status import Status
@@ -53,17 +54,22 @@ class Acquisition:
     ) -> Acquisition:
         """Start a run, or resume the one in `directory` if it is for the same request, backend and seed."""
         backend, execution = checked_backend(backend), execution or Execution()
-        on_device, drawn = is_ibm(backend), draw_seed(seed)
+        simulated, drawn = is_simulated(backend), draw_seed(seed)
         identity = {"backend": backend_identity(backend), "seed": None if seed is None else drawn}
-        manifest = new_manifest(request, identity, backend=backend.name, simulated=not on_device, seed=drawn)
-        if on_device:
+        manifest = new_manifest(
+            request,
+            identity,
+            backend=backend.name,
+            backend_identity=identity["backend"],
+            simulated=simulated,
+            seed=drawn,
+        )
+        if is_ibm(backend):
             from qiskit_symorg.devices.ibm_sending import check_device
 
             check_device(backend, execution)
-            if directory is None:
-                directory = Path(
-                    "runs", f"{datetime.now():%Y%m%d-%H%M%S}-{backend.name}-{manifest['id'][:4]}"
-                )
+        if directory is None and not simulated:
+            directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{manifest['id'][:6]}")
         store: Store
         if directory is None:
             store = MemoryStore(manifest | {"request": {"request": request}})
@@ -71,7 +77,7 @@ class Acquisition:
             store = RunFolder.begin(directory, request, manifest, lambda: calibration_snapshot(backend))
         submitter = Submitter(store, backend, execution)
         submitter.warn_of_ignored_options()
-        return cls(store, submitter, backend.service if on_device else None)
+        return cls(store, submitter, backend.service if is_ibm(backend) else None)
 
     @classmethod
     def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> Acquisition:
@@ -166,8 +172,8 @@ class Acquisition:
         ledger = self._store.ledger(round)
         if ledger is None:
             raise InputError(
-                f"The run in {self.directory or 'memory'} has no round {round}: it stopped before that, or the "
-                "round's manifest was removed. Run the same request on this folder again."
+                f"The run in {self.directory or 'memory'} has no round {round}: it stopped before that, "
+                "or the round's manifest was removed. Run the same request on this folder again."
             )
         return ledger
 
@@ -205,14 +211,28 @@ class Acquisition:
 
     def _connect(self) -> Submitter:
         if self._submitter is None:
-            if self.simulated or not self.rounds:
-                raise InputError(f"To resume the run in {self.directory}, run the same request on it again.")
+            ledger = self._ledger(max(self.rounds - 1, 0))
+            backend = self._stored_backend(on_ibm=ledger.packing is not None)
+            self._submitter = Submitter(self._store, backend, Execution(**ledger.execution))
+        return self._submitter
+
+    def _stored_backend(self, on_ibm: bool) -> BackendV2:
+        """The device, or a simulator with exactly the run's noise, from its name or its calibration."""
+        manifest = self._store.manifest
+        if on_ibm:
             from qiskit_symorg.devices.ibm_account import ibm_backend
 
-            backend = ibm_backend(self._store.manifest["backend"], self._account())
-            execution = Execution(**self._ledger(self.rounds - 1).execution)
-            self._submitter = Submitter(self._store, backend, execution)
-        return self._submitter
+            return ibm_backend(manifest["backend"], self._account())
+        # A twin can bear a device's name, which must never lead to the device.
+        by_name = manifest["backend"].startswith(("aer", "fake"))
+        for source in [manifest["backend"]] * by_name + [self.directory]:
+            with suppress(InputError):
+                if backend_identity(backend := load_backend(source)) == manifest["backend_identity"]:
+                    return backend
+        raise InputError(
+            f"The backend {manifest['backend']} cannot be rebuilt from {self.directory}. To resume, run the "
+            "same request on this folder again, with that backend."
+        )
 
 
 def store_request(request: Request, directory: str | Path) -> Acquisition:

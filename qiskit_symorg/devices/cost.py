@@ -11,7 +11,7 @@ from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.footprint import measure_footprints
-from qiskit_symorg.devices.kinds import is_ibm
+from qiskit_symorg.devices.kinds import is_ibm, is_simulated
 from qiskit_symorg.devices.packing import pack
 from qiskit_symorg.devices.sampler_options import checked_options
 from qiskit_symorg.storage.fingerprint import plain
@@ -68,7 +68,7 @@ def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> 
     seconds = sum(job.seconds(footprints, execution) for job in jobs)
 
     notes = []
-    if not is_ibm(backend):
+    if is_simulated(backend):
         notes.append(
             f"{backend.name} is simulated and costs no device time; the figures are for a real device."
         )

@@ -15,8 +15,9 @@ def check_quota(service: QiskitRuntimeService, seconds: float) -> None:
     remaining = 0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
     if remaining is not None and remaining < seconds:
         raise RunError(
-            f"The quota of this IBM instance is exhausted or too small: {remaining:g} s are left, and the jobs "
-            f"need about {seconds:,.0f} s. They were not sent. Resume when there is time again, or use fewer shots."
+            f"The quota of this IBM instance is exhausted or too small: {remaining:g} s are left, and "
+            f"the jobs need about {seconds:,.0f} s. They were not sent. Resume when there is time again, "
+            "or use fewer shots."
         )
 
 
@@ -47,7 +48,7 @@ def allot_budget(
     if committed + needed > budget:
         used = f", on top of {committed:,.1f} s that this run has used or reserved" if committed else ""
         raise InputError(
-            f"max_seconds is {budget:g}, but the jobs to send need about {needed:,.1f} s of device time{used}. "
+            f"max_seconds is {budget:g}, but the jobs to send need about {needed:,.1f} device seconds{used}. "
             "They were not sent. Raise that budget, or use fewer shots."
         )
     for job in jobs:

@@ -89,7 +89,7 @@ class Sender:
                 ask(backend.service, f"close the {mode}", opened.close)
 
     def _send_once(self, job: Job, packed: PackedJob, mode: Any) -> None:
-        """Only IBM's list under the tag says whether the job exists: a request that fails may have made it."""
+        """Only IBM's list says whether the job exists, since a request that fails may have made it."""
         assert job.tag is not None
         tracker = Tracker(self.backend.service, self.folder, self.ledger)
         tags = [run_tag(self.folder.manifest["id"]), job.tag]

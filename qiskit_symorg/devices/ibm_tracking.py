@@ -8,11 +8,9 @@ from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNo
 
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.devices.ibm_account import ask, http_status, redact
-from qiskit_symorg.devices.packing import packing_from_record
-from qiskit_symorg.devices.pubs import job_shots
+from qiskit_symorg.devices.pubs import store_result
 from qiskit_symorg.storage.fingerprint import digest
 from qiskit_symorg.storage.ledger import ACTIVE, OPEN, STATES, Attempt, Job, Ledger
-from qiskit_symorg.storage.records import plan_from_record, store_shots
 from qiskit_symorg.storage.run_folder import RunFolder
 
 _STATES = {"DONE": "done", "RUNNING": "running", "ERROR": "failed", "CANCELLED": "cancelled"}
@@ -153,10 +151,7 @@ class Tracker:
             result = None
         if result is None:
             raise LostJobError(job.id)
-        assert self.ledger.packing is not None
-        packed = packing_from_record(self.folder.get(self.ledger.packing))[number]
-        plan = plan_from_record(self.folder.get(self.ledger.plan))
-        store_shots(self.folder, self.ledger, number, job_shots(packed, plan, result))
+        store_result(self.folder, self.ledger, number, result)
         self._keep_calibration(job, remote)
 
     def _keep_calibration(self, job: Job, remote: RuntimeJobV2) -> None:

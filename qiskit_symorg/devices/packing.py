@@ -23,6 +23,8 @@ JOB_OVERHEAD_SECONDS = 2.0
 
 _PASSES = 4
 """How often a job returns to each task."""
+_SWEEPS = 16
+"""How often a job returns to each row of a task, if that has enough settings or shots."""
 _FEWEST_SHOTS = 16
 """Rows are not cut finer than this just to interleave them."""
 
@@ -103,25 +105,35 @@ def _pieces(shots: int, wanted: int) -> int:
     return min([1, *divisors], key=lambda divisor: abs(math.log(divisor / wanted)))
 
 
-def _cell_order(task: Task, repeats: int, rng: np.random.Generator) -> np.ndarray:
-    """Sweep the rows there and back, one setting at a time, so that a steady drift cancels between rows."""
-    settings = rng.permuted(np.tile(np.arange(task.settings), (repeats, 1)), axis=1).reshape(-1, 1)
-    rows = np.tile(np.arange(task.rows), (len(settings), 1))
-    rows[1::2] = rows[1::2, ::-1]
-    return (rows * task.settings + settings).ravel()
+def _cell_order(task: Task, repeats: int, sweeps: int, rng: np.random.Generator) -> np.ndarray:
+    """Sweep the rows there and back, so that a steady drift cancels between them.
+
+    Each sweep takes a random block of settings. Equal rows of values then follow one another, which
+    makes the payload several times smaller and quicker to compress.
+    """
+    settings = rng.permuted(np.tile(np.arange(task.settings), (repeats, 1)), axis=1).ravel()
+    rows = np.arange(task.rows)[:, None] * task.settings
+    blocks = np.array_split(settings, min(sweeps, len(settings)))
+    return np.concatenate(
+        [rows[:: -1 if sweep % 2 else 1] + block for sweep, block in enumerate(blocks)], None
+    )
 
 
 def _fill_jobs(
     plan: Plan, group: _Group, footprints: Sequence[Footprint], most_rows: int
 ) -> Iterator[PackedJob]:
-    orders = {
-        index: _cell_order(plan.tasks[index], repeats, stream(0, "order", index))
+    sizes = {
+        index: plan.tasks[index].rows * plan.tasks[index].settings * repeats
         for index, repeats in group.repeats.items()
     }
-    rows = sum(map(len, orders.values()))
-    payload = sum(len(cells) * footprints[index].row_bytes for index, cells in orders.items())
+    rows = sum(sizes.values())
+    payload = sum(size * footprints[index].row_bytes for index, size in sizes.items())
     count = max(math.ceil(rows / most_rows), math.ceil(1.1 * payload / MAX_PAYLOAD_BYTES))
     rows_per_job = math.ceil(rows / count)
+    orders = {
+        index: _cell_order(plan.tasks[index], repeats, _SWEEPS * count, stream(0, "order", index))
+        for index, repeats in group.repeats.items()
+    }
 
     pubs: list[tuple[int, np.ndarray]] = []
     free_rows, free_bytes = rows_per_job, MAX_PAYLOAD_BYTES

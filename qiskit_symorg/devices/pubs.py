@@ -11,7 +11,10 @@ from qiskit.transpiler import Target
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.devices.compilation import CompiledPlan
-from qiskit_symorg.devices.packing import PackedJob
+from qiskit_symorg.devices.packing import PackedJob, packing_from_record
+from qiskit_symorg.storage.ledger import Ledger
+from qiskit_symorg.storage.records import plan_from_record, store_shots
+from qiskit_symorg.storage.store import Store
 from qiskit_symorg.storage.tags import TAG_KEY
 
 
@@ -24,9 +27,9 @@ def check_against_target(plan: Plan, compiled: CompiledPlan, target: Target, dev
         for name, qubits in sorted(gates):
             if name != "barrier" and not target.instruction_supported(name, qubits):
                 raise InputError(
-                    f"The compiled circuit of {task.name!r} uses {name} on qubits {list(qubits)}, which {device} "
-                    "does not offer now. Nothing was sent. Check pass_manager and initial_layout; if the "
-                    "device changed since this run began, start a new run."
+                    f"The compiled circuit of {task.name!r} uses {name} on qubits {list(qubits)}, which "
+                    f"{device} does not offer now. Nothing was sent. Check pass_manager and initial_layout; "
+                    "if the device changed since this run began, start a new run."
                 )
 
 
@@ -56,7 +59,14 @@ def _with_idle_parameter(circuit: QuantumCircuit, qubit: int) -> QuantumCircuit:
     return padded.compose(circuit)
 
 
-def job_shots(job: PackedJob, plan: Plan, result: PrimitiveResult) -> dict[int, Shots]:
+def store_result(store: Store, ledger: Ledger, number: int, result: PrimitiveResult) -> None:
+    """Keep the Sampler's result as the shots of job `number`."""
+    assert ledger.packing is not None
+    packed = packing_from_record(store.get(ledger.packing))[number]
+    store_shots(store, ledger, number, _job_shots(packed, plan_from_record(store.get(ledger.plan)), result))
+
+
+def _job_shots(job: PackedJob, plan: Plan, result: PrimitiveResult) -> dict[int, Shots]:
     """Sort the shots that came back into rows and settings, by the position of their task."""
     found = [(pub.data.shape, [bits.num_bits for bits in pub.data.values()]) for pub in result]
     if found != [((len(cells),), [len(plan.tasks[index].wires)]) for index, cells in job.pubs]:

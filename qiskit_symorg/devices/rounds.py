@@ -12,6 +12,7 @@ from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.devices.compilation import CompiledPlan, compile_plan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.footprint import measure_footprints
+from qiskit_symorg.devices.kinds import is_ibm
 from qiskit_symorg.devices.local_jobs import local_jobs, simulate_missing
 from qiskit_symorg.devices.packing import pack, packing_record
 from qiskit_symorg.devices.simulation import check_simulable
@@ -58,7 +59,7 @@ class Submitter:
         self._compiled[round] = compiled
 
         packing = None
-        if store.manifest["simulated"]:
+        if not is_ibm(self.backend):
             check_simulable(plan, compiled, self.backend)
             jobs = local_jobs(plan, compiled)
         else:
@@ -95,7 +96,7 @@ class Submitter:
         self._run(ledger, plan, self._compiled_of(ledger), execution)
 
     def _run(self, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution) -> None:
-        if self.store.manifest["simulated"]:
+        if ledger.packing is None:
             self.store.save(ledger)
             simulate_missing(self.store, ledger, plan, compiled, self.backend, execution)
             return
@@ -152,5 +153,5 @@ def _recorded(execution: Execution) -> dict[str, Any]:
         return plain(fields | {"sampler_options": dict(execution.sampler_options or {})})
     except (AttributeError, TypeError):
         raise InputError(
-            f"sampler_options is {execution.sampler_options!r}. Use only numbers, text, lists and dictionaries."
+            f"sampler_options is {execution.sampler_options!r}. Use numbers, text and dictionaries only."
         ) from None
