@@ -35,13 +35,18 @@ def chain_order(part: Part) -> tuple[list[int], float]:
     return [part.qubits[index] for index in order], 2.0 ** min(bits, 100)
 
 
+def _gate(matrix: np.ndarray) -> UnitaryGate:
+    """Aer ignores an array's strides, and would silently read a view as another matrix."""
+    return UnitaryGate(np.ascontiguousarray(matrix), check_input=False)
+
+
 def _circuit(blocks: list[Block], order: list[int], mixed: bool) -> QuantumCircuit:
     number = {qubit: index for index, qubit in enumerate(order)}
     circuit = QuantumCircuit(len(order))
     for (matrix,), qubits in blocks:
         operators = transfer.kraus_operators(matrix) if mixed else [matrix]
         if len(operators) == 1:
-            operation = UnitaryGate(operators[0], check_input=False)
+            operation = _gate(operators[0])
         else:
             operation = Instruction("kraus", len(qubits), 0, operators)
         circuit.append(operation, [number[qubit] for qubit in qubits], copy=False)
@@ -110,9 +115,7 @@ def sample_trajectories(
         circuit = body.copy()
         for qubit, axes in settings.axes.items():
             if not settings.detectors[qubit].along_z:
-                circuit.append(
-                    UnitaryGate(turns[qubit][axes[setting]], check_input=False), [order.index(qubit)]
-                )
+                circuit.append(_gate(turns[qubit][axes[setting]]), [order.index(qubit)])
         circuit.measure_all()
         # Aer seeds shot k with seed + k, so seeds must lie much further apart than there are shots.
         memory = _run(circuit, options, settings.shots, int(rng.integers(2**62)))["memory"]

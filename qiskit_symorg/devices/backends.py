@@ -17,7 +17,7 @@ from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.calibration_csv import read_calibration_csv
 from qiskit_symorg.devices.calibration_json import calibration_from_properties
-from qiskit_symorg.devices.channels import Channels, ModelChannels
+from qiskit_symorg.devices.channels import Channels, ModelChannels, Strengths
 from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_ibm, is_simulated, qubit_limit
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.noisy_aer import NoisyAer
@@ -112,7 +112,8 @@ def backend_from_snapshot(snapshot: Any, source: str | Path) -> BackendV2:
 def calibration_snapshot(backend: BackendV2) -> dict[str, Any] | None:
     """The backend's noise as JSON, from which `load_backend` builds it again; None if it has no such form."""
     if isinstance(backend, NoisyAer):
-        return {"noise": backend.noise.to_dict(), "num_qubits": backend.num_qubits}
+        whole = backend.strengths == Strengths()
+        return {"noise": backend.noise.to_dict(), "num_qubits": backend.num_qubits} if whole else None
     if is_aer(backend) or Chip.from_target(backend.target) is None:
         return None
     twin = twin_of(backend)
@@ -127,6 +128,20 @@ def twin_of(backend: BackendV2) -> Twin:
     if backend not in _twins or _twins[backend][0] is not target:  # refreshing replaces the target
         _twins[backend] = target, Twin(Calibration.from_backend(backend))
     return _twins[backend][1]
+
+
+def adjustable(backend: BackendV2 | Noise, purpose: str) -> Twin | NoisyAer:
+    """A simulator of the backend's noise that can be scaled, or switched off source by source."""
+    if isinstance(backend, Noise):
+        backend = backend.backend()
+    if isinstance(backend, NoisyAer):
+        return backend
+    if is_aer(checked_backend(backend)) or Chip.from_target(backend.target) is None:
+        raise InputError(
+            f"{purpose} needs noise that can be taken apart, and {backend.name} has none. Give a snapshot "
+            "such as load_backend('fake_torino'), a calibration file's twin or Noise(…)."
+        )
+    return twin_of(backend)
 
 
 def local_stand_in(backend: BackendV2) -> BackendV2:

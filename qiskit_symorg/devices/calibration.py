@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -12,7 +14,7 @@ from qiskit.providers import BackendV2, QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
 from qiskit_symorg.devices.kinds import is_fake, is_ibm
-from qiskit_symorg.devices.targets import STANDARD_GATES
+from qiskit_symorg.devices.targets import DEAD_ERROR, STANDARD_GATES
 
 
 class QubitRecord(NamedTuple):
@@ -137,11 +139,12 @@ class Calibration:
         target.add_instruction(Delay(Parameter("t")), {(qubit,): None for qubit in working})
         return target
 
-    def fully_coupled(self, qubits: list[int], used: list[tuple[str, tuple[int, ...]]]) -> Calibration:
+    def fully_coupled(self, qubits: Sequence[int], used: list[tuple[str, tuple[int, ...]]]) -> Calibration:
         """With a gate between any two of `qubits`. The new ones are as good as the median of `used`."""
         name = used[0][0]
         typical = GateRecord(*map(median, zip(*(self.gates[gate] for gate in used), strict=True)))
-        gates = {(name, (a, b)): typical for a in qubits for b in qubits if a != b}
-        for gate, (a, b) in used:
-            gates[gate, (a, b)] = gates[gate, (b, a)] = self.gates[gate, (a, b)]
-        return replace(self, gates=self.gates | gates)
+        working = {
+            frozenset(at) for (gate, at), own in self.gates.items() if gate == name and own.error < DEAD_ERROR
+        }
+        added = {(name, pair): typical for pair in permutations(qubits, 2) if frozenset(pair) not in working}
+        return replace(self, gates=self.gates | added)

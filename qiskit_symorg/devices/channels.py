@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from qiskit.quantum_info import PTM
 from qiskit.utils import apply_prefix
 from qiskit_aer.noise import NoiseModel, PauliError
 
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.targets import ONE_QUBIT_GATES, TWO_QUBIT_GATES, placed_operations
@@ -140,6 +140,12 @@ class Strengths:
 
     def times(self, factor: float) -> Strengths:
         return Strengths(*(factor * getattr(self, source.name) for source in fields(self)))
+
+    def without(self, *sources: str) -> Strengths:
+        for source in sources:
+            if source not in vars(self):
+                raise InputError(f"{source!r} is no source of noise. {suggest(source, vars(self))}")
+        return replace(self, **dict.fromkeys(sources, 0.0))
 
 
 class DeviceChannels(Channels):

@@ -69,11 +69,11 @@ class CompiledTask:
         """The whole circuit that a sampler takes. It is built once, so do not change it."""
         return self._measured
 
-    @property
+    @cached_property
     def depth(self) -> int:
         return self._measured.depth()
 
-    @property
+    @cached_property
     def two_qubit_gates(self) -> int:
         return self.body.num_nonlocal_gates()
 

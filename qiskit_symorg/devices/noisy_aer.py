@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from qiskit_aer import AerJob, AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 from qiskit_symorg.devices import transfer
-from qiskit_symorg.devices.channels import Channels, Qubits, delay_seconds
+from qiskit_symorg.devices.channels import Channels, Qubits, Strengths, delay_seconds
 from qiskit_symorg.devices.kinds import WIDEST_STATE_VECTOR
 from qiskit_symorg.devices.routing import active_qubits
 from qiskit_symorg.devices.targets import STANDARD_GATES, placed_operations
@@ -28,22 +29,28 @@ _PULSES = ("sx", "x")
 class ProfileChannels(Channels):
     """The channels that a `Noise` names."""
 
-    def __init__(self, noise: Noise) -> None:
-        self.noise = noise
+    def __init__(self, noise: Noise, strengths: Strengths) -> None:
+        if not strengths.readout:
+            noise = replace(noise, readout=0)
+        if not strengths.relaxation:
+            noise = replace(noise, t1=None, t2=None)
+        if not strengths.two_qubit_gates:
+            noise = replace(noise, crosstalk=0)
+        self.noise, self.strengths = noise, strengths
         self.errors = np.array(noise.readout)
         channels = {"cz": self._gate_channel(2)} | dict.fromkeys(_PULSES, self._gate_channel(1))
         self.gates = {name: matrix for name, matrix in channels.items() if not transfer.is_identity(matrix)}
         self.has_gate_noise = bool(self.gates or noise.crosstalk)
 
     def describe(self) -> Any:
-        return self.noise.to_dict()
+        return [self.noise.to_dict(), vars(self.strengths)]
 
     def _gate_channel(self, num_qubits: int) -> np.ndarray:
         noise = self.noise
         share, seconds, overshoot = (
-            (1.0, noise.two_qubit_time, CPhaseGate)
+            (self.strengths.two_qubit_gates, noise.two_qubit_time, CPhaseGate)
             if num_qubits == 2
-            else (noise.one_qubit_share, noise.one_qubit_time, RXGate)
+            else (self.strengths.one_qubit_gates * noise.one_qubit_share, noise.one_qubit_time, RXGate)
         )
         kept = 1 - share * noise.amplitude_damping
         each = (
@@ -107,8 +114,9 @@ def _coupling(angle: float) -> Instruction:
 class NoisyAer(AerSimulator):
     """Its noise model holds the gate and readout errors, and `run` adds crosstalk and idle time."""
 
-    def __init__(self, noise: Noise, num_qubits: int) -> None:
-        self.noise, self.channels = noise, ProfileChannels(noise)
+    def __init__(self, noise: Noise, num_qubits: int, strengths: Strengths | None = None) -> None:
+        self.noise, self.strengths = noise, strengths or Strengths()
+        self.channels = ProfileChannels(noise, self.strengths)
         gates = ["rz", "cz", *_PULSES] if self.channels.has_gate_noise else list(STANDARD_GATES)
         model = NoiseModel(gates)
         for name, channel in self.channels.gates.items():
@@ -126,6 +134,14 @@ class NoisyAer(AerSimulator):
         )
         self.name, self.own_model = "aer_noise", model
 
+    def scaled(self, factor: float) -> NoisyAer:
+        """The simulator of `noise.scaled(factor)`."""
+        return NoisyAer(self.noise.scaled(factor), self.num_qubits, self.strengths)
+
+    def without(self, *sources: str) -> NoisyAer:
+        """The same noise without "readout", "one_qubit_gates", "two_qubit_gates" or "relaxation"."""
+        return NoisyAer(self.noise, self.num_qubits, self.strengths.without(*sources))
+
     def run(self, circuits: Any, parameter_binds: Any = None, **run_options: Any) -> AerJob:
         circuits = [circuits] if isinstance(circuits, QuantumCircuit) else circuits
         if max(len(active_qubits(circuit)) for circuit in circuits) > WIDEST_STATE_VECTOR:
@@ -133,7 +149,7 @@ class NoisyAer(AerSimulator):
         return super().run(list(map(self.channels.decorate, circuits)), parameter_binds, **run_options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NoisyAer, (self.noise, self.num_qubits)
+        return NoisyAer, (self.noise, self.num_qubits, self.strengths)
 
     def __repr__(self) -> str:
         return f"{self.noise!r}.backend({self.num_qubits})"

@@ -28,7 +28,7 @@ TWO_QUBIT_GATES = set(STANDARD_GATES) - ONE_QUBIT_GATES
 CLIFFORD_ENTANGLERS = {"cx", "cz", "ecr"}
 
 # A gate or a readout this bad carries no information. IBM marks unusable gates with an error of 1.
-_DEAD_ERROR = 0.5
+DEAD_ERROR = 0.5
 
 
 def compilation_target(backend: BackendV2) -> Target:
@@ -146,6 +146,6 @@ def _errors(target: Target, names: Iterable[str], default: list[Any]) -> dict[tu
     for name in names:
         for qubits, properties in target[name].items():
             error = (properties.error or 0.0) if properties is not None else 0.0
-            if error < _DEAD_ERROR:
+            if error < DEAD_ERROR:
                 errors.update(dict.fromkeys(default if qubits is None else [qubits], error))
     return errors

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from qiskit.transpiler import Target
 from qiskit_aer import AerJob, AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
-from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.channels import DeviceChannels, Strengths, checked_factor
@@ -55,10 +54,7 @@ class Twin(BackendV2):
 
     def without(self, *sources: str) -> Twin:
         """The same device without "readout", "one_qubit_gates", "two_qubit_gates" or "relaxation"."""
-        for source in sources:
-            if source not in vars(self.strengths):
-                raise InputError(f"{source!r} is no source of noise. {suggest(source, vars(self.strengths))}")
-        return Twin(self.calibration, replace(self.strengths, **dict.fromkeys(sources, 0.0)))
+        return Twin(self.calibration, self.strengths.without(*sources))
 
     def run(self, run_input: QuantumCircuit | list[QuantumCircuit], **options: Any) -> AerJob:
         """Sample transpiled circuits with Aer, under a noise model of just the gates that they hold."""
