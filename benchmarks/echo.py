@@ -23,7 +23,7 @@ NOISES = {
 
 def table(steps, shots):
     yield f"Four qubits, {steps} random rows of weights, W = X0 and Z1, {shots:,} shots a step.\n"
-    yield "| circuit | CZ | noise | start | RMS error | largest error | coverage |\n|---|---|---|---|---|---|---|"
+    yield "| circuit | CZ | noise | start | RMS error | largest error | coverage |\n" + "|---" * 7 + "|"
     for (name, ansatz), (kind, noise), initial in product(CIRCUITS.items(), NOISES.items(), (None, "0101")):
         weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (steps, ansatz.num_parameters))
         trajectory, backend = so.Trajectory(ansatz, weights), noise.backend(4)

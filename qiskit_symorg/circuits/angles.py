@@ -1,8 +1,10 @@
 """Gate angles as functions of a circuit's parameters, for many rows of values at once."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
@@ -10,7 +12,7 @@ from scipy.sparse import csr_array
 
 from qiskit_symorg.core.errors import InputError
 
-_Expression = ParameterExpression | complex
+_Expression: TypeAlias = ParameterExpression | complex
 
 
 class Angles:
@@ -45,7 +47,7 @@ class Angles:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(rows, P) values to (rows, A) angles."""
-        angles = (self.linear @ values.T).T + self.offsets
+        angles = (self._quickest_linear @ values.T).T + self.offsets
         for angle, expression in self.nonlinear.items():
             angles[:, angle] = self._evaluate(expression, values)
         return angles
@@ -72,6 +74,11 @@ class Angles:
                 bend = self._evaluate(_derivative(self._slopes[angle, first], second), values)
                 curvature[:, self._column[first], self._column[second]] += gradient[:, angle] * bend
         return curvature
+
+    @cached_property
+    def _quickest_linear(self) -> np.ndarray | csr_array:
+        """A small sparse product is mostly overhead, which shows in the gradients of small models."""
+        return self.linear.toarray() if math.prod(self.linear.shape) <= 10_000 else self.linear
 
     @cached_property
     def _slopes(self) -> dict[tuple[int, Parameter], _Expression]:

@@ -9,7 +9,6 @@ from qiskit.circuit.library import XXPlusYYGate
 
 from qiskit_symorg.core.errors import InputError, finite_array, suggest, whole_number
 
-_Angle = ParameterExpression | float
 _MODELS = ("xy", "heisenberg")
 
 
@@ -98,7 +97,7 @@ def _edge_layers(num_qubits: int, ring: bool) -> list[list[tuple[int, int]]]:
     return [layer for layer in layers if layer]
 
 
-def _exchange(circuit: QuantumCircuit, model: str, angle: _Angle, edge: tuple[int, int]) -> None:
+def _exchange(circuit: QuantumCircuit, model: str, angle: ParameterExpression, edge: tuple[int, int]) -> None:
     """Append exp(−i angle (XX + YY)/4), with ZZ in the sum for the Heisenberg model."""
     circuit.append(XXPlusYYGate(angle), edge)
     if model == "heisenberg":

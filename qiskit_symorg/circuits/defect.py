@@ -147,7 +147,8 @@ def _steps(sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: S
     if commuting.all():
         return _Steps(relative[row_of], frozenset(), ())
 
-    methods, notes = set(), []
+    methods = set()
+    notes: list[str] = []
     counted = np.ones(len(angles), bool)
     if len(lowered.angles):
         fixed = check.breaking(fixed_gates(lowered))

@@ -76,7 +76,8 @@ def _simulate(blocks: list[Block], width: int, bond: int) -> list[np.ndarray]:
 
     circuit = QuantumCircuit(width)
     for matrices, qubits in blocks:
-        circuit.append(UnitaryGate(matrices[0], check_input=False), qubits, copy=False)
+        # Aer reads a matrix without regard to its strides.
+        circuit.append(UnitaryGate(np.ascontiguousarray(matrices[0]), check_input=False), qubits, copy=False)
     circuit.append(SaveMatrixProductState(width), circuit.qubits)
     # mps_lapack=True would be faster, but crashes the process on some circuits in Aer 0.18.
     simulator = AerSimulator(

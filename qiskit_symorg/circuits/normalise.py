@@ -124,7 +124,9 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
         if gate.is_standard_gate() or gate.name in _KEPT:
             yield gate, where
         elif isinstance(gate.operation, UnitaryGate):
-            yield CircuitInstruction(gate.operation.copy()), where
+            # The copy is in C order, since Aer reads a matrix without regard to its strides.
+            matrix = np.array(gate.operation.to_matrix(), order="C")
+            yield CircuitInstruction(UnitaryGate(matrix, gate.label, check_input=False)), where
         elif not (gate.is_directive() and gate.name.startswith("save_")):  # Aer's, which only look
             yield from _flatten(_expansion(gate.operation, name), where, name)
 

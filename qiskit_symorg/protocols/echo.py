@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from qiskit_symorg.circuits.echo import echo_circuit
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.plan import Plan, Shots, Task, unpack_bits
+from qiskit_symorg.core.plan import Plan, Shots, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.protocols.readout import RAW_Z, Readout, calibration_tasks
 
@@ -23,6 +23,7 @@ LEAST_REFERENCE = 0.1
 
 _MOST_CALIBRATION_SHOTS = 4000
 _BATCHES = 64
+_FEWEST_STATES = 4
 _CALIBRATION_BATCHES = 16
 
 
@@ -83,23 +84,29 @@ def echo_plan(segments: Sequence[Segment], design: EchoDesign, seed: int) -> Pla
 def estimate_echo(
     segments: Sequence[Segment], design: EchoDesign, plan: Plan, results: Mapping[str, Shots], mitigate: bool
 ) -> EchoEstimates:
-    """The estimates at each step whose shots are all there."""
+    """The estimates from the shots that are there."""
     num_qubits, steps = len(design.butterfly), sum(len(segment.steps) for segment in segments)
     readout = Readout.from_results(results) if mitigate else None
-    tasks: dict[str, Task] = {task.name: task for task in plan.tasks}
+    tasks = {task.name: task for task in plan.tasks}
     fields = [np.full((4, steps, *shape), np.nan) for shape in ((num_qubits,), (num_qubits,), ())]
     for segment in segments:
         task, shots = tasks[_task_name(segment)], results[_task_name(segment)]
         signs = np.cos(np.asarray(task.preparation_values)[::2]).reshape(-1, design.states, num_qubits)
         for position, step in enumerate(segment.steps):
-            rows = range(2 * design.states * position, 2 * design.states * (position + 1))
-            if shots.counts[rows].min() >= task.shots:
-                batches = min(task.shots, _BATCHES // design.states + 2)
-                ones = np.array([_batch_means(shots, row, batches) for row in rows])
-                ones = ones.reshape(design.states, 2, batches, num_qubits).swapaxes(0, 1)
-                found = _estimate_step(ones, signs[position], design, readout)
-                for field, estimate in zip(fields, found, strict=True):
-                    field[:, step] = list(vars(estimate).values())
+            rows = 2 * design.states * position + np.arange(2 * design.states).reshape(-1, 2).T
+            # The states come in random order, so those of the jobs that finished are a fair sample.
+            present = shots.counts[rows, 0].min(axis=0) >= 2
+            if present.sum() < min(design.states, _FEWEST_STATES):
+                continue
+            counts = shots.counts[rows[:, present], 0]
+            batches = min(counts.min(), _BATCHES // design.states + 2)
+            ones = np.array(
+                [[_batch_means(shots, row, batches) for row in half] for half in rows[:, present]]
+            )
+            achieved = replace(design, states=int(present.sum()), shots=int(counts.sum()))
+            found = _estimate_step(ones, signs[position, present], achieved, readout)
+            for field, estimate in zip(fields, found, strict=True):
+                field[:, step] = list(vars(estimate).values())
     return EchoEstimates(*(Estimate(*field) for field in fields))
 
 

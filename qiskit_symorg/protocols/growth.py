@@ -63,7 +63,7 @@ def fit_growth(times: np.ndarray, spread: Estimate) -> Growth:
     logs, errors = np.log(value), sigma[window] / value
     (rate, intercept), covariance, misfit = _line(time, logs, errors)
     origin = 0.0 if time[0] > 0 else 2 * time[0] - time[1]
-    span = f"from t = {time[0]:g} to {time[-1]:g}"
+    span = f"from t = {time[0]:.4g} to {time[-1]:.4g}"
     if rate * (time[-1] - time[0]) < np.log(_LEAST_RISE):
         return Growth(f"No growth rate: 1 − F rises by less than a factor of e {span}.")
     if chdtrc(len(time) - 2, misfit) < _LEAST_P_VALUE:

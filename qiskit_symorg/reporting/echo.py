@@ -19,7 +19,7 @@ from qiskit_symorg.reporting.sections import FigureSection, Headline, Numbers, T
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_QUBITS_SHOWN = 8
+_MOST_QUBITS_SHOWN = len(style.COLOURS)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,7 +63,7 @@ class EchoSummary:
         decayed = np.count_nonzero(np.isnan(otoc.value) & np.isfinite(reference.value))
         unreached = self.exact is None or np.isnan(self.exact.value).any()
         remarks = {
-            "The run is incomplete: steps with missing shots are left out.": self.partial,
+            "The run is incomplete: these figures rest on the shots that have come back.": self.partial,
             "Readout errors are not mitigated: the calibration's shots are missing.": not self.mitigated,
             f"F is left out at {decayed} points where the reference echo is too weak to divide by.": decayed,
             "The exact F is left out where the butterfly has spread too far to compute it.": unreached,
@@ -111,6 +111,11 @@ def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> A
 def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[str, Any]) -> Path:
     growth, reference = summary.growth, summary.estimates.reference.value
     lowest = float(np.fmin.reduce(reference, axis=None))
+    headlines = [
+        Headline("Growth rate", growth.rate, "of 1 − F, away from the butterfly"),
+        Headline("Scrambling time", growth.scrambling_time, "where that growth would reach 1"),
+        Headline("Lowest reference echo", None if np.isnan(lowest) else lowest, "1 on a perfect device"),
+    ]
     return write_page(
         path,
         summary.title,
@@ -122,11 +127,7 @@ def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[s
             provenance_section(provenance),
         ],
         subtitle=summary.description,
-        headlines=[
-            Headline("Growth rate", growth.rate, "of 1 − F, away from the butterfly"),
-            Headline("Scrambling time", growth.scrambling_time, "where that growth would reach 1"),
-            Headline("Lowest reference echo", None if np.isnan(lowest) else lowest, "1 on a perfect device"),
-        ],
+        headlines=[headline for headline in headlines if headline.value is not None],
         explanation=growth.reason,
     )
 
@@ -173,9 +174,7 @@ def _cones(summary: EchoSummary) -> FigureSection:
 def _curves(summary: EchoSummary) -> FigureSection:
     times, (otoc, _, spread), growth = summary.times, summary.estimates, summary.growth
     figure, (left, right) = style.new_figure(3.8, columns=2)
-    for qubit, colour, marker in zip(
-        summary.shown_qubits, 2 * style.COLOURS, 2 * style.MARKERS[::-1][1:], strict=False
-    ):
+    for qubit, colour, marker in zip(summary.shown_qubits, style.COLOURS, style.MARKERS, strict=False):
         _points(left, times, otoc[:, qubit], color=colour, marker=marker, label=str(qubit))
         if summary.exact is not None:
             left.plot(times, summary.exact.value[:, qubit], color=colour, linewidth=1)

@@ -3,7 +3,7 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, random_unitary
 from scipy.linalg import expm
 
 from qiskit_symorg.circuits.lowering import Fixed, lower
@@ -45,6 +45,17 @@ def test_every_standard_gate_lowers_to_its_own_matrix(gate, free):
     expected = Operator(circuit.assign_parameters(values[0]))
     assert rebuilt(lowered, angles).equiv(expected)
     assert Operator(lowered.circuit().assign_parameters(angles)).equiv(expected)
+
+
+def test_the_circuit_of_angles_keeps_unitaries_barriers_and_delays():
+    circuit = QuantumCircuit(2)
+    circuit.unitary(random_unitary(4, seed=1).data.T, [1, 0])
+    circuit.barrier()
+    circuit.delay(16, 0)
+    circuit.ry(Parameter("a") / 2, 1)
+    again = lower(normalise(circuit, "circuit").circuit).circuit()
+    assert again.count_ops() == circuit.count_ops()
+    assert Operator(again.assign_parameters([0.2])).equiv(circuit.assign_parameters([0.4]))
 
 
 def test_angles_and_their_derivatives_match_the_formulas():

@@ -159,6 +159,26 @@ def test_a_folder_reopens_resumes_and_reports(tmp_path):
         so.Echo(trajectory, "X1", states=8).run(backend, tmp_path / "run")
 
 
+def test_a_device_echo_is_twirled_and_survives_a_failed_job(ibm, tmp_path):
+    ansatz, weights = ansatzes.xy(2, 1), [[0.8, 0.1, 0.2], [1.6, 0.3, 0.4]]
+    echo = so.Echo(so.Trajectory(ansatz, weights), "X0", shots=1024, seed=10)
+    ibm.failing = {1}
+    echo.submit(ibm.backend, tmp_path / "run", so.Execution(max_job_executions=1024))
+
+    run = so.Echo.open(tmp_path / "run", ibm.service).collect()
+    expected, early = dense_otoc(ansatz, weights, "IX"), run.otoc()
+    assert_within_shot_noise(early, expected)
+    assert run.to_dict()["partial"]
+    assert all(hasattr(item, "samplex") for item in ibm.jobs[0].program.items)
+
+    sent = len(ibm.jobs)
+    run.resume().collect()
+    assert len(ibm.jobs) == sent + 1
+    assert_within_shot_noise(run.otoc(), expected)
+    assert run.otoc().stderr.mean() < early.stderr.mean()
+    assert not run.to_dict()["partial"]
+
+
 def test_the_light_cone_is_drawn_on_the_callers_axes():
     from matplotlib.figure import Figure
 
