@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +11,7 @@ from time import sleep
 from typing import TYPE_CHECKING, Any
 
 from qiskit.providers import BackendV2
+from tqdm import tqdm
 
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Request, Shots
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
 
 _LONGEST_POLL_SECONDS = 30.0
+_logger = logging.getLogger(__name__)
 
 
 class Acquisition:
@@ -68,8 +71,13 @@ class Acquisition:
             from qiskit_symorg.devices.ibm_sending import check_device
 
             check_device(backend, execution)
+        elif not simulated and execution.max_seconds is not None:
+            raise InputError(
+                f"max_seconds cannot be enforced on {backend.name}, only on IBM devices. Leave it out."
+            )
         if directory is None and not simulated:
             directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{manifest['id'][:6]}")
+            _logger.warning("This run is stored in %s.", directory)
         store: Store
         if directory is None:
             store = MemoryStore(manifest | {"request": {"request": request}})
@@ -142,12 +150,17 @@ class Acquisition:
         if round == 0 and self._store.ledger(0) is None:
             return self._status([])
         pause = 1.0
-        while True:
-            status = self._status([self._updated(round)])
-            if not (wait and status.counts.keys() & ACTIVE):
-                return status
-            sleep(pause)
-            pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+        status = self._status([self._updated(round)])
+        if not (wait and status.counts.keys() & ACTIVE):
+            return status
+        with tqdm(bar_format="Waiting for IBM ({elapsed}){postfix}", delay=2, leave=False) as line:
+            while status.counts.keys() & ACTIVE:
+                line.set_postfix(status.counts, refresh=False)
+                line.update()
+                sleep(pause)
+                pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+                status = self._status([self._updated(round)])
+        return status
 
     def measure(self, plan: Plan, round: int = 0, details: dict[str, Any] | None = None) -> dict[str, Shots]:
         """Submit, wait, and return all the round's shots."""

@@ -1,5 +1,6 @@
 """Reach IBM's service: the saved account, backends by name, and patient, bounded requests."""
 
+import logging
 import re
 import threading
 from collections.abc import Callable
@@ -20,6 +21,7 @@ BACK_OFF_SECONDS = (2, 10, 30, 60)
 ANSWER_SECONDS = 900
 """The client sets no read timeout, so a request could otherwise hang for good."""
 
+_logger = logging.getLogger(__name__)
 _WEB_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 
 
@@ -83,6 +85,7 @@ def ask(service: QiskitRuntimeService, action: str, request: Callable[[], Answer
         except (QiskitError, OSError) as error:
             if not is_transient(error) or (pause := next(pauses, None)) is None:
                 raise service_error(service, action, error) from None
+        _logger.warning("Could not %s. Trying again in %d s.", action, pause)
         sleep(pause)
 
 

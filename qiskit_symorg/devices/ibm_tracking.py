@@ -1,13 +1,14 @@
 """Bring a round's ledger into line with what IBM holds: find jobs by tag, drop copies, fetch results."""
 
 from contextlib import suppress
+from copy import deepcopy
 from datetime import UTC
 
 from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
 
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.devices.ibm_account import ask, http_status, redact
+from qiskit_symorg.devices.ibm_account import ask, http_status, is_transient, redact
 from qiskit_symorg.devices.pubs import store_result
 from qiskit_symorg.storage.fingerprint import digest
 from qiskit_symorg.storage.ledger import ACTIVE, OPEN, STATES, Attempt, Job, Ledger
@@ -32,6 +33,16 @@ def instance_hash(crn: str) -> str:
     return digest(crn)[:12]
 
 
+def _alive(attempt: Attempt) -> bool:
+    return attempt.state in ("done", *ACTIVE)
+
+
+def _best(job: Job) -> Attempt | None:
+    """The first of those that are furthest along or, if all have ended without shots, the latest."""
+    latest = job.attempts[-1] if job.attempts else None
+    return min(filter(_alive, job.attempts), key=lambda attempt: STATES.index(attempt.state), default=latest)
+
+
 class Tracker:
     """Follows the jobs of one round. The caller holds the folder's lock."""
 
@@ -40,61 +51,51 @@ class Tracker:
 
     def refresh(self, cancel: bool = False) -> None:
         """Update each open job and store finished ones. Trouble with one does not hold back the others."""
-        errors = []
+        errors: list[Exception] = []
         for number, job in enumerate(self.ledger.jobs):
             if job.state not in OPEN:
                 continue
             try:
-                self.update(number, cancel)
+                if (finished := self.reconcile(job, cancel)) is not None:
+                    self._download(number, finished)
             except LostJobError as error:
                 if cancel:
                     self._give_up(job)
                 else:
                     errors.append(error)
             except (InputError, RunError) as error:
+                if is_transient(error):  # The service is down, and the other jobs would wait as long.
+                    raise
                 errors.append(error)
         if errors:
             raise errors[0]
 
-    def update(self, number: int, cancel: bool = False) -> None:
-        """Look job `number` up, and store its shots if it has finished."""
-        job = self.ledger.jobs[number]
-        remote = self.reconcile(job, cancel)
-        if remote is not None and any(attempt.state == "done" for attempt in job.attempts):
-            self._download(number, remote)
-
     def reconcile(self, job: Job, cancel: bool = False) -> RuntimeJobV2 | None:
-        """Keep the best of the jobs under the tag, and cancel the others: the client can send one twice."""
+        """Keep the best of the jobs under the tag, and cancel the others: the client can send one twice.
+
+        Returns the job to download, if one has finished.
+        """
+        before = deepcopy(job)
         remotes = ask(self.service, "look up the jobs", lambda: self._find(job))
         known = {attempt.id for attempt in job.attempts}
         job.attempts += [Attempt(job_id, "queued") for job_id in remotes if job_id not in known]
+        for attempt in filter(_alive, job.attempts):
+            if attempt.id not in remotes:
+                raise LostJobError(attempt.id)
+            self._read_state(attempt, remotes[attempt.id])
+        keep = None if cancel else _best(job)
         for attempt in job.attempts:
-            if attempt.state in ACTIVE or (attempt.state == "done" and attempt.id == job.id):
-                if attempt.id not in remotes:
-                    raise LostJobError(attempt.id)
-                self._read_state(attempt, remotes[attempt.id])
-        if cancel or len(job.attempts) > 1:
-            keep = None if cancel else self._best(job)
-            for attempt in job.attempts:
-                if attempt is not keep and attempt.state in ACTIVE:
-                    self._cancel(attempt, remotes[attempt.id])
+            if attempt is not keep and attempt.state in ACTIVE:
+                remotes[attempt.id] = self._cancel(attempt, remotes[attempt.id])
 
-        best = self._best(job)
-        if best is not None and (
-            best.state in ("done", *ACTIVE) or job.state != "sending" or len(known) < len(job.attempts)
-        ):
+        best = _best(job)
+        # An earlier failure says nothing about a submission that IBM has yet to list.
+        if best is not None and (_alive(best) or job.state != "sending" or best.id not in known):
             # A finished job counts as running until its shots are on disk.
             job.id, job.state = best.id, "running" if best.state == "done" else best.state
-        self.folder.save(self.ledger)
-        return None if best is None else remotes.get(best.id)
-
-    @staticmethod
-    def _best(job: Job) -> Attempt | None:
-        """The furthest along: among equals the first while they live, and otherwise the latest."""
-        alive = [attempt for attempt in job.attempts if attempt.state in ("done", *ACTIVE)]
-        return min(
-            alive, key=lambda attempt: STATES.index(attempt.state), default=next(reversed(job.attempts), None)
-        )
+        if job != before:
+            self.folder.save(self.ledger)
+        return remotes[best.id] if best is not None and best.state == "done" else None
 
     def _find(self, job: Job) -> dict[str, RuntimeJobV2]:
         instances = {instance_hash(instance["crn"]): instance["crn"] for instance in self.service.instances()}
@@ -123,21 +124,20 @@ class Tracker:
         if attempt.state not in ACTIVE:
             settle(self.service, attempt, remote)
 
-    def _cancel(self, attempt: Attempt, remote: RuntimeJobV2) -> None:
+    def _cancel(self, attempt: Attempt, remote: RuntimeJobV2) -> RuntimeJobV2:
         def cancel() -> None:
             with suppress(RuntimeInvalidStateError):  # It ended in the meantime.
                 remote.cancel()
 
         ask(self.service, f"cancel job {attempt.id}", cancel)
         # The handle now claims to be cancelled, but the job may have finished first.
-        self._read_state(
-            attempt, ask(self.service, f"find job {attempt.id}", lambda: self.service.job(attempt.id))
-        )
+        fresh = ask(self.service, f"find job {attempt.id}", lambda: self.service.job(attempt.id))
+        self._read_state(attempt, fresh)
+        return fresh
 
     def _give_up(self, job: Job) -> None:
-        for attempt in job.attempts:
-            if attempt.state in ("done", *ACTIVE):
-                attempt.state = "cancelled"
+        for attempt in filter(_alive, job.attempts):
+            attempt.state = "cancelled"
         job.state = "cancelled"
         self.folder.save(self.ledger)
 

@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import logging
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -150,11 +151,9 @@ class RunFolder:
         if request.circuits:
             files["circuits"] = self._put_circuits(list(request.circuits.values()))
         if request.arrays:
-            buffer = io.BytesIO()
-            np.savez_compressed(buffer, allow_pickle=False, **request.arrays)
-            files["arrays"] = self._write(f"{stem}.npz", buffer.getvalue())
-        distinct = list(dict.fromkeys(map(id, request.circuits.values())))
-        positions = {name: distinct.index(id(circuit)) for name, circuit in request.circuits.items()}
+            files["arrays"] = self._write(f"{stem}.npz", _npz(request.arrays))
+        distinct = {key: index for index, key in enumerate(dict.fromkeys(map(id, request.circuits.values())))}
+        positions = {name: distinct[id(circuit)] for name, circuit in request.circuits.items()}
         return {
             "kind": request.kind,
             "settings": plain(request.settings),
@@ -213,3 +212,13 @@ class RunFolder:
         except InputError:
             return False
         return True
+
+
+def _npz(arrays: dict[str, np.ndarray]) -> bytes:
+    """As `np.savez_compressed`, whose compression level is several times slower on bases and bits."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+    return buffer.getvalue()

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from qiskit_symorg.cli.main import main
 
 import qiskit_symorg as so
+from qiskit_symorg.cli.main import main
 
 
 def test_the_starter_agrees_with_its_ideal(ibm, tmp_path):

@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3
+from qiskit_ibm_runtime import QiskitRuntimeService
 
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Task, unpack_bits
 from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.devices.backends import load_backend
 from qiskit_symorg.devices.cost import cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.ibm_account import ibm_backend
@@ -142,7 +144,8 @@ def test_a_recalibration_keeps_the_stored_circuits(ibm, tmp_path):
     assert qasm3.dumps(ibm.jobs[3].program.items[0].circuit) == qasm3.dumps(
         ibm.jobs[1].program.items[0].circuit
     )
-    assert (tmp_path / "calibrations/20270101T060000Z.json").exists()
+    twin = load_backend(tmp_path / "calibrations/20270101T060000Z.json")
+    assert twin.target["measure"][layout[0],].error == pytest.approx(0.45)
 
 
 def test_a_gate_that_the_device_has_lost_is_refused(ibm, tmp_path):
@@ -189,6 +192,21 @@ def test_missing_credentials_and_unknown_backends(ibm, tmp_path):
     begin(ibm_backend("ibm_loopback", ibm.service), tmp_path).submit(THREE_JOBS)
     with pytest.raises(InputError, match="No IBM Quantum credentials"):
         Acquisition.open(tmp_path).status()
+
+
+def test_the_saved_account_is_used(ibm, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "qiskit_ibm_runtime.api.client_parameters.default_runtime_url_resolver",
+        lambda *_: f"{ibm.url}/api/v1",
+    )
+    QiskitRuntimeService.save_account(
+        token=ibm.token, instance=INSTANCE, url=ibm.url, channel="ibm_quantum_platform"
+    )
+    begin(load_backend(ibm.name), tmp_path).submit(THREE_JOBS)
+    assert Acquisition.open(tmp_path).collect().complete
+    ibm.instances = []
+    with pytest.raises(InputError, match="Could not log in"):
+        load_backend(ibm.name)
 
 
 def test_another_account_does_not_send_the_jobs_again(ibm, tmp_path):
