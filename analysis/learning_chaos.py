@@ -18,9 +18,9 @@ PUBLISHED_RATES = {0.85: 1.296, 1.1: 1.632, 1.35: 1.950, 1.6: 2.286, 1.85: 2.738
 INITIAL, OPTIMUM = np.array([0.1, 0.2]), np.array([0.5, 0.5])
 OTHER_REGIMES = {
     "5. One negative": [[1, 0], [0, -0.5]],
-    "6. Complex, damped": [[0.5, 2], [-2, 0.5]],
-    "7. Complex, weakly damped": [[0.1, 1], [-1, 0.1]],
-    "8. Imaginary": [[0, 1], [-1, 0]],
+    "6. Damped": [[0.5, 2], [-2, 0.5]],
+    "7. Weakly damped": [[0.1, 1], [-1, 0.1]],
+    "8. Undamped": [[0, 1], [-1, 0]],
     "9. Both negative": [[-1, 0], [0, -0.5]],
 }
 MARKS = {"chaotic": "×", "marginal": "·", "too short to tell": "?", "stable": ""}
@@ -53,17 +53,17 @@ def other_regimes(out):
         # These paths have no exponents of their own, so the optimum stands in for θ_ss in (4.23).
         ax.plot(flow.times, flow.weights @ (1 / (OPTIMUM - INITIAL)))
         eigenvalues = ", ".join(f"{value + 0:.2g}" for value in flow.encoder_eigenvalues.round(9))
-        ax.set(title=f"Figure {title}\n{eigenvalues}", xlabel="Time")
+        ax.set(title=f"Figure {title}\neig A = {eigenvalues}", xlabel="Time")
     figure.axes[0].set_ylabel("ln C, taken formally")
     figure.savefig(out / "figures_5_to_9.png", dpi=150)
 
 
 def regression_task():
-    """Two qubits and five weights, with 16 noisy targets from a teacher of the same form."""
+    """Two qubits and three weights, with 16 noisy targets from a teacher of the same form."""
     rng = np.random.default_rng(0)
-    model = so.Model(so.ansatzes.xy(2, 1, breaking=True), {"IZ": 1, "XI": 1}, so.ansatzes.ry_encoder(2))
+    model = so.Model(so.ansatzes.xy(2, 1), {"IZ": 1, "IY": 1, "XI": 1}, so.ansatzes.ry_encoder(2))
     inputs = rng.uniform(0, np.pi, (16, 2))
-    return model, inputs, model.predict(rng.normal(size=5), inputs) + rng.normal(0, 0.1, 16)
+    return model, inputs, model.predict([0.9, 0.5, -1.2], inputs) + rng.normal(0, 0.1, 16)
 
 
 def exponent_map(out, rates, batches, updates):
@@ -123,9 +123,9 @@ def main():
     if options.quick:
         exponent_map(options.out, [0.2, 1.0, 3.0], [2, 16], 64)
     else:
-        rates = [0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0]
-        exponent_map(options.out, rates, [1, 2, 4, 8, 16], 1600)
-    growth_beside_exponent(options.out, [0.1, 0.4, 0.8, 3.0], 100 if options.quick else 1600)
+        rates = [0.25 * step for step in range(1, 15)]
+        exponent_map(options.out, rates, [1, 2, 4, 8, 16], 1200)
+    growth_beside_exponent(options.out, [0.1, 0.4, 1.0, 3.5], 100 if options.quick else 1200)
 
 
 if __name__ == "__main__":

@@ -104,10 +104,11 @@ def ranking(results, figure):
     """The students by their mean, with a paired 95% interval on each gap."""
     values = {name: across_seeds(runs, figure) for name, runs in results.items()}
     order = sorted(values, key=lambda name: -values[name].mean())
-    lines = [f"{figure}: " + " > ".join(order)]
+    lines = [f"{figure}: {order[0]}"]
     for upper, lower in pairwise(order):
         gaps = values[upper] - values[lower]
         reach = stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
+        lines[0] += f" {'>' if gaps.mean() > reach else '≈'} {lower}"
         wins = f"ahead on {np.count_nonzero(gaps > 0)} of {len(gaps)} seeds"
         lines.append(f"  {upper} − {lower} = {gaps.mean():.3f} ± {reach:.3f}, {wins}")
     return "\n".join(lines)

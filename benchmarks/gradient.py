@@ -31,9 +31,8 @@ def ring(n):
 
 def ours(n):
     import qiskit_symorg as so
-    from qiskit_symorg.circuits import ansatzes
 
-    ansatz, encoder = ansatzes.xy(n, LAYERS, ring=True), ansatzes.ry_encoder(n)
+    ansatz, encoder = so.ansatzes.xy(n, LAYERS, ring=True), so.ansatzes.ry_encoder(n)
     return so.Model(ansatz, "I" * (n - 1) + "Z", encoder).gradient
 
 

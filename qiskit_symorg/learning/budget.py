@@ -6,15 +6,14 @@ from typing import Any
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.devices.backends import is_ibm
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.kinds import checked_backend, is_ibm
 
 
 def checked_execution(backend: Any, execution: Any) -> Execution:
     """The execution to use, if both arguments are of the right kind."""
-    if not isinstance(backend, BackendV2):
-        raise InputError(f"backend is {backend!r}. Give a BackendV2, such as load_backend('fake_torino').")
+    checked_backend(backend)
     if not isinstance(execution, Execution | None):
         raise InputError(f"execution is {execution!r}. Give an Execution, or None.")
     return execution or Execution()

@@ -33,7 +33,7 @@ class Simulator:
         vectors = inputs if np.iscomplexobj(inputs) else np.ones((len(inputs), 1), complex)
         encoding = np.zeros((len(inputs), 0)) if self._encoder is None else self._encoder.angles(inputs)
         encoding, vectors, angles = map(np.ascontiguousarray, (encoding, vectors, angles))
-        return sweep(  # type: ignore[no-any-return]
+        return sweep(
             self._size,
             self._encoder_moves,
             encoding,

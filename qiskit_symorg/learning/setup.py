@@ -52,8 +52,10 @@ class Setup:
         """The setup of an exact run, or an error that names the first bad argument."""
         if not isinstance(model, Model):
             raise InputError(f"model is of type {type(model).__name__}. Give Model(ansatz, observable).")
-        if not model.num_circuit_weights:
-            raise InputError("model has an ansatz without parameters. Give one with weights to train.")
+        if not model.shift_rules:
+            raise InputError(
+                "model has no gate with a free parameter in its ansatz. Give one with weights to train."
+            )
         if not isinstance(optimizer, Optimizer):
             raise InputError(f"optimizer is {optimizer!r}. Give SGD(rate) or Adam(rate).")
         if not isinstance(gradient, SPSA) and gradient != "auto":

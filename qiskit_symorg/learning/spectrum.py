@@ -56,8 +56,12 @@ class Spectrum(Estimate):
         return self[:].to_dict() | more
 
     def __repr__(self) -> str:
-        rows = [[f"λ{i + 1}", self[i], self.long_run[i]] for i in range(min(len(self), _SHOWN))]
-        table = text_table(Numbers(["exponent", "per update", "in the long run"], rows))
+        columns = {"per update": self[:]}
+        if not np.array_equal(self.high, self.long_run.high):
+            columns["in the long run"] = self.long_run
+        ranks = range(min(len(self), _SHOWN))
+        rows = [[f"λ{rank + 1}", *(column[rank] for column in columns.values())] for rank in ranks]
+        table = text_table(Numbers(["exponent", *columns], rows))
         rest = f"\n… and {len(self) - _SHOWN} more" if len(self) > _SHOWN else ""
         return (
             f"Lyapunov spectrum over {len(self.running)} updates after a burn-in of {self.burn_in}: "

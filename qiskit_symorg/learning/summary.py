@@ -109,7 +109,7 @@ class Summary:
         """The main figures, a column for each side."""
         last = self.checkpoints[-1]
         psi = {"device": last.device and last.device.psi, "ideal": last.ideal and last.ideal.psi}
-        columns = {
+        columns: dict[str, dict[str, Any]] = {
             "Final loss": {name: run.final_loss for name, run in self.sides.items()},
             "Largest exponent per update": {name: found.long_run[0] for name, found in self.spectra.items()},
             "Verdict": {name: found.verdict for name, found in self.spectra.items()},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -116,9 +117,10 @@ def _exactly(setup: Setup, directory: str | Path | None, seed: int | None) -> Tr
     acquisition = None
     if directory is not None:
         if seed is None and (Path(directory).expanduser() / MANIFEST).exists():
+            # The seed that was drawn is part of the stored request. Any other run has none, and is refused.
             setup = replace(setup, seed=Acquisition.open(directory).request.settings.get("seed") or 0)
         acquisition = store_request(setup.to_request(), directory)
-    folder = acquisition and acquisition.directory
+    folder = acquisition.directory if acquisition else None
     history, saved = History.start(setup, folder), time.monotonic()
 
     def terms(update: int, weights: np.ndarray) -> Derivatives:
@@ -159,7 +161,12 @@ def _on_backend(
     return _finish(setup, History.start(setup), terms, acquisition)
 
 
-def _finish(setup: Setup, history: History, terms: Any, acquisition: Acquisition | None) -> Training:
+def _finish(
+    setup: Setup,
+    history: History,
+    terms: Callable[[int, np.ndarray], Derivatives],
+    acquisition: Acquisition | None,
+) -> Training:
     try:
         descend(setup, history, terms)
     except DivergenceError as error:

@@ -64,7 +64,7 @@ class Training:
         self.complete = len(history.losses) > setup.updates
         self.batch_losses = np.array([*history.losses, np.nan][: len(self.weights)])
         self.measured = setup.shots is not None
-        self.directory = acquisition and acquisition.directory
+        self.directory = acquisition.directory if acquisition else None
         self._spectra: dict[tuple[int, bool], Spectrum] = {}
 
     @classmethod

@@ -68,7 +68,7 @@ def exponent_section(series: Mapping[str, tuple[np.ndarray, np.ndarray, Estimate
     rows = []
     for position, (side, (epochs, running, final)) in enumerate(series.items()):
         left.plot(
-            epochs, running[:, 0], marker="." if len(epochs) < 40 else None, label=side, **_STYLES[side]
+            epochs, running.max(axis=1), marker="." if len(epochs) < 40 else None, label=side, **_STYLES[side]
         )
         ranks = np.arange(len(final.value))
         estimates = [final[rank] for rank in ranks]

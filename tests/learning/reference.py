@@ -6,7 +6,6 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import Statevector
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits import ansatzes
 
 
 def dense_outputs(ansatz, observable, weights, inputs, encoder=None):
@@ -47,7 +46,7 @@ def one_qubit_exponent(rate, angles):
 def small_task(samples=6, observable="IZ", **options):
     """A model with an encoder, its inputs, and targets that other weights of the same model give."""
     rng = np.random.default_rng(3)
-    ansatz = ansatzes.xy(2, 1, breaking=True)
-    model = so.Model(ansatz, observable, ansatzes.ry_encoder(2), **options)
+    ansatz = so.ansatzes.xy(2, 1, breaking=True)
+    model = so.Model(ansatz, observable, so.ansatzes.ry_encoder(2), **options)
     inputs = rng.uniform(0, np.pi, (samples, 2))
     return model, inputs, model.predict(rng.normal(0, 0.7, model.num_weights), inputs)

@@ -10,7 +10,6 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.learning.measurement import _outcomes
 from qiskit_symorg.learning.shift_rules import Stencil, shift_rule
@@ -48,7 +47,7 @@ def test_shift_rules_differentiate_every_frequency_of_the_spectrum(levels):
 @pytest.mark.parametrize("gradient", ["auto", so.SPSA(0.3)])
 @pytest.mark.parametrize("states", [False, True])
 def test_measured_derivatives_agree_with_exact_ones_under_readout_error(states, gradient):
-    encoder, inputs = ansatzes.ry_encoder(2), np.array([[1.0, 2.0], [2.4, 0.3], [0.5, 0.9]])
+    encoder, inputs = so.ansatzes.ry_encoder(2), np.array([[1.0, 2.0], [2.4, 0.3], [0.5, 0.9]])
     if states:
         encoder, inputs = None, [Statevector(encoder.assign_parameters(row)) for row in inputs]
     training = so.train(
@@ -126,6 +125,6 @@ def test_exponents_need_hessians_or_leave_to_simulate_them():
 
 
 def test_an_update_too_large_to_hold_is_refused_at_once():
-    model = so.Model(ansatzes.xy(10, 60), "Z" * 10)
+    model = so.Model(so.ansatzes.xy(10, 60), "Z" * 10)
     with pytest.raises(so.InputError, match="hessians=False"):
         so.train(model, None, [0] * 50, optimizer=so.SGD(1), epochs=1, backend=AerSimulator(), hessians=True)

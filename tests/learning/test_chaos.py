@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.learning.chaos import encoder_eigenvalues, growth
 from qiskit_symorg.learning.diffusion import along_path
 from qiskit_symorg.learning.reduced_flow import reduced_flow
@@ -68,7 +67,7 @@ def test_encoder_eigenvalues_are_those_of_the_full_tensor(samples, seed):
 
 
 def test_an_encoder_circuit_gives_the_eigenvalues_of_its_states():
-    model = so.Model(ansatzes.xy(2, 1, breaking=True), "IZ", ansatzes.ry_encoder(2))
+    model = so.Model(so.ansatzes.xy(2, 1, breaking=True), "IZ", so.ansatzes.ry_encoder(2))
     inputs = np.array([[0, 0], [np.pi / 2, 0]])
     chaos = so.train(model, inputs, [0, 1], optimizer=so.SGD(0.1), epochs=1, seed=0).chaos()
     # The squared amplitudes are (1, 0) and (1/2, 1/2).
@@ -83,7 +82,7 @@ def test_a_drift_a_cycle_and_chaos_have_no_steady_state(rate, epochs):
 
 
 def test_a_still_weight_is_left_out_and_overflow_is_kept_as_a_logarithm():
-    model, start = so.Model(ansatzes.ry_encoder(2), "IZ"), np.arccos(0.3) - 1e-3
+    model, start = so.Model(so.ansatzes.ry_encoder(2), "IZ"), np.arccos(0.3) - 1e-3
     chaos = so.train(model, None, [0.3], optimizer=so.SGD(0.2), epochs=99, initial=[start, 1]).chaos()
     assert chaos.exponents == pytest.approx([1000, np.nan], nan_ok=True)
     assert "did not move" in chaos.notes[0]

@@ -16,7 +16,6 @@ from qiskit.quantum_info import (
 from qiskit.transpiler import CouplingMap
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.learning import model as model_module
 from tests.learning.reference import dense_outputs, derivative, one_qubit_model, small_task
 
@@ -79,7 +78,7 @@ def test_expressions_evolution_dense_gates_and_an_entangling_encoder():
 
 
 def test_a_routed_ansatz_is_read_on_its_logical_qubits():
-    ansatz = ansatzes.xy(3, 1, ring=True, breaking=True)
+    ansatz = so.ansatzes.xy(3, 1, ring=True, breaking=True)
     routed = transpile(
         ansatz,
         coupling_map=CouplingMap.from_line(6),
@@ -127,7 +126,7 @@ def test_pitfall_parameters_sorted_by_name():
     "observable", ["iz", {"IZ": 1}, Pauli("IZ"), SparseObservable("IZ"), np.diag([1, -1, 1, -1])]
 )
 def test_forms_of_the_observable(observable):
-    model = so.Model(ansatzes.ry_encoder(2), observable)
+    model = so.Model(so.ansatzes.ry_encoder(2), observable)
     assert model.predict([0.3, 1.2]) == pytest.approx([np.cos(0.3)])
 
 
@@ -148,13 +147,13 @@ def test_forms_of_the_observable(observable):
 )
 def test_bad_models(arguments, message):
     with pytest.raises(so.InputError, match=message):
-        so.Model(**({"ansatz": ansatzes.xy(2), "observable": "IZ"} | arguments))
+        so.Model(**({"ansatz": so.ansatzes.xy(2), "observable": "IZ"} | arguments))
 
 
 def test_inputs_cannot_be_trained_by_mistake():
-    encoder = ansatzes.ry_encoder(2)
+    encoder = so.ansatzes.ry_encoder(2)
     with pytest.raises(so.InputError, match="share the parameter"):
-        so.Model(ansatzes.xy(2).compose(encoder), "IZ", encoder)
+        so.Model(so.ansatzes.xy(2).compose(encoder), "IZ", encoder)
 
 
 def test_mismatched_data():
@@ -173,6 +172,6 @@ def test_mismatched_data():
 
 
 def test_a_wide_model_can_be_built_but_not_simulated():
-    model = so.Model(ansatzes.xy(60, 1), "Z" * 60)
+    model = so.Model(so.ansatzes.xy(60, 1), "Z" * 60)
     with pytest.raises(so.InputError, match="Exact simulation of 60 qubits"):
         model.predict(np.zeros(model.num_weights))

@@ -5,7 +5,6 @@ from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits import ansatzes
 from tests.learning.reference import (
     derivative,
     one_qubit_exponent,
@@ -73,7 +72,7 @@ def test_adams_exponents_add_up_to_its_contraction_of_volume():
 def test_other_verdicts():
     assert one_qubit_training(1.8, 10).lyapunov().verdict == "too short to tell"
     # The second qubit's weight does not reach the output.
-    idle = so.Model(ansatzes.ry_encoder(2), "IZ")
+    idle = so.Model(so.ansatzes.ry_encoder(2), "IZ")
     flat = so.train(idle, None, [0.3], optimizer=so.SGD(0.2), epochs=80, initial=[1, 1]).lyapunov()
     assert flat.value == pytest.approx([0, -0.4526], abs=1e-3)
     assert flat.verdict == "marginal"
