@@ -59,13 +59,6 @@ class Angles:
             jacobian[:, angle, self._column[parameter]] = self._evaluate(slope, values)
         return jacobian
 
-    def pull_back(self, values: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """Turn (rows, A) derivatives by the angles into (rows, P) derivatives by the parameters."""
-        pulled = gradient @ self.linear
-        for (angle, parameter), slope in self._slopes.items():
-            pulled[:, self._column[parameter]] += gradient[:, angle] * self._evaluate(slope, values)
-        return pulled
-
     def curvature(self, values: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """(rows, P, P): Σ_a gradient[:, a] ∂² angle_a / ∂ parameter², which a Hessian adds to Jᵀ H J."""
         curvature = np.zeros((len(gradient), len(self._column), len(self._column)))

@@ -197,4 +197,4 @@ def _decoherence_allowance(otoc: np.ndarray, reference: np.ndarray) -> np.ndarra
 
     The factors are empirical; benchmarks/echo.py measures the coverage that they give.
     """
-    return -np.log(np.minimum(reference, 1)) * (0.05 + 0.2 * np.sqrt(1 - np.minimum(otoc**2, 1)))
+    return -np.log(np.minimum(reference, 1)) * (0.05 + 0.3 * np.sqrt(1 - np.minimum(otoc**2, 1)))

@@ -71,7 +71,6 @@ def test_angles_and_their_derivatives_match_the_formulas():
     np.testing.assert_allclose(angles(values)[0], [x, 2 * x - y + 1, x * np.sin(y), abs(y) + x**2])
     np.testing.assert_allclose(angles.offsets, [0, 1, 0, 0])
     np.testing.assert_allclose(angles.jacobian(values)[0], jacobian)
-    np.testing.assert_allclose(angles.pull_back(values, gradient), gradient @ jacobian)
     curvature = [[8, 3 * np.cos(y)], [3 * np.cos(y), -3 * x * np.sin(y)]]
     np.testing.assert_allclose(angles.curvature(values, gradient)[0], curvature)
 
