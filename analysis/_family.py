@@ -101,7 +101,10 @@ def _landscape(model: so.Model, points: int, rng: np.random.Generator) -> list[f
     """The variance of ∂f/∂w at uniform weights, and the effective dimension of Abbas et al. (γ = 1)."""
     fishers = []
     for weights in rng.uniform(0, 4 * np.pi, (points, model.num_weights)):
-        gradients = model.outputs(weights, draw_inputs(model.num_qubits, FISHER_INPUTS, rng), 1)[1]
+        inputs = draw_inputs(model.num_qubits, FISHER_INPUTS, rng)
+        # The squared error against a target half a unit below f has the gradient of f itself.
+        samples = zip(inputs, model.predict(weights, inputs) - 0.5, strict=True)
+        gradients = np.array([model.gradient(weights, [x], [target]) for x, target in samples])
         fishers.append(gradients.T @ gradients / FISHER_INPUTS)
     # Over whole periods a derivative has mean 0, so its variance is the Fisher matrix's mean diagonal.
     variance = np.trace(np.mean(fishers, axis=0)) / model.num_weights
