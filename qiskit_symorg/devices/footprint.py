@@ -9,15 +9,15 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.devices.compilation import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.sampler_options import option
+from qiskit_symorg.devices.sampler_options import asks_for_twirling, option
 
 _DEFAULT_REP_DELAY = 250e-6
 _SHORTEST_EXECUTION = 100e-6
 """With the default delay this gives IBM's rule of thumb, 0.35 ms for a short circuit."""
 _BYTES_PER_VALUE = 11
 """A float that does not compress, in base64."""
-_BYTES_PER_GATE = 200
-"""Compressed QPY needs far less; this leaves room for what twirling and decoupling add."""
+_BYTES_PER_GATE, _BYTES_PER_TWIRLED_GATE = 100, 1000
+"""About twice the most that was seen in requests for 3 to 40 qubits, with decoupling."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ def measure_footprints(
     if rep_delay is None:
         configuration = backend.configuration() if hasattr(backend, "configuration") else None
         rep_delay = getattr(configuration, "default_rep_delay", _DEFAULT_REP_DELAY)
+    twirled = any(task.twirl for task in plan.tasks) or asks_for_twirling(execution)
+    gate_bytes = _BYTES_PER_TWIRLED_GATE if twirled else _BYTES_PER_GATE
     footprints = []
     for task in plan.tasks:
         built = compiled.tasks[task.name]
@@ -48,7 +50,7 @@ def measure_footprints(
                 depth=built.depth,
                 two_qubit_gates=built.two_qubit_gates,
                 seconds=rep_delay + max(_duration(circuit, backend), _SHORTEST_EXECUTION),
-                circuit_bytes=_BYTES_PER_GATE * len(circuit),
+                circuit_bytes=gate_bytes * len(circuit),
                 row_bytes=_BYTES_PER_VALUE * max(1, circuit.num_parameters),
             )
         )

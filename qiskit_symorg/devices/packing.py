@@ -25,6 +25,7 @@ _PASSES = 4
 """How often a job returns to each task."""
 _SWEEPS = 16
 """How often a job returns to each row of a task, if that has enough settings or shots."""
+_CHEAP_ROWS = 10_000
 _FEWEST_SHOTS = 16
 """Rows are not cut finer than this just to interleave them."""
 
@@ -88,7 +89,10 @@ def _groups(
         left = {index: task.shots for index, task in enumerate(plan.tasks) if twirled[index] == twirl}
         while left:
             fewest, common = min(left.values()), math.gcd(*left.values())
-            shots = common if common >= min(_FEWEST_SHOTS, fewest / 4) else fewest
+            executions = sum(plan.tasks[i].rows * plan.tasks[i].settings * rest for i, rest in left.items())
+            # A common divisor lets all tasks interleave, unless it makes too many rows.
+            affordable = common >= min(_FEWEST_SHOTS, fewest / 4) or executions / common <= _CHEAP_ROWS
+            shots = common if affordable and not sets_randomizations(execution) else fewest
             members = [index for index in left if left[index] % shots == 0]
             if not sets_randomizations(execution):
                 visits = min(plan.tasks[index].settings * left[index] // shots for index in members)

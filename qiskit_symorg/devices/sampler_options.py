@@ -32,13 +32,17 @@ def _randomizations(execution: Execution) -> list[int | None]:
     ]
 
 
+def asks_for_twirling(execution: Execution) -> bool:
+    return any(option(execution, "twirling", name) for name in ("enable_gates", "enable_measure"))
+
+
 def sets_randomizations(execution: Execution) -> bool:
     return any(_randomizations(execution))
 
 
 def _twirling_split(shots: int, twirl: bool, execution: Execution) -> tuple[int, int] | None:
     """The randomizations of a row and the shots of each, or None without twirling."""
-    if not (twirl or any(option(execution, "twirling", name) for name in ("enable_gates", "enable_measure"))):
+    if not (twirl or asks_for_twirling(execution)):
         return None
     count, each = _randomizations(execution)
     if count is None and each is not None:

@@ -14,13 +14,14 @@ from typing import Any
 
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 
-from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.core.errors import InputError, suggest, whole_number
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.storage.tables import MAX_TEXT_BYTES, checked_file, read_json
 from qiskit_symorg.storage.tags import TAG_KEY, parse_job_tag
 
 MAX_UNZIPPED_BYTES = 10**9
 
+_MOST_BITS = 10_000
 _JOB_ID = re.compile(r"(?:job-)?(\w+)-result", re.IGNORECASE)
 
 
@@ -164,6 +165,7 @@ def _from_samples(document: dict[str, Any]) -> PrimitiveResult:
     """Jobs from the Composer or the REST API give each shot in hexadecimal, nested by row."""
 
     def bit_array(samples: list[Any], num_bits: int) -> BitArray:
+        whole_number("num_bits", num_bits, maximum=_MOST_BITS)
         if isinstance(samples[0], list):
             rows = [bit_array(row, num_bits) for row in samples]
             return BitArray.concatenate([row.reshape(1, *row.shape) for row in rows])
@@ -188,7 +190,7 @@ def choose_register(download: Download, register: str | None = None) -> str:
     if register is None:
         used = [name for name, arrays in registers.items() if any(bits.array.any() for bits in arrays)]
         if len(candidates := used or list(registers)) > 1:
-            listed = ", ".join(f"{name} ({registers[name][0].num_bits} bits)" for name in candidates)
+            listed = ", ".join(f"{name} (width {registers[name][0].num_bits})" for name in candidates)
             raise InputError(f"{download.source} has several registers: {listed}. Say which register to use.")
         register = candidates[0]
     if register not in registers:

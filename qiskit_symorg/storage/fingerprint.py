@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import AnnotatedOperation, Operation, ParameterExpression
+from qiskit.circuit import AnnotatedOperation, Operation, Parameter, ParameterExpression
 from qiskit.circuit.library import Initialize, StatePreparation, UnitaryGate
 from qiskit.quantum_info import Clifford
 
@@ -67,6 +67,15 @@ def _describe_operation(operation: Operation) -> list[Any]:
 def _describe_value(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return _describe_array(value)
-    if isinstance(value, ParameterExpression | str):
+    if isinstance(value, Parameter | str):
         return str(value)
+    if isinstance(value, ParameterExpression):
+        return _describe_expression(value)
     return repr(complex(value))
+
+
+def _describe_expression(expression: ParameterExpression) -> list[str]:
+    """Its values at points set by the names. Its text would not do: the order of the terms is random."""
+    point = {parameter: int(digest(parameter.name)[:8], 16) / 2**32 for parameter in expression.parameters}
+    values = (expression.bind_all({key: scale * x for key, x in point.items()}) for scale in (1, -7))
+    return [f"{value.real:z.9f} {value.imag:z.9f}" for value in values]

@@ -241,3 +241,14 @@ def test_a_request_that_hangs_is_repeated(ibm, tmp_path, monkeypatch):
     run.collect()
     released.set()
     assert_ran_once(ibm, run)
+
+
+def test_an_old_copy_of_the_folder_does_not_pay_again(ibm, tmp_path):
+    ibm.faults = [403]
+    with pytest.raises(RunError):
+        begin(ibm.backend, tmp_path / "run").submit(THREE_JOBS)
+    backup = shutil.copytree(tmp_path / "run", tmp_path / "backup")
+    begin(ibm.backend, tmp_path / "run").measure(THREE_JOBS)
+    run = begin(ibm.backend, backup)
+    run.measure(THREE_JOBS)
+    assert_ran_once(ibm, run)

@@ -1,6 +1,7 @@
 """What the real client sends, and what is refused before it does."""
 
 import gzip
+import json
 import logging
 import traceback
 import zipfile
@@ -15,9 +16,12 @@ from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Task, unpack_bits
 from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.devices.backends import load_backend
+from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.cost import cost
 from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.footprint import measure_footprints
 from qiskit_symorg.devices.ibm_account import ibm_backend
+from qiskit_symorg.devices.packing import pack
 from tests.devices.ibm_plans import TASK, THREE_JOBS, assert_known, begin, known_task
 from tests.devices.ibm_server import INSTANCE, connect
 
@@ -98,6 +102,13 @@ def test_twirling_and_decoupling_keep_the_outcomes(ibm, tmp_path, options, twirl
         assert_known(shots[each.name], replace(each, shots=returned))
     assert cost(plan, ibm.backend, Execution(sampler_options=options)).executions == 9 * returned
     (job,) = ibm.jobs
+    execution = Execution(sampler_options=options)
+    sizes = measure_footprints(plan, compile_plan(plan, ibm.backend), ibm.backend, execution)
+    (packed,) = pack(plan, sizes, execution)
+    allowed = sum(
+        sizes[task].circuit_bytes + len(cells) * sizes[task].row_bytes for task, cells in packed.pubs
+    )
+    assert len(json.dumps(job.request)) < allowed
     assert hasattr(job.program.items[0], "samplex") == (twirl or "twirling" in options)
     assert ("delay" in job.program.items[0].circuit.count_ops()) == ("dynamical_decoupling" in options)
 

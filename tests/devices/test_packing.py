@@ -57,8 +57,13 @@ def test_the_limits_of_the_service_apply_by_default():
 
 @pytest.mark.parametrize(
     "shapes",
-    [[(20, 81, 48), (5, 1, 2400), (2, 1, 4800)], [(20, 1, 4000), (2, 1, 4000)], [(1, 27, 100)] * 12],
-    ids=["tomography", "populations", "a circuit for each step"],
+    [
+        [(20, 81, 48), (5, 1, 2400), (2, 1, 4800)],
+        [(20, 1, 4000), (2, 1, 4000)],
+        [(1, 27, 100)] * 12,
+        [(3, 81, 19), (3, 15, 30), (1, 1, 361)],
+    ],
+    ids=["tomography", "populations", "a circuit for each step", "no common divisor"],
 )
 @pytest.mark.parametrize("limit", [None, 10_000])
 def test_a_steady_drift_reaches_every_step_and_calibration_alike(shapes, limit):

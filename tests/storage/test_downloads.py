@@ -70,7 +70,7 @@ def test_a_zip_is_read_by_date_and_each_job_once(tmp_path):
 def test_an_unclear_register_must_be_named(tmp_path):
     path = tmp_path / "result.json"
     path.write_text(samples(flag=["0x1"], meas=["0x6"]))
-    with pytest.raises(InputError, match=r"flag \(3 bits\), meas \(3 bits\)"):
+    with pytest.raises(InputError, match=r"flag \(width 3\), meas \(width 3\)"):
         steps_of(path)
     with pytest.raises(InputError, match="Did you mean 'meas'"):
         steps_of(path, register="mes")

@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qpy
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import RXGate, StatePreparation
 from qiskit.quantum_info import random_clifford, random_unitary
 
@@ -32,6 +32,17 @@ def test_equal_requests_hash_alike_also_after_saving():
     loaded = request()
     loaded.circuits["ansatz"] = qpy.load(io.BytesIO(saved.getvalue()))[0]
     assert request_parts(request()) == request_parts(request()) == request_parts(loaded)
+
+
+def test_the_hash_ignores_the_order_in_which_qiskit_prints_terms():
+    def parts(build):
+        circuit = QuantumCircuit(1)
+        circuit.rz(build(*map(Parameter, "abcd")), 0)
+        return request_parts(Request("experiment", circuits={"ansatz": circuit}))["circuits.ansatz"]
+
+    assert len({parts(lambda a, b, c, d: d * c + b * a - a.sin() * (b + d)) for _ in range(40)}) == 1
+    others = [lambda a, *_: 2 * a, lambda a, *_: 2 * a.abs(), lambda a, *_: a.log(), lambda _, b, *__: 2 * b]
+    assert len(set(map(parts, others))) == 4
 
 
 @pytest.mark.parametrize(
