@@ -7,7 +7,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.devices.compilation import CompiledPlan
+from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.sampler_options import asks_for_twirling, option
 

@@ -12,7 +12,7 @@ from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.devices.compilation import CompiledPlan
+from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.ibm_account import BACK_OFF_SECONDS, ask, is_transient, service_error
 from qiskit_symorg.devices.ibm_budget import allot_budget, check_quota

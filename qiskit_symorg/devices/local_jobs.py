@@ -8,26 +8,21 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
-from qiskit_symorg.devices.compilation import CompiledPlan
+from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.simulation import simulate
+from qiskit_symorg.devices.simulation import simulate, simulation_work
 from qiskit_symorg.storage.ledger import Job, Ledger
 from qiskit_symorg.storage.records import store_shots
 from qiskit_symorg.storage.store import Store
 
 _WORK_PER_JOB = 4e10
-"""Gates times density-matrix entries: very roughly a minute."""
-_WIDEST_MATRIX = 12
-"""Wider circuits are sampled by other methods, whose work no longer grows as 4ⁿ."""
+"""In the units of `simulation_work`: somewhat under a minute."""
 _FEWEST_ROWS = 4
 
 
-def local_jobs(plan: Plan, compiled: CompiledPlan) -> list[Job]:
+def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> list[Job]:
     """The pieces depend on the plan alone, and not on the machine or its workers."""
-    work = sum(
-        task.rows * len(compiled.tasks[task.name].body) * 4 ** min(task.circuit.num_qubits, _WIDEST_MATRIX)
-        for task in plan.tasks
-    )
+    work = simulation_work(plan, compiled, backend)
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
     return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
 

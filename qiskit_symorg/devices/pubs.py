@@ -10,7 +10,7 @@ from qiskit.transpiler import Target
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots
-from qiskit_symorg.devices.compilation import CompiledPlan
+from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.packing import PackedJob, packing_from_record
 from qiskit_symorg.storage.ledger import Ledger
 from qiskit_symorg.storage.records import plan_from_record, store_shots

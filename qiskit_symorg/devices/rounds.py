@@ -9,7 +9,8 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.devices.compilation import CompiledPlan, compile_plan
+from qiskit_symorg.devices.compilation import compile_plan
+from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.footprint import measure_footprints
 from qiskit_symorg.devices.kinds import is_ibm
@@ -61,7 +62,7 @@ class Submitter:
         packing = None
         if not is_ibm(self.backend):
             check_simulable(plan, compiled, self.backend)
-            jobs = local_jobs(plan, compiled)
+            jobs = local_jobs(plan, compiled, self.backend)
         else:
             footprints = measure_footprints(plan, compiled, self.backend, execution)
             packed = pack(plan, footprints, execution)
