@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.storage.tables import read_toml
 from qiskit_symorg.storage.validation import validated
 
@@ -77,7 +78,7 @@ class DeviceTable(Table):
     mode: Word | None = None
     sampler_options: dict[str, Any] | None = None
     max_seconds: Real | None = None
-    max_executions: Whole | None = None
+    max_job_executions: Whole | None = None
 
 
 class ScoringTable(Table):
@@ -142,4 +143,7 @@ class ExperimentFile(Table):
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
-    return validated(ExperimentFile, read_toml(path), path)
+    file = validated(ExperimentFile, read_toml(path), path)
+    if len(tasks := file.given("echo", "training", "sweep")) > 1:
+        raise InputError(f"{path} has both [{'] and ['.join(tasks)}]. Give each a file of its own.")
+    return file

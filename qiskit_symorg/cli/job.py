@@ -148,8 +148,6 @@ class Job:
         settings["device"] = spec.device.given("initial_layout", "optimization_level", "sampler_options")
         settings["grid"] = spec.trajectory.grid
         settings["backend"] = None if self.is_exact else backend_identity(self.backend)
-        if kind:
-            settings["sweep"] = [spec.sweep and spec.sweep.given(), spec.scoring.given()]
         request = digest(request_parts(Request("file", settings, self.circuits, self.values)))
         backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]
         return (

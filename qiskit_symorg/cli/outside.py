@@ -16,7 +16,13 @@ from qiskit_symorg.protocols.estimation import estimate
 from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.runs.run import Run
 from qiskit_symorg.storage.circuit_files import MAX_QUBITS
-from qiskit_symorg.storage.downloads import Download, downloads_to_data, is_download, read_downloads
+from qiskit_symorg.storage.downloads import (
+    Download,
+    choose_register,
+    downloads_to_data,
+    is_download,
+    read_downloads,
+)
 from qiskit_symorg.storage.fingerprint import digest, request_parts
 from qiskit_symorg.storage.shot_files import read_shot_data
 from qiskit_symorg.symmetries.base import Symmetry
@@ -53,6 +59,7 @@ class Source:
         if downloads:
             self.refuse("IBM downloads", *_COUNTS_OPTIONS)
             data = downloads_to_data(downloads, self.register)
+            tell(f"Using the register {choose_register(downloads[0], self.register)!r}, in the Z basis")
         else:
             self.refuse("counts or arrays", "register")
             data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
@@ -91,12 +98,13 @@ def analyze_paths(
 ) -> None:
     """Score a run folder, or files of shots without making one."""
     first = source.paths[0]
-    if not first.is_file() and not (first.is_dir() and is_download(first) and not is_run_folder(first)):
-        if len(source.paths) > 1 and first.exists():
+    if not first.exists():
+        raise InputError(f"{first} does not exist. Give a run folder, or files of shots.")
+    if is_run_folder(first) or (first.is_dir() and not is_download(first)):
+        if len(source.paths) > 1:
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
-        if first.exists():
-            source.refuse("a run folder", "symmetry", "qubits", "register", *_COUNTS_OPTIONS)
-        show_folder(first, as_json, report, mitigate=mitigate, scoring=scoring)
+        source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
+        show_folder(first, as_json, report, mitigate, scoring, source.symmetry)
         return
     weights, name = Scoring(**scoring), first.name
     comparison = Comparison(None, estimate(*source.read(source.downloads())).rescore(weights))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qiskit_symorg.cli.console import show, tell
 from qiskit_symorg.core.errors import InputError, RunError
@@ -16,22 +16,26 @@ from qiskit_symorg.reporting.side_by_side import SideBySide
 from qiskit_symorg.runs.echo_run import EchoRun
 from qiskit_symorg.runs.run import Run
 from qiskit_symorg.storage.manifest import MANIFEST
+from qiskit_symorg.symmetries.registry import symmetry_named
 
 if TYPE_CHECKING:
     from qiskit_symorg.learning.training import Training
     from qiskit_symorg.symmetries.base import Symmetry
 
 REPORT = "report.html"
+_SECOND_REPORT = "report-reanalysed.html"
 
 
 def is_run_folder(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
-def written(write: Callable[[Path], Path], path: Path | None) -> Path | None:
-    """Write a report. The numbers are still worth printing where that fails, as in a read-only folder."""
+def written(write: Callable[[Path], Path], asked: Path | None, default: Path | None = None) -> Path | None:
+    """Write a report. If one that was not asked for fails, as in a read-only folder, go on without it."""
+    if asked is not None:
+        return write(asked)
     try:
-        return path and write(path)
+        return default and write(default)
     except RunError as error:
         tell(str(error))
         return None
@@ -39,7 +43,7 @@ def written(write: Callable[[Path], Path], path: Path | None) -> Path | None:
 
 def show_run(
     run: Run,
-    folder: Path | None,
+    folder: Path,
     as_json: bool,
     report: Path | None = None,
     mitigate: bool = True,
@@ -48,8 +52,8 @@ def show_run(
     """Options of analysis get a report of another name, so that report.html keeps its meaning."""
     comparison = run.compare(mitigate, replace(run.scoring, **scoring or {}))
     provenance = run.provenance()
-    name = REPORT if mitigate and not scoring else "report-reanalysed.html"
-    report = written(lambda path: run.report(path, comparison), report or (folder and folder / name))
+    name = REPORT if mitigate and not scoring else _SECOND_REPORT
+    report = written(lambda path: run.report(path, comparison), report, folder / name)
     heading = "\n".join(filter(None, [run.title, describe(comparison.device, provenance)]))
     show(
         as_json,
@@ -61,9 +65,7 @@ def show_run(
 
 
 def show_echo(run: EchoRun, folder: Path, as_json: bool, report: Path | None = None) -> None:
-    show(
-        as_json, repr(run), run.to_dict, folder=folder, report=written(run.report, report or folder / REPORT)
-    )
+    show(as_json, repr(run), run.to_dict, folder=folder, report=written(run.report, report, folder / REPORT))
 
 
 def show_training(
@@ -75,13 +77,16 @@ def show_training(
     report: Path | None = None,
 ) -> None:
     summary = training.summary(symmetry)
-    report = written(lambda path: summary.report(path, title), report or folder / REPORT)
+    report = written(lambda path: summary.report(path, title), report, folder / REPORT)
     show(as_json, repr(summary), summary.to_dict, folder=folder, report=report)
 
 
 def show_side_by_side(
     folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
 ) -> None:
+    if len(folders) == 1:
+        show_folder(folders[0], as_json, report, mitigate, scoring)
+        return
     distinct = len({folder.name for folder in folders} - {""}) == len(folders)
     runs = {folder.name if distinct else str(folder): Run.open(folder) for folder in folders}
     table = SideBySide(
@@ -94,17 +99,32 @@ def show_side_by_side(
     show(as_json, repr(table), table.to_dict, report=written(table.report, report))
 
 
-def show_folder(folder: Path, as_json: bool, report: Path | None = None, **analysis: Any) -> None:
-    """Analyse a run folder of any kind, from its stored shots. `analysis` is for `show_run`."""
+def show_folder(
+    folder: Path,
+    as_json: bool,
+    report: Path | None = None,
+    mitigate: bool = True,
+    scoring: dict[str, float] | None = None,
+    symmetry: str | None = None,
+) -> None:
+    """Analyse a run folder of any kind, from its stored shots."""
     acquisition = Acquisition.open(folder)
     kind = acquisition.request.kind
+    if symmetry is not None and kind != "training":
+        raise InputError(f"--symmetry cannot change the run in {folder}. Leave it out.")
     if kind in ("experiment", "data"):
-        show_run(Run(acquisition), folder, as_json, report, **analysis)
-    elif analysis.get("scoring") or not analysis.get("mitigate", True):
-        raise InputError(f"{folder} holds a run of the kind {kind!r}, which takes no options of analysis.")
+        show_run(Run(acquisition), folder, as_json, report, mitigate, scoring)
+    elif scoring or not mitigate:
+        raise InputError(
+            f"{folder} holds a run of the kind {kind!r}. Leave out the scoring and --no-mitigate."
+        )
     elif kind == "echo":
         show_echo(EchoRun(acquisition), folder, as_json, report)
     else:
         from qiskit_symorg.learning.training import Training
 
-        show_training(Training.open(folder), folder, as_json, report=report)
+        training = Training.open(folder)
+        group = None if symmetry is None else symmetry_named(symmetry, training.model.num_qubits)
+        # The first report has the title and symmetry of the experiment file, which the folder lacks.
+        report = report or (folder / _SECOND_REPORT if (folder / REPORT).exists() else None)
+        show_training(training, folder, as_json, group, report=report)

@@ -36,19 +36,26 @@ def run_sweep(job: Job, out: Path | None, execution: Execution, as_json: bool, y
             f"The sweep asks for {' and '.join(axis) or 'nothing'}. Give one of --noise, --depth, --shots or "
             "--seed with a list such as 1,2,4, or --budget; or put that key under [sweep]."
         )
-    experiment, backend = job.experiment, job.backend
+    (name,), experiment, backend = axis, job.experiment, job.backend
+    folder = job.folder(out, name)
+    _refuse_foreign(folder, name)
     result: Any
-    if "budget" in axis:
-        folder = job.folder(out, "budget")
-        if out is not None and out.exists() and (out.is_file() or any(out.iterdir())):
-            raise InputError(f"--out is {out}, which is not an empty folder. Name a new one.")
+    if name == "budget":
         result = error_budget(experiment, backend, execution=execution)
     else:
-        folder = job.folder(out, "sweep")
         if is_ibm(backend):
-            confirm_spending(
-                repr(plan_sweep(experiment, backend, execution=execution, **axis)), backend.name, yes
-            )
-        tell(f"Sweeping {next(iter(axis))} on {backend.name} in {folder}")
+            cost = plan_sweep(experiment, backend, execution=execution, **axis)
+            confirm_spending(repr(cost), backend.name, yes)
+        tell(f"Sweeping {name} on {backend.name} in {folder}")
         result = sweep(experiment, backend, execution=execution, directory=folder, **axis)
-    show(as_json, repr(result), result.to_dict, folder=folder, report=written(result.report, folder / REPORT))
+    report = written(result.report, None, folder / REPORT)
+    show(as_json, repr(result), result.to_dict, folder=folder, report=report)
+
+
+def _refuse_foreign(folder: Path, axis: str) -> None:
+    """Only the report of an earlier sweep along the same axis may be replaced."""
+    own = {".DS_Store", *([REPORT, "report_files"] if (folder / "report_files").is_dir() else [])}
+    if folder.is_file() or any(
+        p.name not in own and not p.name.startswith(f"{axis}-") for p in folder.glob("*")
+    ):
+        raise InputError(f"{folder} holds something other than this sweep. Give --out a new or empty folder.")

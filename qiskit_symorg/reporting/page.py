@@ -86,8 +86,8 @@ def _drawn(figure: Figure) -> tuple[bytes, bytes]:
     import matplotlib
 
     svg, pdf = io.BytesIO(), io.BytesIO()
-    # The browser sets the SVG's text, in any script; TrueType in PDF is what journals ask for.
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "symorg", "pdf.fonttype": 42}
+    # The browser sets the SVG's text, in any script.
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "symorg"}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})

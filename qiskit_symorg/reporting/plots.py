@@ -55,7 +55,8 @@ def population_difference(comparison: Comparison, ax: Axes | None = None, *, col
     """The device's populations minus the ideal ones."""
     ideal = _measured(comparison.ideal and comparison.ideal.populations, "The ideal")
     gap = comparison.device.populations.value - ideal.value
-    reach = largest(abs(gap))
+    # A scale of at least six standard errors leaves mere shot noise pale.
+    reach = largest(np.fmax(abs(gap), np.minimum(6 * comparison.device.populations.stderr, 0.25)))
     ax = style.axes_or_new(ax)
     image = _heat_map(ax, gap.T, comparison.device.labels, style.DIVERGING, -reach, reach)
     if colorbar:

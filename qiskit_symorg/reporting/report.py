@@ -57,7 +57,8 @@ def describe(index: Index, provenance: Mapping[str, Any]) -> str:
 
 
 def _psi(index: Index) -> Estimate | str:
-    return index.psi or "{:.3f} to {:.3f}".format(*index.psi_bounds)
+    low, high = index.psi_bounds
+    return index.psi or f"{np.floor(100 * low) / 100:.2f}–{np.ceil(100 * high) / 100:.2f}"
 
 
 def _headlines(comparison: Comparison) -> Iterator[Headline]:
@@ -65,12 +66,10 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
     if device.psi_device:
         remark = "what the device keeps" if comparison.ideal else "an upper bound"
         yield Headline(FIELD_TITLES["psi_device"], device.psi_device, remark)
-    remark = "as measured; noise can raise it" if device.psi else "the range that these shots leave"
+    remark = "noise can raise it" if device.psi else "the range that remains"
     yield Headline(FIELD_TITLES["psi"], _psi(device), remark)
     if comparison.ideal:
-        yield Headline(
-            f"Ideal {FIELD_TITLES['psi']}", _psi(comparison.ideal), "the same circuits without noise"
-        )
+        yield Headline(f"Ideal {FIELD_TITLES['psi']}", _psi(comparison.ideal), "exact, without noise")
     if device.device_defect:
         yield Headline(FIELD_TITLES["device_defect"], device.device_defect, "0 is perfect, 1 is pure noise")
     if device.relative_defect and device.field_order[2] == "relative_defect":

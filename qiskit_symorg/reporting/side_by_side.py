@@ -50,12 +50,17 @@ class SideBySide:
         return Numbers(("Run", psi_device, psi, "Ideal", defect), rows)
 
     def _origins(self) -> Numbers:
-        keys = ("layout", "depth", "two-qubit gates", "started")
+        keys = ("layout", "depth", "two-qubit gates")
         rows = [
-            (name, describe(self.comparisons[name].device, facts), *map(facts.get, keys))
+            (
+                name,
+                describe(self.comparisons[name].device, facts),
+                *map(facts.get, keys),
+                facts.get("started", "")[:16].replace("T", " "),
+            )
             for name, facts in self.provenances.items()
         ]
-        return Numbers(("Run", "What and where", "Layout", "Depth", "Two-qubit gates", "Date"), rows)
+        return Numbers(("Run", "What and where", "Layout", "Depth", "Two-qubit gates", "Started (UTC)"), rows)
 
     def to_dict(self) -> dict[str, Any]:
         runs = [

@@ -139,6 +139,11 @@ def _width(outcomes: list[str], path: str | Path) -> int:
     return width
 
 
+def _unquoted(count: Any) -> Any:
+    """json.dump(default=str) writes NumPy's integers as text."""
+    return int(count) if isinstance(count, str) and re.fullmatch("[0-9]{1,18}", count) else count
+
+
 def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> Step:
     """Labels in Qiskit's order. Sorting keeps the result independent of the order in the file."""
     result = {}
@@ -146,5 +151,7 @@ def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> St
         label = re.sub(r"[\s,]", "", written)[:: -1 if label_order == "reversed" else 1]
         if label in result:
             raise InputError(f"{path} gives the basis {label} twice in one step. Add up its counts.")
-        result[label] = dict(sorted(counts.items())) if isinstance(counts, dict) else counts
+        if isinstance(counts, dict):
+            counts = {outcome: _unquoted(count) for outcome, count in sorted(counts.items())}
+        result[label] = counts
     return result

@@ -1,0 +1,145 @@
+import csv
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+import qiskit_symorg as so
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.index.score import score
+from qiskit_symorg.reporting.cells import csv_text
+from qiskit_symorg.reporting.report import write_report
+from qiskit_symorg.reporting.sections import Numbers
+from qiskit_symorg.reporting.side_by_side import SideBySide
+
+MARKUP = "=1+1 <script>document.title='run'</script><img src=x> {{ 7*7 }} $\\frac{$ & 測定"
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+def measured(depolarizing):
+    inputs = np.linspace(0.3, 2, 8).reshape(4, 2)
+    ansatz = so.ansatzes.xy(2)
+    trajectory = so.Trajectory(
+        ansatz, np.ones(ansatz.num_parameters), encoder=so.ansatzes.ry_encoder(2), inputs=inputs
+    )
+    experiment = so.Experiment(trajectory, so.U1(2), shots=1000, seed=1)
+    return experiment.run(so.Noise(depolarizing=depolarizing).backend(2)).compare()
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    return measured(0.02)
+
+
+@pytest.fixture(scope="module")
+def page(comparison, tmp_path_factory):
+    return write_report(
+        tmp_path_factory.mktemp("report") / "run.html", comparison, {"backend": MARKUP}, MARKUP
+    )
+
+
+def rows(page, name):
+    with (page.with_name(f"{page.stem}_files") / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_page_stands_alone_and_leads_with_the_verdict(page):
+    text = page.read_text(encoding="utf-8")
+    assert re.findall(r' id="(\w+)"', text)[:3] == ["verdict", "populations", "components"]
+    assert re.findall("<dt>(.*?)</dt>", text)[:2] == ["Ψ_device", "Ψ_G"]
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)"', text)} == {"data:"}
+
+
+def test_the_files_hold_the_figures_and_the_numbers(page, comparison):
+    figures = {path.stem: path.read_bytes()[:4] for path in page.parent.glob("run_files/*.pdf")}
+    assert figures == dict.fromkeys(["populations", "components", "distance", "transitions"], b"%PDF")
+    first = rows(page, "numbers")[0]
+    assert (first["quantity"], float(first["device_low"])) == ("psi_device", comparison.device.psi_device.low)
+    cell = next(row for row in rows(page, "populations") if (row["step"], row["sector"]) == ("3", "1"))
+    assert float(cell["device"]) == comparison.device.populations.value[3, 1]
+    assert float(cell["ideal"]) == comparison.ideal.populations.value[3, 1]
+    cell = next(row for row in rows(page, "transitions") if (row["prepared"], row["measured"]) == ("0", "1"))
+    assert float(cell["device"]) == comparison.device.transitions.value[0, 1]
+
+
+def test_text_is_no_formula_in_a_spreadsheet(page):
+    assert rows(page, "provenance")[0]["Value"] == "'" + MARKUP
+    assert csv_text(Numbers(["@a", "b"], [["-x", -0.5], [None, np.nan]])).split() == [
+        "'@a,b",
+        "'-x,-0.5",
+        ",",
+    ]
+
+
+@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+def test_chromium_shows_the_figures_and_the_title_as_text(page, tmp_path):
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(["--no-sandbox"] if os.name == "posix" and os.geteuid() == 0 else []),
+    ]
+    alone = tmp_path / "alone.html"
+    shutil.copy(page, alone)
+    capture = ["--dump-dom", f"--screenshot={tmp_path / 'page.png'}", "--window-size=1000,1000"]
+    shown = subprocess.run(
+        [BROWSER, *flags, *capture, alone.as_uri()], capture_output=True, check=True, timeout=120
+    )
+    document = shown.stdout.decode()
+    escaped = MARKUP.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    assert f"<h1>{escaped}</h1>" in document
+    assert "<script" not in document
+    # The heat maps have been drawn if the yellow at the top of their scale is on the screen.
+    pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"), dtype=int)
+    assert (abs(pixels - [253, 231, 37]).max(axis=-1) < 8).sum() > 500
+
+
+@pytest.mark.parametrize("steps", [1, 200])
+def test_partial_populations_of_101_sectors_with_no_ideal(tmp_path, steps):
+    populations = np.random.default_rng(0).dirichlet(np.ones(101), steps)
+    index = replace(score(so.SectorStatistics.exact(so.U1(100), populations), None, None), partial=True)
+    path = write_report(tmp_path / "wide.html", so.Comparison(None, index), {})
+    text = path.read_text(encoding="utf-8")
+    assert "partial data" in text
+    assert re.findall("<dt>(.*?)</dt>", text) == ["Ψ_G"]
+    assert 'id="transitions"' not in text
+    assert len(rows(path, "populations")) == 101 * steps
+
+
+def test_only_an_html_file_is_written(comparison, tmp_path):
+    with pytest.raises(InputError, match=r"\.html"):
+        write_report(tmp_path / "manifest.json", comparison, {})
+
+
+def test_plots_draw_the_data_on_the_given_axes(comparison):
+    first, second, third = Figure().subplots(3)
+    assert so.plots.population_difference(comparison, first) is first
+    gap = comparison.device.populations.value - comparison.ideal.populations.value
+    assert np.array_equal(first.images[0].get_array(), gap.T)
+    assert (
+        so.plots.components(comparison, second).lines[0].get_xdata()[0] == comparison.device.psi_device.value
+    )
+    with pytest.raises(InputError, match="not available"):
+        so.plots.transitions(comparison.ideal, third)
+
+
+def test_runs_are_ranked_by_psi_device_and_their_names_stay_text(comparison, tmp_path):
+    runs = {"dead": measured(0.9), "$\\frac{$ <b>": comparison}
+    assert runs["dead"].device.psi.value > comparison.device.psi.value
+    table = SideBySide(runs, {name: {} for name in runs})
+    assert re.fullmatch(r"\$.* has the highest .* lies above all the others\.", table.verdict)
+    assert "<b>" not in table.report(tmp_path / "runs.html").read_text(encoding="utf-8")
+    assert "overlaps" in SideBySide({"a": comparison, "b": comparison}, {}).verdict
+    rescored = so.Comparison(None, comparison.device.rescore(so.Scoring(gamma=1)))
+    assert "not ranked" in SideBySide({"a": comparison, "b": rescored}, {}).verdict
