@@ -98,7 +98,7 @@ def _trained(model: so.Model, task: Task, epochs: int, rng: np.random.Generator)
 
 
 def _landscape(model: so.Model, points: int, rng: np.random.Generator) -> list[float]:
-    """The variance of ∂f/∂w at uniform weights, and the effective dimension of Abbas et al. (γ = 1)."""
+    """The variance of ∂f/∂w at uniform weights, and the effective dimension from the Fisher matrices."""
     fishers = []
     for weights in rng.uniform(0, 4 * np.pi, (points, model.num_weights)):
         inputs = draw_inputs(model.num_qubits, FISHER_INPUTS, rng)

@@ -93,7 +93,9 @@ class NamedGroup(Symmetry):
         return {"name": type(self).__name__, "num_qubits": self.num_qubits, **part}
 
     def __repr__(self) -> str:
-        part = "" if self._is_whole else f", qubits={list(self.qubits)}"
+        run = range(self.qubits[0], self.qubits[0] + len(self.qubits))
+        shown = run if len(run) > 4 and tuple(run) == self.qubits else list(self.qubits)
+        part = "" if self._is_whole else f", qubits={shown}"
         return f"{type(self).__name__}({self.num_qubits}{part})"
 
 

@@ -161,6 +161,7 @@ def test_names_and_equality():
     assert Translation(4, [0, 2, 1, 3]) != Translation(4)
     assert repr(symmetry_named("U1 * reflection", 4)) == "U1(4) * Reflection(4)"
     assert repr(U1(4, np.array([2, 0]))) == "U1(4, qubits=[0, 2])"
+    assert repr(U1(100, range(50, 100))) == "U1(100, qubits=range(50, 100))"
 
 
 @pytest.mark.parametrize(
