@@ -18,7 +18,7 @@ from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.calibration_csv import read_calibration_csv
 from qiskit_symorg.devices.calibration_json import calibration_from_properties
 from qiskit_symorg.devices.channels import Channels, ModelChannels, Strengths
-from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_ibm, is_simulated, qubit_limit
+from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_fake, is_ibm, is_simulated, qubit_limit
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.noisy_aer import NoisyAer
 from qiskit_symorg.devices.targets import Chip
@@ -114,10 +114,17 @@ def calibration_snapshot(backend: BackendV2) -> dict[str, Any] | None:
     if isinstance(backend, NoisyAer):
         whole = backend.strengths == Strengths()
         return {"noise": backend.noise.to_dict(), "num_qubits": backend.num_qubits} if whole else None
-    if is_aer(backend) or Chip.from_target(backend.target) is None:
+    if not _is_calibrated(backend):
         return None
     twin = twin_of(backend)
     return twin.calibration.to_dict() | {"strengths": vars(twin.strengths)}
+
+
+def _is_calibrated(backend: BackendV2) -> bool:
+    """An Aer simulator's noise need not be that of its target."""
+    if isinstance(backend, Twin) or is_fake(backend) or is_ibm(backend):
+        return True
+    return not is_aer(backend) and Chip.from_target(backend.target) is not None
 
 
 def twin_of(backend: BackendV2) -> Twin:
@@ -136,7 +143,7 @@ def adjustable(backend: BackendV2 | Noise, purpose: str) -> Twin | NoisyAer:
         backend = backend.backend()
     if isinstance(backend, NoisyAer):
         return backend
-    if is_aer(checked_backend(backend)) or Chip.from_target(backend.target) is None:
+    if not _is_calibrated(checked_backend(backend)):
         raise InputError(
             f"{purpose} needs noise that can be taken apart, and {backend.name} has none. Give a snapshot "
             "such as load_backend('fake_torino'), a calibration file's twin or Noise(…)."

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import permutations
 from statistics import median
 from typing import Any, NamedTuple
@@ -75,6 +78,12 @@ class Calibration:
         }
         date = str(properties.last_update_date) if properties else None
         return cls(backend.name, tuple(qubits), gates, date=date, dt=target.dt)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal errors and times, whatever the date."""
+        gates = [(gate, float(own.error), float(own.seconds)) for gate, own in sorted(self.gates.items())]
+        return hashlib.sha256(json.dumps([self.qubits, gates]).encode()).hexdigest()
 
     def to_dict(self) -> dict[str, Any]:
         """The calibration in the form of IBM's backend properties, ready for JSON."""

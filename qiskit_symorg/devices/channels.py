@@ -163,7 +163,7 @@ class DeviceChannels(Channels):
         )
 
     def describe(self) -> Any:
-        return [self.calibration.qubits, sorted(self.calibration.gates.items()), vars(self.strengths)]
+        return [self.calibration.digest, vars(self.strengths)]
 
     def after(self, name: str, qubits: Qubits) -> np.ndarray | None:
         if (name, qubits) not in self._known:

@@ -7,6 +7,7 @@ end. Circuits are transpiled without their measurements, which keeps their final
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from qiskit import QuantumCircuit, transpile
@@ -51,7 +52,12 @@ from qiskit_symorg.devices.targets import (
     first_unsupported,
 )
 
-__all__ = ["CompiledPlan", "CompiledTask", "compile_plan"]
+
+@dataclass(frozen=True, kw_only=True)
+class Precompiled(Execution):
+    """An `Execution` for runs of one plan under several strengths of noise, which share their circuits."""
+
+    compiled: CompiledPlan
 
 
 def compile_plan(
@@ -63,6 +69,8 @@ def compile_plan(
         reuse: An earlier result. Its circuits serve the tasks of the same names, and its readout
             qubits serve all.
     """
+    if reuse is None and isinstance(execution, Precompiled):
+        reuse = execution.compiled
     compiler = _Compiler(plan, checked_backend(backend), execution or Execution(), reuse)
     try:
         tasks = {task.name: compiler.compile(task) for task in plan.tasks}
@@ -101,7 +109,7 @@ class _Compiler:
             placed = self._place(task)
             check_instructions(placed.circuit, self.target, self.backend)
             self.readout_qubits = tuple(placed.end[wire] for wire in task.wires)
-            self.used |= active_qubits(placed.circuit)
+            self.used |= active_qubits(placed.circuit) | placed.spare
             self.circuits[key] = placed.circuit, placed.start
         circuit, start = self.circuits[key]
         preparation = None if task.preparation is None else self._prepare(task.preparation, start)
@@ -134,19 +142,11 @@ class _Compiler:
             before = [] if task.preparation is None else self._pairs(task.preparation, PREPARATION)
             # Each qubit that routing borrows would make the density matrix four times as large.
             confined = is_simulated(self.backend) and circuit.num_qubits <= WIDEST_DENSITY_MATRIX
-            placed = choose_layout(
-                circuit,
-                task.wires,
-                before,
-                self._all_pairs(task),
-                self.chip,
-                self.target.num_qubits,
-                confined,
-            )
+            placed = choose_layout(circuit, task.wires, before, self._all_pairs(task), self.chip, confined)
         else:
             start = self._checked_layout(circuit.num_qubits)
             placed = route_from(circuit, start, self.chip, self._width(start))
-        return Placed(self._finish(placed.circuit), placed.start, placed.end)
+        return replace(placed, circuit=self._finish(placed.circuit))
 
     def _as_given(self, task: Task, physical: tuple[int, ...]) -> Placed | None:
         """A routed circuit on its own qubits; None if they cannot serve, as on another device."""
@@ -165,7 +165,7 @@ class _Compiler:
             return None
         circuit = on_qubits(_renamed(task.circuit, CIRCUIT), physical, self._width(physical))
         if first_unsupported(circuit, self.target) is not None:
-            circuit = self._finish(circuit)
+            circuit = self._finish(_UNROLLER.run(circuit))
         return Placed(circuit, physical, physical)
 
     def _checked_layout(self, num_qubits: int) -> Sequence[int]:
@@ -224,22 +224,23 @@ class _Compiler:
         key = (id(circuit), source)
         if key not in self.unrolled:
             unrolled = _renamed(circuit, source)
-            if not circuit.count_ops().keys() <= {*STANDARD_GATES, "barrier"}:
+            if not circuit.count_ops().keys() <= {*STANDARD_GATES, "barrier", "delay"}:
                 unrolled = _UNROLLER.run(unrolled)
             self.unrolled[key] = unrolled
         return self.unrolled[key]
 
     def _finish(self, circuit: QuantumCircuit) -> QuantumCircuit:
         """Translate and optimise a routed circuit, leaving every wire where it is."""
-        return _without_phase(self.finisher.run(circuit))
+        return _without_phase(self.finisher.run(circuit)) if self.finisher is not None else circuit
 
     @cached_property
-    def finisher(self) -> PassManager:
+    def finisher(self) -> PassManager | None:
         own = self.execution.pass_manager
         if isinstance(own, StagedPassManager):
             return _after_routing(own)
-        noiseless = self.chip is None and STANDARD_GATES.keys() <= set(self.target.operation_names)
-        level = 0 if noiseless else self.execution.optimization_level
+        if self.chip is None and STANDARD_GATES.keys() <= set(self.target.operation_names):
+            return own  # a simulator without gate noise, which gains nothing from optimising
+        level = self.execution.optimization_level
         preset = generate_preset_pass_manager(
             level, target=self.target, seed_transpiler=0, qubits_initially_zero=False
         )

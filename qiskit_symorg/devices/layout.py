@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import rustworkx as rx
 from qiskit import QuantumCircuit
-from qiskit.circuit import Measure
+from qiskit.circuit import Clbit, Measure
 from qiskit.circuit.library import CZGate
 from qiskit.converters import circuit_to_dag
 from qiskit.transpiler import InstructionProperties, PassManager, Target
@@ -20,6 +21,8 @@ from qiskit_symorg.devices.routing import (
     coupling_within,
     interactions,
     on_qubits,
+    route_from,
+    route_to,
 )
 from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, Chip, placed_operations
 
@@ -28,6 +31,8 @@ Pair = tuple[int, ...]
 # States that the subgraph search may visit before, and then after, its first match.
 _SEARCH_LIMITS = (300_000, 50_000)
 _PULSES_PER_ENTANGLER = 2
+# Pairs of two copies become neighbours if that takes at most this many times the gates of free routing.
+_PRICE_OF_NEIGHBOURS = 1.25
 _START = "symorg.start"
 
 
@@ -37,7 +42,6 @@ def choose_layout(
     before: list[Pair],
     elsewhere: Iterable[Pair],
     chip: Chip,
-    width: int,
     confined: bool,
 ) -> Placed:
     """Route `circuit` on the qubits where it and its readout are expected to err least.
@@ -58,24 +62,56 @@ def choose_layout(
     target = _scoring_target(chip, qubits, _PULSES_PER_ENTANGLER * (1 + 2 * len(own) / circuit.num_qubits))
     found = _match(VF2Layout, before + own, measured, circuit.num_qubits, target)
     if found is not None:
-        start = tuple(qubits[node] for node in found)
-        return Placed(on_qubits(circuit, start, width), start, start)
+        return route_from(circuit, [qubits[node] for node in found], chip, chip.num_qubits)
 
-    regions = _regions(chip, circuit.num_qubits) if confined else []
-    regions = regions or [qubits]
+    regions = (_regions(chip, circuit.num_qubits) if confined else []) or [qubits]
     region, (routed, start, end, pairs) = min(
         ((region, _sabre(circuit, before, chip, region)) for region in regions),
         key=lambda trial: len(trial[1][3]),
     )
+    adjacent = _side_by_side(own, before, circuit.num_qubits, chip, target)
+    if adjacent is not None and adjacent[1] <= _PRICE_OF_NEIGHBOURS * len(pairs):
+        return route_from(circuit, adjacent[0], chip, chip.num_qubits)
+
     nodes = [qubits.index(qubit) for qubit in region]
     read = [nodes[end[wire]] for wire in measured]
     better = _match(VF2PostLayout, [(nodes[a], nodes[b]) for a, b in pairs], read, len(qubits), target)
     position = [qubits[better[node] if better else node] for node in nodes]
     return Placed(
-        on_qubits(routed, position, width),
+        on_qubits(routed, position, chip.num_qubits),
         tuple(position[node] for node in start),
         tuple(position[node] for node in end),
+        frozenset(position[node] for pair in pairs for node in pair),
     )
+
+
+def _side_by_side(
+    own: list[Pair], before: list[Pair], num_qubits: int, chip: Chip, target: Target
+) -> tuple[list[int], int] | None:
+    """For a circuit that only pairs up its wires, a start on a line where each pair are neighbours.
+
+    Returns the start and the two-qubit gates that it takes, the routing of `before` included.
+    """
+    pairs = sorted({tuple(sorted(pair)) for pair in own})
+    if sorted(wire for pair in pairs for wire in pair) != list(range(num_qubits)):
+        return None
+    line = _match(VF2Layout, list(pairwise(range(num_qubits))), range(num_qubits), num_qubits, target)
+    if line is None:
+        return None
+    qubits, trials = list(chip.readout), []
+    for turn in (1, -1):  # A B A B A B, or A B B A A B
+        wires = [wire for index, pair in enumerate(pairs) for wire in pair[:: turn**index]]
+        start = [qubits[line[wires.index(wire)]] for wire in range(num_qubits)]
+        routed = route_to(_skeleton(before, num_qubits), start, chip, chip.num_qubits)
+        trials.append((start, len(own) + len(_entanglers(routed.circuit))))
+    return min(trials, key=lambda trial: trial[1])
+
+
+def _skeleton(pairs: list[Pair], num_qubits: int) -> QuantumCircuit:
+    circuit = QuantumCircuit(num_qubits)
+    for a, b in pairs:
+        circuit.cz(min(a, b), max(a, b))
+    return circuit
 
 
 def _regions(chip: Chip, size: int) -> list[list[int]]:
@@ -143,9 +179,8 @@ def _match(
     target: Target,
 ) -> list[int] | None:
     """The best place for each wire such that all `pairs` are coupled, if the search finds one."""
-    skeleton = QuantumCircuit(num_qubits, 1)
-    for a, b in pairs:
-        skeleton.cz(min(a, b), max(a, b))
+    skeleton = _skeleton(pairs, num_qubits)
+    skeleton.add_bits([Clbit()])
     for wire in measured:
         skeleton.measure(wire, 0)
     finder = search(target=target, seed=-1, call_limit=_SEARCH_LIMITS, max_trials=0, strict_direction=False)
@@ -158,9 +193,7 @@ def _sabre(
     circuit: QuantumCircuit, before: list[Pair], chip: Chip, qubits: list[int]
 ) -> tuple[QuantumCircuit, list[int], list[int], list[Pair]]:
     """Route with few swaps. Return the circuit, its wires' start and end, and all pairs, `before` too."""
-    whole = QuantumCircuit(circuit.num_qubits)
-    for pair in before:
-        whole.cz(*pair)
+    whole = _skeleton(before, circuit.num_qubits)
     whole.barrier(label=_START)
     whole.compose(circuit, inplace=True)
     router = SabreLayout(

@@ -78,7 +78,8 @@ class Noise:
 
         readout = finite_array("readout", self.readout)
         readout = readout if readout.ndim else np.full(2, readout)
-        if readout.ndim > 2 or readout.shape[-1] != 2 or not readout.size or np.any(abs(readout - 0.5) > 0.5):
+        shaped = readout.ndim <= 2 and readout.shape[-1] == 2 and readout.size
+        if not shaped or isinstance(self.readout, bool) or np.any(abs(readout - 0.5) > 0.5):
             raise InputError(
                 f"readout is {self.readout!r:.80}. Give one probability, the pair P(1|0), P(0|1), or a "
                 "list with such a pair for each qubit."

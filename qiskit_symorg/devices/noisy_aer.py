@@ -127,9 +127,8 @@ class NoisyAer(AerSimulator):
                 model.add_all_qubit_readout_error(error)
             else:
                 model.add_readout_error(error, [qubit])
-        known = [name for name in gates if name in self._BASIS_GATES["matrix_product_state"]]
         super().__init__(
-            target=Target.from_configuration([*known, "measure", "delay"], num_qubits=num_qubits),
+            target=Target.from_configuration([*gates, "measure", "delay"], num_qubits=num_qubits),
             noise_model=model,
         )
         self.name, self.own_model = "aer_noise", model
@@ -146,6 +145,11 @@ class NoisyAer(AerSimulator):
         circuits = [circuits] if isinstance(circuits, QuantumCircuit) else circuits
         if max(len(active_qubits(circuit)) for circuit in circuits) > WIDEST_STATE_VECTOR:
             run_options.setdefault("method", "matrix_product_state")
+        unknown = STANDARD_GATES.keys() - self._BASIS_GATES["matrix_product_state"]
+        circuits = [
+            own.decompose(list(unknown), reps=2) if unknown & own.count_ops().keys() else own
+            for own in circuits
+        ]
         return super().run(list(map(self.channels.decorate, circuits)), parameter_binds, **run_options)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -19,11 +19,15 @@ SABRE_TRIALS = 16
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """A circuit on device qubits, and the qubit where each logical wire starts and ends."""
+    """A circuit on device qubits, and the qubit where each logical wire starts and ends.
+
+    `spare` are further qubits that were chosen with it, for its preparation to be routed through.
+    """
 
     circuit: QuantumCircuit
     start: tuple[int, ...]
     end: tuple[int, ...]
+    spare: frozenset[int] = frozenset()
 
 
 def on_qubits(circuit: QuantumCircuit, qubits: Sequence[int], width: int) -> QuantumCircuit:
@@ -82,7 +86,8 @@ def route_to(
 
 def _reversed(circuit: QuantumCircuit) -> QuantumCircuit:
     """Unlike `reverse_ops`, this leaves the inside of each gate as it is."""
-    return QuantumCircuit.from_instructions(circuit.data[::-1], qubits=circuit.qubits)
+    backwards = QuantumCircuit.from_instructions(circuit.data[::-1], qubits=circuit.qubits)
+    return on_qubits(backwards, range(circuit.num_qubits), circuit.num_qubits)
 
 
 def _joined(chip: Chip, qubits: set[int]) -> set[int]:

@@ -129,11 +129,14 @@ def _draw(
         for first in range(0, shots, _SHOTS_AT_A_TIME):
             levels = rng.random((len(own), min(_SHOTS_AT_A_TIME, shots - first))) * cumulative[own, -1]
             index = np.broadcast_to(own << num_qubits, levels.shape).copy()
+            above = np.empty((num_qubits, *levels.shape), dtype=bool)
             for qubit in range(num_qubits):
                 half = 1 << (num_qubits - 1 - qubit)
-                above = flat[half - 1 :].take(index) <= levels
-                bits[qubit, where, first : first + _SHOTS_AT_A_TIME] = above
-                index += above * half
+                # "wrap" never applies, but spares NumPy a buffer and its bounds check.
+                np.less_equal(flat[half - 1 :].take(index, mode="wrap"), levels, out=above[qubit])
+                if half > 1:
+                    index += above[qubit].view(np.uint8) * np.min_scalar_type(half).type(half)
+            bits[:, where, first : first + _SHOTS_AT_A_TIME] = above
 
 
 def misread(bits: Bits, settings: Settings, rng: np.random.Generator) -> Bits:

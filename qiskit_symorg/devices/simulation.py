@@ -94,6 +94,22 @@ def check_simulable(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> N
                 _methods(tasks, compiled, backend, channels, twirl=False, along_z=True)
 
 
+def simulation_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> float:
+    """Gates times the entries that they touch, very roughly. A core does about 10⁹ a second."""
+    noisy = not has_known_noise(backend) or channels_of(backend).has_gate_noise
+    work = 0.0
+    for task in plan.tasks:
+        own, width = compiled.tasks[task.name], task.circuit.num_qubits
+        if not own.two_qubit_gates:
+            continue
+        if noisy and width <= WIDEST_DENSITY_MATRIX:
+            work += task.rows * len(own.body) * 4.0**width / 8
+        else:
+            passes = task.executions if noisy else task.rows
+            work += passes * len(own.body) * 2.0 ** min(width, 20 if noisy else 16)
+    return work
+
+
 def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
     """Say whether hundreds of entangled states of this width take seconds. On real devices they do."""
     if not is_simulated(backend):

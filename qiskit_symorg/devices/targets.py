@@ -111,6 +111,7 @@ class Chip:
     readout: dict[int, float]
     pulse: dict[int, float]
     couplers: dict[tuple[int, int], float]
+    num_qubits: int
 
     @classmethod
     def from_target(cls, target: Target) -> Chip | None:
@@ -131,12 +132,13 @@ class Chip:
                 for pair, error in sorted(couplers.items())
                 if {*pair} <= {*alive}
             },
+            target.num_qubits,
         )
 
     def graph(self) -> rx.PyGraph:
         """Nodes are numbered as the device's qubits, and edges weigh more the worse they are."""
         graph: rx.PyGraph = rx.PyGraph()
-        graph.add_nodes_from(range(max(self.readout, default=0) + 1))
+        graph.add_nodes_from(range(self.num_qubits))
         graph.add_edges_from([(a, b, 0.01 - math.log1p(-error)) for (a, b), error in self.couplers.items()])
         return graph
 

@@ -36,6 +36,10 @@ class Twin(BackendV2):
         """That of the calibration at any strength, so that scaling the noise keeps the compiled circuits."""
         return self.calibration.target()
 
+    @property
+    def num_qubits(self) -> int:
+        return len(self.calibration.qubits)
+
     @cached_property
     def channels(self) -> DeviceChannels:
         return DeviceChannels(self.calibration, self.strengths)

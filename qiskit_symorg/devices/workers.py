@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
@@ -72,6 +73,7 @@ def _use_one_thread() -> None:
     import qiskit_aer  # noqa: F401 - the limit reaches only libraries that are loaded
 
     threadpool_limits(1)
+    os.environ["RAYON_NUM_THREADS"] = "1"  # Qiskit's own threads, which start on first use
 
 
 @contextmanager

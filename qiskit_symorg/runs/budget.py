@@ -31,7 +31,7 @@ from qiskit_symorg.reporting.sections import (
 )
 from qiskit_symorg.reporting.style import COLOURS, axes_or_new, new_figure
 from qiskit_symorg.runs.experiment import Experiment
-from qiskit_symorg.runs.sweeps import check_experiment, chooses_layout, first_circuit
+from qiskit_symorg.runs.sweeps import check_experiment, chooses_layout, first_circuit, with_fixed_protocol
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -192,8 +192,8 @@ def error_budget(
         more = _TOTAL_SHOTS // experiment.trajectory.num_steps
         shots = max(experiment.shots, more * (experiment.symmetry.num_qubits <= _WIDEST_FOR_MORE_SHOTS))
     # With one seed the variants share much of their shot noise, which cancels in the differences.
-    protocol, seed = experiment._plan(simulator, 0)[1].protocol, draw_seed(experiment.seed)
-    experiment = replace(experiment, protocol=protocol, shots=shots, seed=seed, probes=True, calibration=True)
+    experiment, seed = with_fixed_protocol(experiment, simulator), draw_seed(experiment.seed)
+    experiment = replace(experiment, shots=shots, seed=seed, probes=True, calibration=True)
 
     variants: dict[str, _Variant] = {"all": (experiment, simulator, execution)}
     variants |= {name: (experiment, simulator.without(name), execution) for name in vars(simulator.strengths)}

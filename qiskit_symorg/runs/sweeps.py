@@ -13,9 +13,11 @@ from qiskit.transpiler import StagedPassManager
 
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.devices.backends import adjustable
 from qiskit_symorg.devices.channels import checked_factor
-from qiskit_symorg.devices.compilation import CompiledTask, compile_plan
+from qiskit_symorg.devices.compilation import Precompiled, compile_plan
+from qiskit_symorg.devices.compiled import CompiledTask
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import checked_backend, is_simulated
@@ -74,6 +76,8 @@ def sweep(
         # Workers need not share this process's working directory.
         folders = [Path(directory, f"{axis}-{value}").absolute() for value in values]
         points = [replace(point, directory=folder) for point, folder in zip(points, folders, strict=True)]
+    if axis == "noise":
+        points = _sharing_circuits(points, adjustable(backend, "A noise sweep"))
     if simulated:
         results = list(spread(_measure, points, execution.pool, "Sweeping"))
     else:
@@ -123,6 +127,7 @@ def _points(
                 "load_backend(a run folder or a calibration file), or sweep the depth."
             )
         simulator = adjustable(backend, "A noise sweep")
+        experiment = with_fixed_protocol(experiment, simulator)
         return axis, values, [_Point(experiment, simulator.scaled(value), execution) for value in values]
     if axis != "depth":
         return (
@@ -168,6 +173,11 @@ def check_experiment(experiment: Any) -> None:
         )
 
 
+def with_fixed_protocol(experiment: Experiment, backend: BackendV2) -> Experiment:
+    """Keep "auto" from choosing another protocol where less noise makes wider circuits affordable."""
+    return replace(experiment, protocol=experiment._plan(backend, 0)[1].protocol)
+
+
 def chooses_layout(experiment: Experiment, execution: Execution) -> bool:
     """Say whether routing is left to us, and not to a transpiled circuit or the user's pass manager."""
     routed = any(segment.physical is not None for segment in experiment.trajectory.segments)
@@ -178,6 +188,22 @@ def first_circuit(experiment: Experiment, backend: BackendV2, execution: Executi
     """The compiled circuit that decides the experiment's layout."""
     plan, _ = experiment._plan(backend, experiment.seed or 0)
     return compile_plan(plan, backend, execution).tasks[plan.tasks[0].name]
+
+
+def _sharing_circuits(points: list[_Point], backend: BackendV2) -> list[_Point]:
+    """Compile once for all strengths. That takes one seed; a first run's folder keeps a drawn one."""
+    first = points[0]
+    experiment = first.experiment
+    if experiment.seed is None:
+        request = experiment.to_request()
+        seed = Acquisition.begin(request, first.backend, first.directory, first.execution).seed
+        experiment = replace(experiment, seed=seed)
+    plan, _ = experiment._plan(backend, experiment.seed or 0)
+    execution = Precompiled(**vars(first.execution), compiled=compile_plan(plan, backend, first.execution))
+    shared = [replace(point, experiment=experiment, execution=execution) for point in points]
+    if first.experiment.seed is None and first.directory is not None:
+        shared[0] = replace(first, execution=execution)
+    return shared
 
 
 def _costs(points: list[_Point]) -> list[Cost]:

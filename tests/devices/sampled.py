@@ -93,7 +93,9 @@ def exact_probabilities(task, bits=None):
         for setting in range(task.settings):
             turn = QuantumCircuit(circuit.num_qubits)
             if task.bases is not None:
-                for wire, (polar, azimuth) in zip(task.wires, task.axes[task.bases[row, setting]], strict=True):
+                for wire, (polar, azimuth) in zip(
+                    task.wires, task.axes[task.bases[row, setting]], strict=True
+                ):
                     turn.rz(-azimuth, wire)
                     turn.ry(-polar, wire)
             wires = task.wires if bits is None else [task.wires[bit] for bit in bits]

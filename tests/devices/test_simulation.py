@@ -222,7 +222,9 @@ def test_pitfall_idle_qubits_are_not_simulated():
     assert peak < 50e6
 
 
-@pytest.mark.parametrize("backend", [AerSimulator(), aer_with(), GenericBackendV2(2, seed=0), BasicSimulator()])
+@pytest.mark.parametrize(
+    "backend", [AerSimulator(), aer_with(), GenericBackendV2(2, seed=0), BasicSimulator()]
+)
 def test_pitfall_identical_steps_have_independent_shots(backend):
     circuit = QuantumCircuit(1)
     circuit.h(0)
@@ -245,7 +247,9 @@ def test_another_backend_is_run_through_its_own_sampling(twirl):
 
 def test_tasks_with_the_same_circuits_and_values_share_their_states(monkeypatch):
     task = random_task(xy_layers(3), rows=4, shots=2000)
-    z = replace(task, name="z", bases=None, values=task.values[::-1], preparation_values=task.preparation_values[::-1])
+    z = replace(
+        task, name="z", bases=None, values=task.values[::-1], preparation_values=task.preparation_values[::-1]
+    )
     evolved, evolve = [], methods.evolve
 
     def counting(blocks, *arguments):
@@ -271,15 +275,20 @@ def test_twirling_is_the_average_over_pauli_frames():
 
     noise = Noise(over_rotation=0.8, one_qubit_share=0)
     plain, twirled = (
-        histograms(simulated(fixed_task(two_cz(), 40_000, twirl=twirl), noise.backend(2))) for twirl in (False, True)
+        histograms(simulated(fixed_task(two_cz(), 40_000, twirl=twirl), noise.backend(2)))
+        for twirl in (False, True)
     )
     # CP(a) is a mixture of Z strings once twirled, each of which flips its bits between Hadamards.
     phases = np.exp(0.8j * np.array([0, 0, 0, 1]))
-    once = np.array([abs(Pauli(z).to_matrix().diagonal() @ phases / 4) ** 2 for z in ("II", "IZ", "ZI", "ZZ")])
+    once = np.array(
+        [abs(Pauli(z).to_matrix().diagonal() @ phases / 4) ** 2 for z in ("II", "IZ", "ZI", "ZZ")]
+    )
     twice = np.array([[sum(once[a] * once[a ^ b] for a in range(4)) for b in range(4)]])
     assert fits(twirled, twice) > ACCEPT > REJECT > fits(plain, twice)
     options = Execution(sampler_options={"twirling": {"enable_gates": True}})
-    assert fits(histograms(simulated(fixed_task(two_cz(), 40_000), noise.backend(2), options)), twice) > ACCEPT
+    assert (
+        fits(histograms(simulated(fixed_task(two_cz(), 40_000), noise.backend(2), options)), twice) > ACCEPT
+    )
 
 
 def test_twirled_measurements_have_symmetric_errors():
@@ -304,7 +313,9 @@ def test_noise_on_the_old_one_qubit_gates_applies():
     model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), ["u1", "u2", "u3"])
     task = random_task(xy_layers(2, ring=False))
     assert agreement(task, AerSimulator(noise_model=model)) > ACCEPT
-    assert fits(histograms(simulated(task, AerSimulator(noise_model=model))), exact_probabilities(task)) < REJECT
+    assert (
+        fits(histograms(simulated(task, AerSimulator(noise_model=model))), exact_probabilities(task)) < REJECT
+    )
 
 
 def test_pitfall_noise_that_touches_no_gate_is_refused():
@@ -315,7 +326,10 @@ def test_pitfall_noise_that_touches_no_gate_is_refused():
     labelled.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), "my_label")
     joint.add_readout_error(ReadoutError(np.full((4, 4), 0.25)), [0, 1])
     for backend, message in [
-        (AerSimulator.from_backend(load_backend("fake_torino"), noise_model=on_cx), "cx touch no gate.*hold cz"),
+        (
+            AerSimulator.from_backend(load_backend("fake_torino"), noise_model=on_cx),
+            "cx touch no gate.*hold cz",
+        ),
         (AerSimulator(noise_model=elsewhere), "cx touch no gate"),
         (AerSimulator(noise_model=labelled), "my_label touch no gate"),
         (AerSimulator(noise_model=joint), "Aer ignores"),

@@ -1,0 +1,219 @@
+"""A whole noisy experiment against Aer's own sampling at its best settings, in CPU seconds on one thread.
+
+Ours is `Experiment(…).run(backend)`: planning, transpiling, probes and readout calibration. Aer gets only the
+tomography rows, already transpiled and cut to their active qubits, with its noise model already built. It
+is timed on a slice of them in each of its settings, and the best is scaled up to all rows.
+"""
+
+import argparse
+import os
+import resource
+import time
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import XXPlusYYGate
+from qiskit.transpiler import PassManager, Target
+from qiskit.transpiler.passes import ConsolidateBlocks
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+from qiskit_aer.noise.device import basic_device_gate_errors
+
+import qiskit_symorg as so
+from qiskit_symorg.devices import aer_methods
+from qiskit_symorg.devices.backends import twin_of
+from qiskit_symorg.devices.compilation import compile_plan
+from qiskit_symorg.devices.routing import active_qubits
+from qiskit_symorg.devices.targets import placed_operations
+
+SHOTS = 48
+AER_SETTINGS = [{}, {"fusion_threshold": 1, "fusion_max_qubit": 2}]
+
+
+def seconds(function, repeats=3):
+    best = np.inf
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        best = min(best, time.process_time() - start)
+    return best
+
+
+def ring_ansatz(n):
+    """Two layers of XX + YY around a ring, edge after edge, and RZ on each qubit."""
+    circuit, angles = QuantumCircuit(n), iter(ParameterVector("w", 4 * n))
+    for _ in range(2):
+        for qubit in range(n):
+            circuit.append(XXPlusYYGate(next(angles)), [qubit, (qubit + 1) % n])
+        for qubit in range(n):
+            circuit.rz(next(angles), qubit)
+    return circuit
+
+
+def experiment(ansatz, steps, **options):
+    n, rng = ansatz.num_qubits, np.random.default_rng(0)
+    weights, inputs = rng.normal(size=(steps, ansatz.num_parameters)), rng.uniform(0, np.pi, (steps, n))
+    trajectory = so.Trajectory(ansatz, weights, encoder=so.ansatzes.ry_encoder(n), inputs=inputs)
+    return so.Experiment(trajectory, so.U1(n), seed=1, **options)
+
+
+def depolarising():
+    model = NoiseModel(["rz", "sx", "x", "cz"])
+    model.add_all_qubit_quantum_error(depolarizing_error(3e-4, 1), ["sx", "x"])
+    model.add_all_qubit_quantum_error(depolarizing_error(5e-3, 2), "cz")
+    model.add_all_qubit_readout_error(ReadoutError([[0.99, 0.01], [0.01, 0.99]]))
+    return AerSimulator(noise_model=model)
+
+
+def cut_down(circuit, backend):
+    """The circuit on its active qubits, and Aer's noise model for those alone."""
+    if isinstance(backend, AerSimulator):
+        return circuit, backend.options.noise_model
+    number = {qubit: index for index, qubit in enumerate(sorted(active_qubits(circuit)))}
+    small, used = QuantumCircuit(len(number), circuit.num_clbits), {}
+    for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
+        inside = tuple(number[qubit] for qubit in qubits)
+        small.append(item.operation, inside, [circuit.find_bit(bit).index for bit in item.clbits])
+        if name != "barrier":
+            used.setdefault(name, {})[inside] = backend.target[name][qubits]
+    target = Target(qubit_properties=[backend.target.qubit_properties[qubit] for qubit in number])
+    for name, properties in used.items():
+        target.add_instruction(backend.target.operation_from_name(name), properties)
+    model = NoiseModel()
+    for name, qubits, error in basic_device_gate_errors(target=target):
+        model.add_quantum_error(error, name, qubits)
+    for qubit, index in number.items():
+        zero, one = twin_of(backend).channels.readout(qubit)
+        model.add_readout_error(ReadoutError([[1 - zero, zero], [one, 1 - one]]), [index])
+    return small, model
+
+
+def aer_seconds(task, compiled, backend, rows):
+    own, total = compiled.tasks[task.name], task.rows * task.settings
+    circuit, model = cut_down(own.measured_circuit(), backend)
+    values = own.parameter_values(task, *np.divmod(np.arange(rows) * (total // rows), task.settings))
+    best = np.inf
+    for options in AER_SETTINGS:
+        simulator = AerSimulator(
+            method="density_matrix", noise_model=model, max_parallel_threads=1,
+            runtime_parameter_bind_enable=True, **options,
+        )  # fmt: skip
+
+        def run(count, simulator=simulator):
+            binds = dict(zip(circuit.parameters, values[:count].T.tolist(), strict=True))
+            assert simulator.run(circuit, [binds], shots=SHOTS).result().success
+
+        few, many = (seconds(lambda count=count: run(count), 1) for count in (2, rows))
+        best = min(best, few + (many - few) * (total - 2) / (rows - 2))
+    return best
+
+
+def tomography_rows(quick):
+    steps, bases = (4, 40) if quick else (20, 500)
+    yield "| Noise | Qubits | Two-qubit gates | Shots a basis | Ours, s | Aer, s | Ratio | Peak memory, MB |"
+    yield "|---|---|---|---|---|---|---|---|"
+    for name, make in (
+        ("depolarising", depolarising),
+        ("fake_torino", lambda: so.load_backend("fake_torino")),
+    ):
+        for n in (4,) if quick else (6, 8):
+
+            def fresh(n=n):
+                # The protocol spends up to a quarter of a step's shots on populations, on top of these.
+                return experiment(ring_ansatz(n), steps, protocol="shadows", settings=bases, shots=bases * 58)
+
+            times = []
+            for _ in range(4):  # the first loads modules, and a new backend each time defeats any cache
+                backend = make()
+                backend.target  # noqa: B018 - Aer's side is not charged for building it either
+                times.append(seconds(lambda backend=backend: fresh().run(backend), 1))
+            ours, memory = min(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            plan, _ = fresh()._plan(backend, 1)
+            task, compiled = plan.tasks[0], compile_plan(plan, backend)
+            assert (task.rows, task.settings) == (steps, bases) and task.shots >= SHOTS
+            aer = aer_seconds(task, compiled, backend, 20 if quick else {6: 400, 8: 80}[n])
+            gates = compiled.tasks[task.name].two_qubit_gates
+            yield f"| {name} | {n} | {gates} | {task.shots} | {ours:.3f} | {aer:.1f} | {aer / ours:.0f} | {memory:.0f} |"
+
+
+def chain_rows(quick):
+    """Populations of an XY chain. Aer alone samples the steps' circuits, with no probes or calibration."""
+    n, steps = (30, 2) if quick else (100, 10)
+    readout = [qubit.readout for qubit in twin_of(so.load_backend("fake_fez")).calibration.qubits[:n]]
+    yield "| Chain | Whole run, s | Of which in Aer, s | Aer alone, s | Ratio | Peak memory, MB |"
+    yield "|---|---|---|---|---|---|"
+    for name, noise in (("no noise", so.Noise()), ("readout of fake_fez", so.Noise(readout=readout))):
+        model, inside, run_aer = noise.backend(n).options.noise_model, [], aer_methods._run
+        backend = AerSimulator(method="matrix_product_state", noise_model=model)
+        own = experiment(so.ansatzes.xy(n), steps, protocol="populations")
+
+        def timed(*arguments, inside=inside, run_aer=run_aer, **options):
+            start, result = time.process_time(), run_aer(*arguments, **options)
+            inside.append(time.process_time() - start)
+            return result
+
+        aer_methods._run = timed
+        ours = seconds(lambda own=own, backend=backend: own.run(backend), 1)
+        aer_methods._run = run_aer
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        plan, _ = own._plan(backend, 1)
+        task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
+        first = compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0])
+        circuit = fused(first)
+        aer = steps * min(
+            seconds(partial(sampled, backend, circuit, task.shots, algorithm), 1)
+            for algorithm in ("mps_apply_measure", "mps_probabilities")
+        )
+        yield f"| {n} qubits, {name} | {ours:.2f} | {sum(inside):.2f} | {aer:.1f} | {aer / ours:.1f} | {memory:.0f} |"
+
+
+def fused(circuit):
+    """One matrix for each two-qubit block, which is what Aer's matrix-product method runs quickest."""
+    return PassManager(ConsolidateBlocks(force_consolidate=True)).run(circuit)
+
+
+def sampled(backend, circuit, shots, algorithm):
+    assert backend.run(circuit, shots=shots, mps_sample_measure_algorithm=algorithm).result().success
+
+
+def other_rows(quick):
+    steps, points = (3, 3) if quick else (20, 20)
+    torino, aer = so.load_backend("fake_torino"), so.load_backend("aer")
+    starter, factors = experiment(so.ansatzes.xy(4), steps), np.linspace(0.2, 4, points)
+    yield "| Job | CPU s |"
+    yield "|---|---|"
+    runs = seconds(
+        lambda: [experiment(so.ansatzes.xy(4), steps).run(torino).compare().differences for _ in factors], 2
+    )
+    swept = seconds(lambda: so.sweep(starter, torino, noise=factors), 2)
+    yield f"| {points} runs of 4 qubits on fake_torino, analysed | {runs:.2f} |"
+    yield f"| A noise sweep of {points} such points | {swept:.2f} ({swept / runs:.2f} of the runs) |"
+    n = 6 if quick else 10
+    copies = experiment(so.ansatzes.xy(n), steps, protocol="two-copy", shots=30_000)
+    yield f"| Two copies of {n} qubits, {steps} steps of 30,000 shots, no noise | {seconds(lambda: copies.run(aer), 1):.2f} |"
+    deep = experiment(so.ansatzes.xy(n, 21), 1, protocol="shadows")
+    yield f"| {n} qubits, {len(deep.trajectory.ansatz)} gates, one step and its probes on fake_torino | {seconds(lambda: deep.run(torino), 1):.2f} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("output/simulation"))
+    parser.add_argument("--quick", action="store_true")
+    arguments = parser.parse_args()
+    lines = []
+    for table in (tomography_rows, chain_rows, other_rows):
+        for line in chain(table(arguments.quick), [""]):
+            print(line, flush=True)
+            lines.append(line)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "simulation.md").write_text("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

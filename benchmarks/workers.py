@@ -1,0 +1,55 @@
+"""A noise sweep on two single-threaded worker processes against one, in wall seconds.
+
+The machine must be otherwise idle. Each pool first runs a small sweep, so that its workers have started.
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
+
+import numpy as np
+
+import qiskit_symorg as so
+
+
+def timed_sweep(workers, n, points):
+    """Seconds to start the workers, seconds for the sweep, and its values of Ψ_G."""
+    ansatz, rng = so.ansatzes.xy(n), np.random.default_rng(0)
+    weights, inputs = rng.normal(size=(20, ansatz.num_parameters)), rng.uniform(0, np.pi, (20, n))
+    trajectory = so.Trajectory(ansatz, weights, encoder=so.ansatzes.ry_encoder(n), inputs=inputs)
+    experiment = so.Experiment(trajectory, so.U1(n), protocol="shadows", shots=24_000, settings=500, seed=1)
+    backend = so.load_backend("fake_torino")
+    with so.worker_pool(workers) as pool:
+        execution, times = so.Execution(pool=pool), [time.perf_counter()]
+        for count in (2, points):
+            result = so.sweep(experiment, backend, noise=np.linspace(0.2, 4, count), execution=execution)
+            times.append(time.perf_counter())
+    return *np.diff(times), result.device("psi").value
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("output/workers"))
+    parser.add_argument("--quick", action="store_true")
+    arguments = parser.parse_args()
+    n, points = (3, 4) if arguments.quick else (6, 20)
+    results = {workers: timed_sweep(workers, n, points) for workers in (1, 2)}
+    _, alone, reference = results[1]
+    lines = [
+        f"| Workers | Starting, s | {points} points of {n} qubits, s | Speed-up | Same numbers |",
+        "|---|---|---|---|---|",
+        *(
+            f"| {workers} | {start:.1f} | {taken:.1f} | {alone / taken:.2f} | {np.array_equal(psi, reference)} |"
+            for workers, (start, taken, psi) in results.items()
+        ),
+    ]
+    print("\n".join(lines))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    (arguments.out / "workers.md").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+input float[64] even;
+input float[64] odd;
+qubit[6] q;
+rx(pi * even) q[0];
+rx(pi * odd) q[1];
+rx(pi * even) q[2];
+rx(pi * odd) q[3];
+rx(pi * even) q[4];
+rx(pi * odd) q[5];
