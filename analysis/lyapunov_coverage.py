@@ -1,10 +1,12 @@
 """How often the Lyapunov interval from 2,000 shots a circuit covers the exact exponent along the same path.
 
-The model is one qubit, RY(θ), with ⟨Z⟩ trained towards 0.3 from θ = 1. The simulated device has readout
-error and no other, so that mitigation and the noise of its calibration are tested too.
+One model is a qubit, RY(θ), with ⟨Z⟩ trained towards 0.3 from θ = 1. The other has two qubits, three weights
+and mini-batches. The simulated device has readout error and no other, so that mitigation and the noise of
+its calibration are tested too.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,35 +17,45 @@ import qiskit_symorg as so
 RATES = (0.2, 0.55, 1.0, 1.3, 1.6, 1.8, 2.0)
 
 
-def training(rate, epochs, **options):
+def one_qubit(rate, updates, **options):
     model = so.Model(so.ansatzes.ry_encoder(1), "Z")
-    return so.train(model, None, [0.3], optimizer=so.SGD(rate), epochs=epochs, initial=[1.0], **options)
+    return so.train(model, None, [0.3], optimizer=so.SGD(rate), epochs=updates, initial=[1.0], **options)
 
 
-def coverage_row(rate, backend, seeds, epochs, exact_epochs):
-    covered, widths = 0, []
+def two_qubits(optimizer, updates, **options):
+    model = so.Model(so.ansatzes.xy(2, 1), {"IZ": 1, "IY": 1, "XI": 1}, so.ansatzes.ry_encoder(2))
+    inputs = np.random.default_rng(0).uniform(0, 3, (4, 2))
+    targets = model.predict([0.9, 0.5, -1.2], inputs)
+    return so.train(model, inputs, targets, optimizer=optimizer, epochs=updates // 2, **options)
+
+
+def coverage(train, seeds, updates):
+    """Over all exponents: the share covered, the median width and the share with an upper bound only."""
+    backend, covered, widths = so.Noise(readout=(0.01, 0.03)).backend(2), [], []
     for seed in seeds:
-        run = training(rate, epochs, backend=backend, shots=2000, hessians=True, seed=seed)
-        largest = run.lyapunov()[0]
-        covered += largest.covers(run.lyapunov(simulated=True).value[0])
-        widths.append(largest.high - largest.low)
-    exact = training(rate, exact_epochs).lyapunov()[0]
-    return [rate, exact, f"{covered} of {len(seeds)}", f"{np.median(widths):.3f}", np.isinf(widths).sum()]
+        run = train(updates, backend=backend, shots=2000, hessians=True, seed=seed)
+        spectrum = run.lyapunov()
+        covered.append(spectrum.covers(run.lyapunov(simulated=True).value))
+        widths.append(spectrum.high - spectrum.low)
+    return [f"{np.mean(covered):.0%}", f"{np.median(widths):.3f}", f"{np.isinf(widths).mean():.0%}"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("output/lyapunov_coverage"))
-    parser.add_argument("--quick", action="store_true", help="one short run at each rate")
+    parser.add_argument("--quick", action="store_true", help="one short run of each case")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    repeats, epochs, exact_epochs = (1, 3, 100) if options.quick else (60, 25, 20_000)
-    backend = so.Noise(readout=(0.01, 0.03)).backend(1)
-    rows = [
-        coverage_row(rate, backend, range(i * repeats, (i + 1) * repeats), epochs, exact_epochs)
-        for i, rate in enumerate(RATES)
-    ]
-    header = ["Rate", "Exponent of an exact run", "Covered", "Median width", "Upper bound only"]
+    repeats, updates, exact_updates = (1, 2, 100) if options.quick else (60, 24, 20_000)
+    cases = {f"One qubit, rate {rate}": partial(one_qubit, rate) for rate in RATES} | {
+        "Two qubits, SGD": partial(two_qubits, so.SGD(0.5, batch=2)),
+        "Two qubits, Adam": partial(two_qubits, so.Adam(0.1, batch=2)),
+    }
+    rows = []
+    for number, (name, train) in enumerate(cases.items()):
+        seeds = range(number * repeats, (number + 1) * repeats)
+        rows.append([name, train(exact_updates, seed=0).lyapunov()[0], *coverage(train, seeds, updates)])
+    header = ["Case", "Largest exponent of an exact run", "Covered", "Median width", "Upper bound only"]
     write_table(options.out / "coverage.csv", header, rows)
 
 

@@ -53,9 +53,7 @@ class Setup:
         if not isinstance(model, Model):
             raise InputError(f"model is of type {type(model).__name__}. Give Model(ansatz, observable).")
         if not model.shift_rules:
-            raise InputError(
-                "model has no gate with a free parameter in its ansatz. Give one with weights to train."
-            )
+            raise InputError("model has no parametrised gate in its ansatz. Give one with weights to train.")
         if not isinstance(optimizer, Optimizer):
             raise InputError(f"optimizer is {optimizer!r}. Give SGD(rate) or Adam(rate).")
         if not isinstance(gradient, SPSA) and gradient != "auto":

@@ -105,13 +105,14 @@ def _from_resamples(exponents: np.ndarray, unresolved: np.ndarray) -> Estimate:
     plain, resamples = exponents[0], exponents[1:]
     if not len(resamples):
         return Estimate.exact(plain)
-    # Noise biases both products and logarithms, and adding the same noise again shows by how much.
-    corrected = 2 * plain - resamples.mean(axis=0)
+    # Noise biases products and logarithms, and adding the same noise again shows by how much. It also
+    # skews them and reorders close exponents, so the farther tail sets the reach on both sides.
     stderr = resamples.std(axis=0, ddof=1)
+    tails = np.abs(np.quantile(resamples, [0.025, 0.975], axis=0) - plain).max(axis=0)
+    reach = np.maximum(tails, Z_95 * stderr)
     # Resampling cannot see how far below the noise a stretch lies: allow each such update one e-fold.
-    low = np.minimum(plain, corrected) - Z_95 * stderr - unresolved
-    high = np.maximum(plain, corrected) + Z_95 * stderr
-    return Estimate(plain, stderr, np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, low), high)
+    low = np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, plain - reach - unresolved)
+    return Estimate(plain, stderr, low, plain + reach)
 
 
 def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
