@@ -8,6 +8,7 @@ from .core.shot_data import ShotData as ShotData
 from .devices.backends import load_backend as load_backend
 from .devices.execution import Execution as Execution
 from .devices.noise import Noise as Noise
+from .devices.workers import worker_pool as worker_pool
 from .index.comparison import Comparison as Comparison
 from .index.exact import ideal as ideal
 from .index.exact import index_of_states as index_of_states
@@ -29,11 +30,15 @@ from .learning.train import train as train
 from .learning.training import Training as Training
 from .protocols.estimation import estimate as estimate
 from .reporting import plots as plots
+from .runs.budget import ErrorBudget as ErrorBudget
 from .runs.budget import error_budget as error_budget
 from .runs.echo import Echo as Echo
 from .runs.echo_run import EchoRun as EchoRun
 from .runs.experiment import Experiment as Experiment
+from .runs.planner import ExperimentPlan as ExperimentPlan
 from .runs.run import Run as Run
+from .runs.sweeps import Sweep as Sweep
+from .runs.sweeps import plan_sweep as plan_sweep
 from .runs.sweeps import sweep as sweep
 from .symmetries.base import Symmetry as Symmetry
 from .symmetries.parity import Parity as Parity

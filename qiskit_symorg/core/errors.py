@@ -38,13 +38,14 @@ def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = 
 def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
     """Return a copy of `values` as an array, if it is rectangular and every entry is finite."""
     try:
-        array = np.array(values, dtype=complex)
+        real = dtype is float and isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
+        array = np.array(values, dtype=float if real else complex)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
     if not np.isfinite(array).all():
         position = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise InputError(f"{name} holds NaN or infinity at position {position}. Give finite numbers.")
-    if dtype is complex:
+    if real or dtype is complex:
         return array
     if array.imag.any():
         raise InputError(f"{name} holds complex numbers. Give real ones.")

@@ -54,6 +54,12 @@ class Bracket:
         """Join two brackets, resample by resample, with a function that rises in both."""
         return Bracket(*map(function, vars(self).values(), vars(other).values()))
 
+    def below(self, upper: np.ndarray) -> Bracket:
+        """With another upper bound in place of its own, if that one is tighter."""
+        return (
+            replace(self, upper=upper) if np.quantile(upper, 0.975) < np.quantile(self.upper, 0.975) else self
+        )
+
     def grounded(self) -> Bracket:
         """With a lower bound of 0 throughout if its interval reaches 0, so that a sum of such terms can."""
         return self if self.estimate().low > 0 else replace(self, lower=np.zeros(1))

@@ -98,11 +98,13 @@ class Comparison:
     def _on_index(self) -> str:
         psi, kept, exact = self.device.psi, self.device.psi_device, self.reference("psi")
         departed = [name for name in TERMS if name in self.differences and self.differences[name].significant]
-        departure = f" It departs in: {', '.join(FIELD_TITLES[name] for name in departed)}." * bool(departed)
+        titles = ", ".join(FIELD_TITLES[name].split()[-1] for name in departed)
+        departure = f" Taken one by one, these components differ from the ideal: {titles}." * bool(departed)
         if psi is None:
             low, high = self.device.psi_bounds
-            against = " The device differs from the ideal." + departure if departed else ""
-            return f"These shots do not determine Ψ_G, which lies between {low:.3f} and {high:.3f}.{against}"
+            return (
+                f"These shots do not determine Ψ_G, which lies between {low:.3f} and {high:.3f}.{departure}"
+            )
         if exact is None:
             bound = " Ψ_device is therefore an upper bound." if kept else ""
             return f"Ψ_G is {psi!r}. With no ideal beside it, noise may have raised it.{bound}"

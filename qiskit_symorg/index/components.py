@@ -1,9 +1,7 @@
 """The four terms of the index, from sector statistics that are exact or noisy."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, ndtri
 
 from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.roots import sum_of_roots
@@ -23,14 +21,18 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
         return Bracket.fixed(0.0)
     mean = statistics.populations.mean()
 
-    def entropy(populations: np.ndarray) -> np.ndarray:
-        kept = _significant(populations, mean.stderr)
+    def entropy(populations: np.ndarray, occupied: np.ndarray) -> np.ndarray:
+        largest = populations == populations.max(axis=-1, keepdims=True)
+        kept = np.where(largest | occupied, np.maximum(populations, 0), 0)
+        kept /= kept.sum(axis=-1, keepdims=True)
         shortfall = np.divide(mean.variance, 2 * kept, out=np.zeros_like(kept), where=kept > 0)
         # A lone sector has population 1 whatever the noise.
         mixed = np.count_nonzero(kept, axis=-1) > 1
         return entr(kept).sum(axis=-1) + mixed * shortfall.sum(axis=-1)
 
-    value, draws = float(entropy(mean.value)), entropy(mean.resamples)
+    value, draws = (entropy(part, part > _EMPTY_BELOW * mean.stderr) for part in (mean.value, mean.resamples))
+    # The lower bound keeps only sectors that noise is unlikely to have filled, given how many there are.
+    lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr)
     upper = draws
     if statistics.resolution:
         # The cross-entropy against any distribution is an upper bound, and is linear in the data.
@@ -38,15 +40,16 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
         anchor = np.maximum(mean.value, mean.stderr) + unseen
         pull = np.sum(np.where(mean.value > mean.stderr, mean.variance / anchor, 0))
         upper = -mean.resamples @ np.log(anchor / anchor.sum()) + pull + entr(3 * unseen)
-    return Bracket(value, draws, draws, upper).scaled(1 / np.log(sectors)).clip(0, 1)
+    return Bracket(float(value), draws, lower, upper).scaled(1 / np.log(sectors)).clip(0, 1)
 
 
 def metastability(statistics: SectorStatistics) -> Bracket:
     """M = 2 × the standard deviation over steps of Σ p², without the part that is shot noise."""
     concentration = statistics.concentration
     noise = concentration.noise.var(axis=-1).mean()
-    value = concentration.value.var() - noise
-    draws = concentration.resamples.var(axis=-1) - 2 * noise
+    excess = noise / statistics.widening**2
+    value = concentration.value.var() - excess
+    draws = concentration.resamples.var(axis=-1) - excess - noise
     # Steps that never left one sector show no noise at all, yet could hide a rare departure.
     unseen = statistics.resolution**2 if len(concentration.value) > 1 else 0.0
     variance = Bracket(value, draws, draws, draws + unseen)
@@ -59,17 +62,18 @@ def inter_sector(statistics: SectorStatistics) -> Bracket:
     first, second = np.triu_indices(populations.value.shape[1], k=1)
     if not len(first):
         return Bracket.fixed(0.0)
-    generous = _generous(populations, statistics.resolution)
+    steps = len(populations.value)
+    generous = _generous(populations, statistics.resolution * (1 + 2 / np.sqrt(steps))).resamples
     if statistics.blocks is None:
         total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(generous).mean(axis=-1))
     else:
-        value, resamples = (np.maximum(part, 0) for part in (populations.value, populations.resamples))
-        caps = Sampled(*(part[..., first] * part[..., second] for part in (value, resamples)))
+        likely = _generous(populations, 0)
+        caps = Sampled(*(part[..., first] * part[..., second] for part in (likely.value, likely.resamples)))
         ceilings = generous[..., first] * generous[..., second]
         total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings)
     # By Cauchy–Schwarz the mean populations bound it too, and they know far better which sectors are empty.
-    most = _most_coherence(_generous(populations.mean(), statistics.resolution / len(populations.value)))
-    return replace(total, upper=np.minimum(total.upper, most)).scaled(2 / len(first)).clip(0, 1)
+    most = _most_coherence(_generous(populations.mean(), 3 * statistics.resolution / steps).resamples)
+    return total.below(most).scaled(2 / len(first)).clip(0, 1)
 
 
 def _most_coherence(populations: np.ndarray) -> np.ndarray:
@@ -91,14 +95,14 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
         return Bracket.fixed(0.0, high=1.0)
 
     purities, inverse = statistics.purities[None, wide], inverse[wide]
-    mean_squared = mean.squared()
+    mean_squared = mean.squared(statistics.widening)
     squares = Sampled(
         (purities.value - mean_squared.value * inverse) / (1 - inverse),
         (purities.resamples - mean_squared.resamples * inverse) / (1 - inverse),
     )
     caps = Sampled(np.maximum(mean.value, 0) ** 2, np.maximum(mean.resamples, 0) ** 2)
-    unseen = statistics.resolution / len(statistics.populations.value)
-    total = sum_of_roots(squares, caps, _generous(mean, unseen) ** 2)
+    unseen = 3 * statistics.resolution / len(statistics.populations.value)
+    total = sum_of_roots(squares, caps, _generous(mean, unseen).resamples ** 2)
     shares = np.maximum(share.resamples, _ROUNDING)
     order = Bracket(
         total.value / share.value, total.draws / shares, total.lower / shares, total.upper / shares
@@ -106,15 +110,9 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
     return order.falling(lambda values: 1 - values).clip(0, 1)
 
 
-def _significant(populations: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-    """A distribution without the sectors that noise alone could have filled."""
-    largest = populations == populations.max(axis=-1, keepdims=True)
-    kept = np.where(largest | (populations > _EMPTY_BELOW * stderr), np.maximum(populations, 0), 0)
-    return kept / kept.sum(axis=-1, keepdims=True)
-
-
-def _generous(populations: Sampled, resolution: float) -> np.ndarray:
-    """Resamples raised by enough that their roots do not fall short on average, even near 0."""
+def _generous(populations: Sampled, resolution: float) -> Sampled:
+    """Populations raised by enough that their roots do not fall short on average, even near 0."""
     stderr = np.maximum(populations.stderr, resolution)
-    margin = stderr**2 / (stderr + 2 * np.maximum(populations.value, 0) + _ROUNDING)
-    return np.maximum(populations.resamples, 0) + margin
+    value = np.maximum(populations.value, 0)
+    margin = stderr**2 / (stderr + 2 * value + _ROUNDING)
+    return Sampled(value + margin, np.maximum(populations.resamples, 0) + margin)

@@ -11,6 +11,7 @@ from qiskit_symorg.index.statistics import Sampled
 
 _TINY = 1e-30
 _CHORD_BELOW = 3.0
+"""Standard errors of a term, within which its cap must lie for the chord to be the better bound."""
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
@@ -34,13 +35,16 @@ def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray) -> Brack
     # Terms whose noise dwarfs their cap add only scatter, so they fall back on the bounds 0 and √cap.
     ceiling = ceilings.mean(axis=0)
     trust = ceiling**2 / (ceiling**2 + variance / len(variance))
-    signed_roots = np.sign(squares.resamples) * np.sqrt(np.abs(squares.resamples))
+    signed_roots = _signed_root(squares.resamples)
+    signed_roots += _signed_root(squares.value) - signed_roots.mean(axis=0)
     # Chords are tight for nearly pure states, and signed roots for terms that stand out from their noise.
     by_chord = ceiling < _CHORD_BELOW * np.sqrt(variance)
     lower = _total(trust * np.where(by_chord, squares.resamples / np.sqrt(ceilings + _TINY), signed_roots))
     tangents = _tangents(squares, pooled * caps.value, spread * caps.value, own_weight, variance)
     upper = _total(trust * tangents + (1 - trust) * np.sqrt(ceilings))
-    return Bracket(float(value), draws, lower, np.minimum(upper, _total(np.sqrt(ceilings))))
+    # Pooling takes the terms to be alike. Where the bounds show that they are not, the bounds win.
+    bounded = min(max(value, np.quantile(lower, 0.16)), np.quantile(upper, 0.84))
+    return Bracket(float(max(bounded, 0)), draws, lower, upper).below(_total(np.sqrt(ceilings)))
 
 
 def _total(terms: np.ndarray) -> np.ndarray:
@@ -82,6 +86,11 @@ def _expected_roots(ratios: np.ndarray, spread: np.ndarray, caps: np.ndarray) ->
     )
     # Capping each term would bias a pure state's sum low, so the cap falls on the sum.
     return np.minimum(_total(roots * np.sqrt(caps)), _total(np.sqrt(caps)))
+
+
+def _signed_root(values: np.ndarray) -> np.ndarray:
+    """Under symmetric noise its mean is 0 where the truth is 0, and below the true root elsewhere."""
+    return np.sign(values) * np.sqrt(np.abs(values))
 
 
 def _tangents(

@@ -42,9 +42,10 @@ class Sampled:
     def __getitem__(self, key: tuple) -> Sampled:
         return Sampled(self.value[key], self.resamples[:, *key])
 
-    def squared(self) -> Sampled:
-        """The square, less the variance that squaring adds. A resample carries that variance twice."""
-        return Sampled(self.value**2 - self.variance, self.resamples**2 - 2 * self.variance)
+    def squared(self, widening: float) -> Sampled:
+        """The square, less the variance that squaring adds. A resample adds its own on top."""
+        excess = self.variance / widening**2
+        return Sampled(self.value**2 - excess, self.resamples**2 - excess - self.variance)
 
     def mean(self) -> Sampled:
         """The mean over the first axis, which counts steps."""
@@ -66,6 +67,7 @@ class SectorStatistics:
         resolution: The population that one shot of one step stands for; 0 for exact states.
         coherence_p_value: The chance of such data if no two sectors were coherent.
         notes: What a reader of the numbers must know.
+        widening: How much wider the resamples scatter than the estimates, to allow for few batches.
     """
 
     symmetry: Symmetry
@@ -75,6 +77,7 @@ class SectorStatistics:
     resolution: float = 0.0
     coherence_p_value: float | None = None
     notes: tuple[str, ...] = ()
+    widening: float = 1.0
 
     @classmethod
     def exact(
@@ -91,5 +94,5 @@ class SectorStatistics:
     @cached_property
     def concentration(self) -> Sampled:
         """(steps,): Σ p_λ², less the shot variance that squaring adds."""
-        squares = self.populations.squared()
+        squares = self.populations.squared(self.widening)
         return Sampled(squares.value.sum(axis=-1), squares.resamples.sum(axis=-1))

@@ -68,8 +68,8 @@ class Resampler:
         self._rng = stream(0, "resamples", use)
         # Orthogonal, mirrored multipliers reproduce the batches' mean and covariance exactly.
         half = np.linalg.qr(self._rng.standard_normal((_RESAMPLES // 2, batches)))[0]
-        widening = stdtrit(batches - 1, 0.975) / Z_95
-        scale = widening * np.sqrt(len(half) / (batches * (batches - 1)))
+        self.widening = stdtrit(batches - 1, 0.975) / Z_95
+        scale = self.widening * np.sqrt(len(half) / (batches * (batches - 1)))
         self._multipliers = np.stack([half, -half], axis=1).reshape(-1, batches) * scale
 
     def mean(self, values: np.ndarray) -> Sampled:

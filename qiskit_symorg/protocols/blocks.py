@@ -24,12 +24,14 @@ class Tomography:
         symmetry: The group whose sectors are wanted.
         resampler: Over the batches.
         z_values: (batches, qubits, 2): the value of each bit read.
+        fit_duals: As in `pauli_means`.
         undetermined: Those of "populations", "blocks" and "purities" that depend on unmeasured Paulis.
     """
 
     symmetry: Symmetry
     resampler: Resampler
     z_values: np.ndarray
+    fit_duals: bool
     undetermined: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -43,11 +45,13 @@ class Tomography:
         self._coherence = np.zeros((self.resampler.batches,) * 2)
 
     def add(self, readings: Readings, z_basis: Readings | None) -> None:
-        """Add a step. Shots set aside for the Z basis give a far better diagonal than tomography does."""
-        means, missing = pauli_means(readings, self.z_values)
+        """Add a step. Shots set aside for the Z basis sharpen its diagonal, by inverse-variance weights."""
+        means, missing = pauli_means(readings, self.z_values, self.fit_duals)
         matrices = density_matrices(means)
         if z_basis is not None:
-            np.einsum("bii->bi", matrices)[:] = basis_probabilities(z_basis, self.z_values)
+            diagonal, counted = np.einsum("bii->bi", matrices), basis_probabilities(z_basis, self.z_values)
+            own_noise, counted_noise = (part.var(axis=0).sum() for part in (diagonal.real, counted))
+            diagonal += (counted - diagonal) * own_noise / (own_noise + counted_noise + 1e-30)
         matrices = self._by_sector(matrices)
         states = list(self._multiplicity_states(matrices))
         populations = np.stack([np.einsum("bii->b", state).real for state in states], axis=1).astype(float)
@@ -111,7 +115,10 @@ class Tomography:
             diagonal = np.einsum("bii->bi", state)
             diagonal -= diagonal.mean(axis=1, keepdims=True)
             grams.append(_gram(state))
-        traceless, squares = self.resampler.product(np.array(grams)), mean_populations.squared()
+        traceless, squares = (
+            self.resampler.product(np.array(grams)),
+            mean_populations.squared(self.resampler.widening),
+        )
         sizes = np.array(self.symmetry.multiplicities)
         return Sampled(
             traceless.value + squares.value / sizes, traceless.resamples + squares.resamples / sizes

@@ -94,9 +94,10 @@ def sector_statistics(
 
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
-            f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds. "
-            "If outside bases were drawn at random, say so with random_bases=True."
+            f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds."
         )
+        if not data.direct and not only_counts:
+            notes.append("If the bases were drawn at random, say so with random_bases=True.")
     return replace(statistics, notes=(*statistics.notes, *notes))
 
 
@@ -154,7 +155,9 @@ def _from_counting(
     else:
         raw = apply_rule(rule, count_distributions(shots, rule, None).mean(axis=0))
         populations = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw)
-    return SectorStatistics(symmetry, populations, resolution=1 / _fewest_shots(direct), notes=notes)
+    return SectorStatistics(
+        symmetry, populations, resolution=1 / _fewest_shots(direct), notes=notes, widening=resampler.widening
+    )
 
 
 def _from_tomography(
@@ -175,7 +178,9 @@ def _from_tomography(
     z_values = readout and readout.batch_z_values(batches)
     as_read = np.broadcast_to(RAW_Z, (batches, data.num_qubits, 2))
 
-    tomography = Tomography(symmetry, resampler, as_read if z_values is None else z_values)
+    # Outside shots in random bases get the plain shadow, so that they match what their authors published.
+    fit_duals = bool(data.direct or data.calibration)
+    tomography = Tomography(symmetry, resampler, as_read if z_values is None else z_values, fit_duals)
     for number, step in enumerate(progress(steps, "Analysing steps")):
         tomography.add(step, z_basis[number] if z_basis else None)
 
@@ -193,6 +198,7 @@ def _from_tomography(
         tomography.purities(populations.mean()),
         1 / _fewest_shots(direct or steps),
         tomography.coherence_p_value(),
+        widening=resampler.widening,
     )
 
 

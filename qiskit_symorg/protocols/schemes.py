@@ -18,7 +18,9 @@ from qiskit_symorg.symmetries.base import CountingRule
 _FEWEST_GRID_SHOTS = 16
 _MOST_RANDOM_BASES = 1024
 _FEWEST_SHADOW_SHOTS = 4
-_TIDY_FROM, _TIDY_UNIT = 64, 16
+_TIDY_FROM = 64
+UNIT = 16
+"""Large shot counts are multiples of this."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Scheme:
     @property
     def unit(self) -> int:
         """A shot count that divides this scheme's, for other schemes to be multiples of."""
-        return self.shots if self.shots < _TIDY_FROM else math.gcd(self.shots, _TIDY_UNIT)
+        return self.shots if self.shots < _TIDY_FROM else math.gcd(self.shots, UNIT)
 
     @property
     def total(self) -> int:
@@ -119,9 +121,13 @@ class Scheme:
 
 
 def _tidy(shots: int) -> int:
-    return shots if shots < _TIDY_FROM else shots - shots % _TIDY_UNIT
+    return shots if shots < _TIDY_FROM else shots - shots % UNIT
 
 
 def round_down(shots: int, unit: int) -> int:
-    """A multiple of `unit`, if that loses little. An IBM job repeats rows of one shot count."""
-    return shots if shots % unit > shots / 5 else shots - shots % unit
+    """A multiple of `unit`, or of its largest divisor that loses little.
+
+    An IBM job has one shot count, and repeats rows for more.
+    """
+    divisors = (size for size in range(unit, 0, -1) if unit % size == 0)
+    return next(shots - shots % size for size in divisors if shots % size <= shots / 8)

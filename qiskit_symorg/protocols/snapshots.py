@@ -10,15 +10,24 @@ from qiskit_symorg.protocols.batches import assign
 _CHUNK_ENTRIES = 2**20
 _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
+_CENTRE_SHRINKAGE = 0.9
+"""Centred in full, a nearly pure qubit's noise would be rare large jumps, which batches gauge poorly."""
 _HALF_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]) / 2
 
 
-def pauli_means(readings: Readings, z_values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def pauli_means(
+    readings: Readings, z_values: np.ndarray, fit_duals: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Estimate every Pauli expectation from each batch.
+
+    Where the bases cover all directions alike, a qubit read as s along n gives the Bloch vector
+    r + 3n(s − n·r). That is unbiased for any r. The plain shadow has r = 0; the qubit's own mean gives the
+    least variance, by a factor that compounds over the qubits.
 
     Args:
         readings: One step.
         z_values: (batches, qubits, 2): the value of each bit read.
+        fit_duals: Whether r is fitted for random bases too.
 
     Returns:
         (batches, 4ⁿ) means, with qubit 0 as the lowest digit and I, X, Y, Z as 0 to 3; and a mask of
@@ -26,26 +35,50 @@ def pauli_means(readings: Readings, z_values: np.ndarray) -> tuple[np.ndarray, n
     """
     batches, qubits, _ = z_values.shape
     precision = np.float64 if qubits <= _LARGEST_DOUBLE_WIDTH else np.float32
-    batch, weight = assign(readings, batches)
+    complete = not readings.random and _is_complete(readings)
+    uniform = readings.random or complete
+    batch, weight = assign(readings, batches, np.ones(len(readings.counts)) if complete else None)
     setting = np.repeat(np.arange(len(readings.counts)), readings.counts)
-    # A random basis meets a given axis one time in three.
-    axes = np.ascontiguousarray(readings.axes.transpose(1, 2, 0) * (3 if readings.random else 1), precision)
+    axes, bits = readings.axes.transpose(1, 2, 0), readings.bits
+    centres = np.zeros((qubits, 3, 1))
+    if complete or (readings.random and fit_duals):
+        centres[..., 0] = _CENTRE_SHRINKAGE * _bloch_means(readings, bits, z_values.mean(axis=0))
+    slopes = np.ascontiguousarray(axes * (3 if uniform else 1), precision)
+    offsets = (centres - slopes * np.sum(axes * centres, axis=1, keepdims=True)).astype(precision)
     order = np.argsort(batch.astype(np.uint16), kind="stable")
-    bits, sizes = readings.bits, np.bincount(batch, minlength=batches)
 
     means = np.zeros((batches, 4**qubits), precision)
-    for number, members in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+    for number, members in enumerate(np.split(order, np.cumsum(np.bincount(batch))[:-1])):
         for chunk in _chunks(members, qubits):
-            values = np.take_along_axis(z_values[number], bits[chunk].T, axis=1).astype(precision)
-            means[number] += _sum_of_products(axes[..., setting[chunk]] * values[:, None], weight[chunk])
-    if readings.random:
+            values = np.where(bits[chunk].T, *z_values[number].T[::-1, :, None].astype(precision))
+            vectors = slopes.take(setting[chunk], axis=2) * values[:, None]
+            means[number] += _sum_of_products(vectors + offsets.take(setting[chunk], axis=2), weight[chunk])
+    if uniform:
         return means, None
     shares = readings.counts / readings.counts.sum()
     chunks = _chunks(np.arange(len(shares)), qubits)
-    met = sum(_sum_of_products(np.abs(axes[..., chunk]), shares[chunk]) for chunk in chunks)
+    met = sum(_sum_of_products(np.abs(slopes[..., chunk]), shares[chunk]) for chunk in chunks)
     missing = np.asarray(met == 0)
     means /= np.where(missing, 1, met)
     return means, missing if missing.any() else None
+
+
+def _is_complete(readings: Readings) -> bool:
+    """Whether fixed settings are every Pauli basis, each once."""
+    settings, qubits, _ = readings.axes.shape
+    if settings != 3**qubits or not readings.axes.any(axis=-1).all():
+        return False
+    return len(np.unique(np.abs(readings.axes).argmax(axis=-1) @ 3 ** np.arange(qubits))) == settings
+
+
+def _bloch_means(readings: Readings, bits: np.ndarray, z_values: np.ndarray) -> np.ndarray:
+    """(qubits, 3): the mean Bloch vector of each qubit."""
+    taken = readings.counts > 0
+    axes, counts = readings.axes[taken], readings.counts[taken]
+    ones = np.add.reduceat(bits, np.cumsum(counts) - counts, dtype=int)
+    totals = (counts[:, None] - ones) * z_values[:, 0] + ones * z_values[:, 1]
+    means = np.einsum("sq,sqa->qa", totals, axes) / np.maximum(np.tensordot(counts, axes**2, axes=1), 1)
+    return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1)
 
 
 def _chunks(members: np.ndarray, qubits: int) -> list[np.ndarray]:

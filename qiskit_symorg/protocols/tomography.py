@@ -17,7 +17,7 @@ from qiskit_symorg.protocols.batches import FEWEST_BATCHES
 from qiskit_symorg.protocols.estimation import require_tomography_memory, tomography_batches
 from qiskit_symorg.protocols.schemes import Scheme
 
-_DIRECT_SHARES = np.arange(0.1, 0.65, 0.05)
+_DIRECT_SHARES = np.arange(0.15, 0.65, 0.05)
 
 
 class _Tomography(Protocol):

@@ -25,14 +25,13 @@ from qiskit_symorg.protocols.base import Design, Goal, Outcome, Protocol, cohere
 from qiskit_symorg.protocols.batches import FEWEST_BATCHES, Resampler, batch_count, capacity
 from qiskit_symorg.protocols.counting import BatchedShots
 from qiskit_symorg.protocols.estimation import COUNTING_BATCHES
-from qiskit_symorg.protocols.schemes import Scheme, round_down
+from qiskit_symorg.protocols.schemes import UNIT, Scheme, round_down
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.u1 import U1
 
 _DIRECT_SHARE, _WITHIN_SHARE = 0.2, 0.3
 """The rest of the shots pairs different steps."""
 _MOST_CROSS_ROWS = 512
-_UNIT = 16
 
 
 def _phases(num_qubits: int) -> np.ndarray:
@@ -59,18 +58,18 @@ class TwoCopy(Protocol):
         if goal.settings is not None:
             raise InputError('settings counts random Pauli bases, which "two-copy" does not use.')
         phases = len(_phases(qubits))
-        self.require_shots(goal, int(np.ceil(_UNIT * phases / _WITHIN_SHARE)))
+        self.require_shots(goal, int(np.ceil(UNIT * phases / _WITHIN_SHARE)))
 
         share = _WITHIN_SHARE if steps > 1 else 1 - _DIRECT_SHARE
-        within = Scheme("z", phases, round_down(int(goal.shots * share) // phases, _UNIT))
+        within = Scheme("z", phases, round_down(int(goal.shots * share) // phases, UNIT))
         schemes = {"within": within}
         left = goal.shots - within.total
         if steps > 1:
             total = steps * int(left - goal.shots * _DIRECT_SHARE)
-            rows = min(steps * (steps - 1) * phases, _MOST_CROSS_ROWS, total // _UNIT)
-            schemes["across"] = Scheme("z", rows, round_down(total // rows, _UNIT))
+            rows = min(steps * (steps - 1) * phases, _MOST_CROSS_ROWS, total // UNIT)
+            schemes["across"] = Scheme("z", rows, round_down(total // rows, UNIT))
             left += -schemes["across"].total // steps
-        schemes["direct"] = Scheme.counting(rule, qubits, left, _UNIT)
+        schemes["direct"] = Scheme.counting(rule, qubits, left, UNIT)
 
         # Undoing the noise of each pairing gate, and of the routing that it needs, costs variance.
         noise = 3 * 1.06 ** min(qubits, 1000) / np.sqrt([within.total, goal.shots * steps / 2])

@@ -18,6 +18,8 @@ from qiskit_symorg.devices.cost import cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import checked_backend, qubit_limit
 from qiskit_symorg.devices.simulation import simulates_quickly
+from qiskit_symorg.index.exact import ideal
+from qiskit_symorg.index.record import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.batches import FEWEST_BATCHES
@@ -90,6 +92,11 @@ class Experiment:
     def defect(self) -> Defect:
         """Δ of the ansatz, and how it was found."""
         return defect(self.trajectory, self.symmetry)
+
+    @cached_property
+    def ideal(self) -> Index:
+        """The exact index of the trajectory."""
+        return ideal(self.trajectory, self.symmetry, self.scoring)
 
     def _plan(self, backend: BackendV2, seed: int) -> tuple[Plan, Design]:
         limit = qubit_limit(checked_backend(backend))

@@ -147,7 +147,7 @@ class Run:
     @cached_property
     def _ideal(self) -> Index:
         assert self.trajectory is not None
-        return ideal(self.trajectory, self.symmetry)
+        return self._experiment.ideal if self._experiment else ideal(self.trajectory, self.symmetry)
 
     def index(self, mitigate: bool = True) -> Index:
         """The measured index, from the shots that are stored. `mitigate=False` takes the bits as read."""

@@ -1,0 +1,42 @@
+"""What users do today: reconstruct each density matrix, then apply the formulas of the index to it."""
+
+import numpy as np
+
+from qiskit_symorg.index.score import score
+from qiskit_symorg.index.state_statistics import matrix_statistics
+
+
+def linear_inversion(device, shots, rng):
+    """(steps, 2ⁿ, 2ⁿ) with all `shots` on Pauli bases, and readout error undone with its true rates."""
+    n, bases = device.n, 3**device.n
+    flip_up, flip_down = device.readout
+    confusion = np.array([[1 - flip_up, flip_down], [flip_up, 1 - flip_down]])
+    paulis = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+    signs = np.array([1, -1]) @ np.linalg.inv(confusion)
+    duals = (np.eye(2) / 3 + signs[None, :, None, None] * paulis[:, None]) / 2
+    each = shots // bases + (np.arange(bases) < shots % bases)
+    matrices = []
+    for table in device.pauli_tables:
+        outcomes = device.draw(table, each.max(), rng) @ 2 ** np.arange(n)
+        taken = np.arange(each.max()) < each[:, None]
+        cells = (np.arange(bases)[:, None] * 2**n + outcomes).ravel()
+        tensor = np.bincount(cells, (taken / each[:, None]).ravel(), bases * 2**n).reshape(
+            (3,) * n + (2,) * n
+        )
+        for left in range(n, 0, -1):
+            tensor = np.tensordot(tensor, duals, axes=([0, left], [0, 1]))
+        matrices.append(tensor.transpose(*range(0, 2 * n, 2), *range(1, 2 * n, 2)).reshape(2**n, 2**n))
+    return np.array(matrices)
+
+
+def nearest_states(matrices):
+    """The nearest density matrices in Frobenius norm (Smolin, Gambetta and Smith)."""
+    values, vectors = np.linalg.eigh(matrices)
+    shifts = (values[:, ::-1].cumsum(axis=1) - 1) / np.arange(1, values.shape[1] + 1)
+    kept = np.maximum(values - shifts.max(axis=1, keepdims=True), 0)
+    return vectors * kept[:, None] @ vectors.conj().swapaxes(1, 2)
+
+
+def plug_in_psi(matrices, symmetry):
+    """Ψ_G of matrices taken at face value, with each component kept within [0, 1]."""
+    return score(matrix_statistics(matrices, symmetry)).psi.value

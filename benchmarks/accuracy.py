@@ -1,0 +1,120 @@
+"""The error of Ψ_G at equal shots against linear inversion and its projection, and the intervals' coverage."""
+
+import argparse
+import csv
+from pathlib import Path
+
+import numpy as np
+from _baselines import linear_inversion, nearest_states, plug_in_psi
+from _states import KINDS, DenseDevice, trajectory_states
+
+import qiskit_symorg as so
+
+SHOTS = {3: 2000, 4: 4000, 5: 8000, 6: 12000, 7: 16000, 8: 24000}
+COMPONENTS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
+READOUT = (0.01, 0.05)
+"""P(1|0) and P(0|1), on every qubit of every other case."""
+
+
+def cases(quick):
+    """(group, qubits, kind, protocol, readout errors)."""
+    sizes = [(so.U1, 3, "auto"), (so.U1, 4, "auto"), (so.SU2, 4, "auto")]
+    if not quick:
+        sizes += [
+            (so.U1, 5, "shadows"),
+            (so.U1, 6, "auto"),
+            (so.SU2, 6, "auto"),
+            (so.U1, 8, "auto"),
+            (so.SU2, 8, "auto"),
+        ]
+    for row, (group, qubits, protocol) in enumerate(sizes):
+        for column, kind in enumerate(KINDS):
+            yield group, qubits, kind, protocol, READOUT if (row + column) % 2 else (0, 0)
+
+
+def measure(group, qubits, kind, protocol, readout, options):
+    symmetry, shots = group(qubits), SHOTS[qubits]
+    states = trajectory_states(
+        kind, symmetry, options.steps, [options.states_seed, qubits, KINDS.index(kind)]
+    )
+    device = DenseDevice(states, symmetry, readout)
+    truth = device.truth.psi.value
+    psis, covered = [], []
+    for seed in range(options.seeds):
+        index = device.index(shots, seed, protocol)
+        psis.append(index.psi)
+        covered.append(
+            [getattr(index, name).covers(getattr(device.truth, name).value) for name in COMPONENTS]
+        )
+    rng, plain = np.random.default_rng(0), []
+    for _ in range(options.baseline_seeds):
+        matrices = linear_inversion(device, shots, rng)
+        plain.append([plug_in_psi(part, symmetry) for part in (matrices, nearest_states(matrices))])
+    inversion, projection = rms(np.subtract(plain, truth), axis=0)
+    return {
+        "group": group.__name__,
+        "qubits": qubits,
+        "trajectory": kind,
+        "readout error": "yes" if any(readout) else "no",
+        "truth": truth,
+        "error": rms([psi.value - truth for psi in psis]),
+        "inversion": inversion,
+        "projection": projection,
+        "half-width": rms([(psi.high - psi.low) / 2 for psi in psis]),
+        "coverage": np.mean([psi.covers(truth) for psi in psis]),
+        "least component coverage": np.mean(covered, axis=0).min(),
+    }
+
+
+def rms(values, axis=None):
+    return np.sqrt(np.mean(np.square(values), axis=axis))
+
+
+def table_row(cells):
+    return "| " + " | ".join(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+
+
+def summarise(name, rows):
+    """Pooled as root mean squares, against the better baseline of each case."""
+    errors, best = [row["error"] for row in rows], [min(row["inversion"], row["projection"]) for row in rows]
+    print(
+        f"{name}: error {rms(errors):.4f}, baseline {rms(best):.4f}, ratio {rms(best) / rms(errors):.1f}; "
+        f"worst case ratio {np.min(np.divide(best, errors)):.1f}; "
+        f"half-width over error {rms([row['half-width'] for row in rows]) / rms(errors):.1f}; "
+        f"least coverage {min(row['coverage'] for row in rows):.1%}, "
+        f"of a component {min(row['least component coverage'] for row in rows):.1%}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("output/accuracy"))
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--baseline-seeds", type=int, default=20)
+    parser.add_argument("--states-seed", type=int, default=2027, help="Draws other trajectories.")
+    options = parser.parse_args()
+    if options.quick:
+        options.steps, options.seeds, options.baseline_seeds = 3, 2, 2
+
+    rows = []
+    for case in cases(options.quick):
+        rows.append(measure(*case, options))
+        if len(rows) == 1:
+            print(table_row(rows[0]), table_row(["---"] * len(rows[0])), sep="\n")
+        print(table_row(rows[-1].values()), flush=True)
+    print()
+    summarise("U(1)", [row for row in rows if row["group"] == "U1"])
+    if large := [row for row in rows if row["group"] == "SU2" and row["qubits"] >= 6]:
+        summarise("SU(2) from 6 qubits", large)
+    summarise("All", rows)
+    options.out.mkdir(parents=True, exist_ok=True)
+    with (options.out / "accuracy.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    main()
