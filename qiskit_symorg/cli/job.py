@@ -142,17 +142,23 @@ class Job:
         """`out`, or a folder named by the request: repeating a command resumes, and a change starts anew."""
         if out is not None:
             return out
-        spec = self.spec
-        settings = spec.model_dump(include={"symmetry", "measurement", "echo", "training"}, exclude_none=True)
-        settings.get("training", {}).pop("targets", None)
-        settings["device"] = spec.device.given("initial_layout", "optimization_level", "sampler_options")
-        settings["grid"] = spec.trajectory.grid
-        settings["backend"] = None if self.is_exact else backend_identity(self.backend)
-        request = digest(request_parts(Request("file", settings, self.circuits, self.values)))
+        device = self.spec.device.given("initial_layout", "optimization_level", "sampler_options")
+        identity = None if self.is_exact else backend_identity(self.backend)
+        request = digest([request_parts(self._request()), device, identity, self.spec.measurement.seed])
         backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]
         return (
             self.path.parent / "runs" / "-".join(filter(None, [self.path.stem, kind, backend, request[:8]]))
         )
+
+    def _request(self) -> Request:
+        spec = self.spec
+        if spec.training:
+            settings = spec.training.model_dump(exclude={"targets", "checkpoints"}, exclude_none=True)
+        elif spec.echo:
+            settings = spec.echo.given() | spec.measurement.given("shots") | spec.trajectory.given("grid")
+        else:
+            return self.experiment.to_request()
+        return Request("file", settings, self.circuits, self.values)
 
 
 def _group(factor: Group, num_qubits: int) -> Symmetry:

@@ -120,7 +120,7 @@ def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
 def transitions(index: Index, ax: Axes | None = None) -> Axes:
     """Where probes of each sector (rows) ended (columns). Sectors that were not probed are left out."""
     matrix = _measured(index.transitions, "index.transitions").value
-    probed = np.flatnonzero(np.isfinite(matrix).any(axis=1))
+    probed = np.flatnonzero(np.isfinite(matrix).any(axis=1)).tolist()
     ax = style.axes_or_new(ax)
     image = _heat_map(ax, matrix[probed], [index.labels[row] for row in probed], style.SEQUENTIAL, 0, 1)
     ax.set_xticks(*_ticks(index.labels))

@@ -1,14 +1,19 @@
 """Circuits from OpenQASM 2, OpenQASM 3 and QPY files."""
 
-import contextlib
-import io
 import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy
-from qiskit.circuit import CircuitInstruction, Gate, Instruction, Parameter, ParameterVector
+from qiskit import QuantumCircuit, qasm2, qpy
+from qiskit.circuit import (
+    CircuitInstruction,
+    Gate,
+    Instruction,
+    Parameter,
+    ParameterExpression,
+    ParameterVector,
+)
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
@@ -84,8 +89,9 @@ def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
 
 
 def _parse_qasm3(text: str) -> QuantumCircuit:
-    with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
-        return qasm3.loads(text)
+    from qiskit_symorg.storage.qasm3_parser import parse_qasm3  # The grammar is slow to load.
+
+    return parse_qasm3(text)
 
 
 def _parse_error(path: Path, text: str, error: Exception) -> InputError:
@@ -106,7 +112,7 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
     Exports spell out even RZZ, and a gate that merely has a standard name would be compiled as that one.
     """
     standard = get_standard_gate_name_mapping()
-    verified: dict[str, type | None] = {}
+    verified: dict[tuple, type | None] = {}
     sizes: dict[str, int] = {}
 
     def size(instruction: CircuitInstruction) -> int:
@@ -123,7 +129,10 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
             if not _has_own_body(instruction):
                 target.append(operation, mapped, instruction.clbits, copy=False)
                 continue
-            key = repr((operation.name, operation.params))
+            key = (
+                operation.name,
+                *(None if isinstance(p, ParameterExpression) else p for p in operation.params),
+            )
             if key not in verified:
                 verified[key] = _standard_class(operation, standard.get(re.sub(r"_\d+$", "", operation.name)))
             if gate_class := verified[key]:
@@ -184,7 +193,7 @@ def _restore_names(circuit: QuantumCircuit, declared: list[str]) -> None:
     for name in declared:
         if element := _EXPORTED_ELEMENT.fullmatch(name):
             families[element[1]][name] = int(element[2])
-    restored = {}
+    restored: dict[str, Parameter] = {}
     for stem, indices in families.items():
         # Exports declare parameters in the circuit's order: 10 comes before 2 only outside a vector.
         if list(indices) == sorted(indices) and list(indices.values()) != sorted(indices.values()):

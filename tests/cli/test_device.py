@@ -1,6 +1,7 @@
 """The commands that reach a device, through IBM's real client and a server on this machine."""
 
 import io
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +60,14 @@ def test_the_budget_holds_despite_a_yes(symorg, experiment, ibm):
     file = experiment(f'[device]\nbackend = "{ibm.name}"\nmax_seconds = 0.5')
     assert "max_seconds" in symorg("run", file, "--yes", service=ibm.service, code=2).err
     assert not ibm.jobs
+
+
+def test_downloads_complete_a_run_without_an_account(on_device, symorg, ibm):
+    ibm.hold = True
+    on_device("submit", "--yes")
+    for job in ibm.jobs:
+        ibm.finish(job)
+        Path(f"job-{job.id}-result.json").write_text(job.result)
+    first, *rest = Path().glob("job-*")
+    assert "still lacks" in symorg("import", first).out
+    assert not symorg("import", *rest, "--json").json["device"]["partial"]

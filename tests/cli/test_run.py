@@ -52,7 +52,7 @@ def test_pitfall_parameters_renamed_by_export(symorg, undrawn):
 
 def test_repeating_a_command_resumes_and_a_change_starts_anew(symorg, experiment):
     first = symorg("run", experiment(), "--json").json
-    again = symorg("run", experiment("# no seed, and only a comment is new"), "--json")
+    again = symorg("run", experiment('protocol = "auto"', "U1", "u(1)"), "--json")
     assert "Resuming" in again.err
     for later in (
         again,
