@@ -43,7 +43,7 @@ def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray) -> Brack
     tangents = _tangents(squares, pooled * caps.value, spread * caps.value, own_weight, variance)
     upper = _total(trust * tangents + (1 - trust) * np.sqrt(ceilings))
     # Pooling takes the terms to be alike. Where the bounds show that they are not, the bounds win.
-    bounded = min(max(value, np.quantile(lower, 0.16)), np.quantile(upper, 0.84))
+    bounded = min(max(value, np.quantile(lower, 0.16)), np.quantile(upper, 0.84), _total(np.sqrt(caps.value)))
     return Bracket(float(max(bounded, 0)), draws, lower, upper).below(_total(np.sqrt(ceilings)))
 
 

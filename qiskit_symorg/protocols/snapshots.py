@@ -1,5 +1,6 @@
 """One unbiased density matrix for each batch of shots, in memory that does not grow with the shots."""
 
+from collections.abc import Iterator
 from functools import cache, reduce
 
 import numpy as np
@@ -39,25 +40,29 @@ def pauli_means(
     uniform = readings.random or complete
     batch, weight = assign(readings, batches, np.ones(len(readings.counts)) if complete else None)
     setting = np.repeat(np.arange(len(readings.counts)), readings.counts)
-    axes, bits = readings.axes.transpose(1, 2, 0), readings.bits
-    centres = np.zeros((qubits, 3, 1))
-    if complete or (readings.random and fit_duals):
-        centres[..., 0] = _CENTRE_SHRINKAGE * _bloch_means(readings, bits, z_values.mean(axis=0))
-    slopes = np.ascontiguousarray(axes * (3 if uniform else 1), precision)
-    offsets = (centres - slopes * np.sum(axes * centres, axis=1, keepdims=True)).astype(precision)
+    axes, bits = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision), readings.bits
     order = np.argsort(batch.astype(np.uint16), kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(batch))[:-1])
 
+    def pieces(number: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """A batch's axes (qubits, 3, shots), values (qubits, shots) and weights, a chunk at a time."""
+        if_zero, if_one = z_values[number].T[:, :, None].astype(precision)
+        for chunk in _chunks(members[number], qubits):
+            yield axes.take(setting[chunk], axis=2), np.where(bits[chunk].T, if_one, if_zero), weight[chunk]
+
+    centres = np.zeros((batches, qubits, 3), precision)
+    if complete or (readings.random and fit_duals):
+        centres[:] = _CENTRE_SHRINKAGE * _means_of_others([pieces(number) for number in range(batches)])
     means = np.zeros((batches, 4**qubits), precision)
-    for number, members in enumerate(np.split(order, np.cumsum(np.bincount(batch))[:-1])):
-        for chunk in _chunks(members, qubits):
-            values = np.where(bits[chunk].T, *z_values[number].T[::-1, :, None].astype(precision))
-            vectors = slopes.take(setting[chunk], axis=2) * values[:, None]
-            means[number] += _sum_of_products(vectors + offsets.take(setting[chunk], axis=2), weight[chunk])
+    for number, centre in enumerate(centres):
+        for along, values, weights in pieces(number):
+            gaps = (3 if uniform else 1) * (values[:, None] - centre[:, None] @ along)
+            means[number] += _sum_of_products(centre[..., None] + along * gaps, weights)
     if uniform:
         return means, None
     shares = readings.counts / readings.counts.sum()
     chunks = _chunks(np.arange(len(shares)), qubits)
-    met = sum(_sum_of_products(np.abs(slopes[..., chunk]), shares[chunk]) for chunk in chunks)
+    met = sum(_sum_of_products(np.abs(axes[..., chunk]), shares[chunk]) for chunk in chunks)
     missing = np.asarray(met == 0)
     means /= np.where(missing, 1, met)
     return means, missing if missing.any() else None
@@ -71,14 +76,20 @@ def _is_complete(readings: Readings) -> bool:
     return len(np.unique(np.abs(readings.axes).argmax(axis=-1) @ 3 ** np.arange(qubits))) == settings
 
 
-def _bloch_means(readings: Readings, bits: np.ndarray, z_values: np.ndarray) -> np.ndarray:
-    """(qubits, 3): the mean Bloch vector of each qubit."""
-    taken = readings.counts > 0
-    axes, counts = readings.axes[taken], readings.counts[taken]
-    ones = np.add.reduceat(bits, np.cumsum(counts) - counts, dtype=int)
-    totals = (counts[:, None] - ones) * z_values[:, 0] + ones * z_values[:, 1]
-    means = np.einsum("sq,sqa->qa", totals, axes) / np.maximum(np.tensordot(counts, axes**2, axes=1), 1)
-    return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1)
+def _means_of_others(batches: list[Iterator[tuple[np.ndarray, ...]]]) -> np.ndarray:
+    """(batches, qubits, 3): each qubit's Bloch vector by the other batches. A batch's own would bias it."""
+    sums = np.array(
+        [
+            sum(
+                np.stack([(along @ values[..., None])[..., 0], np.sum(along**2, axis=2)])
+                for along, values, _ in pieces
+            )
+            for pieces in batches
+        ]
+    )
+    totals, counts = np.moveaxis(sums.sum(axis=0) - sums, 1, 0)
+    means = totals / np.maximum(counts, 1)
+    return means / np.maximum(np.linalg.norm(means, axis=-1, keepdims=True), 1)
 
 
 def _chunks(members: np.ndarray, qubits: int) -> list[np.ndarray]:
