@@ -65,6 +65,8 @@ class Measurement:
             averages = own @ scores / shots[:, None]
             means += averages
             variances += (own @ scores[:, 0] ** 2 / shots - averages[:, 0] ** 2).clip(0) / (shots - 1)
+            # Shots that all agree do not rule out one that would not.
+            variances += (np.ptp(scores[:, 0]) / shots) ** 2
         parts = means[:, 1:].T
         shared = (parts - parts.mean(axis=0)) / np.sqrt(len(parts) * (len(parts) - 1))
         return Readings(means[:, 0], np.sqrt(variances), shared)

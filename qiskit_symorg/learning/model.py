@@ -108,7 +108,7 @@ class Model:
         return self._checked_loss(weights, inputs, targets, loss, 2)
 
     def __repr__(self) -> str:
-        counts = f"{self.num_qubits} qubits, {self.num_weights} weights, {len(self.input_names)} features"
+        counts = f"qubits={self.num_qubits}, weights={self.num_weights}, features={len(self.input_names)}"
         return f"Model({counts})"
 
     # Checking what users pass.

@@ -85,6 +85,11 @@ class Summary:
             ideal = self.sides["ideal"].final_loss if run.measured and "ideal" in self.sides else None
             beside = "" if ideal is None else f", against {ideal!r} for the ideal run"
             sentences.append(f"The final loss is {run.final_loss!r}{beside}.")
+        if run.unmitigated_qubits:
+            sentences.append(
+                f"The readout of qubits {run.unmitigated_qubits} is near chance and was not corrected, so "
+                "the run followed noise. Choose another layout."
+            )
         if self._own_spectrum is not None:
             sentences.append(_VERDICTS[self._own_spectrum.verdict])
         return " ".join(sentences)

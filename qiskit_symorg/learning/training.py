@@ -28,6 +28,7 @@ from qiskit_symorg.learning.rounds import Rounds
 from qiskit_symorg.learning.setup import KIND, Setup
 from qiskit_symorg.learning.spectrum import Spectrum, lyapunov_spectrum
 from qiskit_symorg.learning.summary import Summary
+from qiskit_symorg.protocols.readout import Readout
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -112,6 +113,15 @@ class Training:
             return None
         losses = self._measured_terms(self.updates)[0]
         return Estimate.normal(2 * losses[0] - losses[1:].mean(), losses[1:].std(ddof=1)).clip(0, np.inf)
+
+    @cached_property
+    def unmitigated_qubits(self) -> list[int]:
+        """The observable's qubits whose readout, in the last update, was too near chance to correct."""
+        if not (self.measured and self._acquisition and self.updates):
+            return []
+        readout = Readout.from_results(self._acquisition.shots(self.updates - 1))
+        terms = self.model.observable.paulis
+        return np.flatnonzero(readout.blind & (terms.x | terms.z).any(axis=0)).tolist() if readout else []
 
     @cached_property
     def ideal(self) -> Training:

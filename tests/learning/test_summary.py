@@ -55,3 +55,11 @@ def test_the_cost_of_the_index_is_that_of_its_experiments():
 )
 def test_checkpoints_end_with_the_last_update(arguments, updates):
     assert spaced_updates(*arguments) == updates
+
+
+def test_a_readout_near_chance_is_named_in_the_verdict():
+    backend = so.Noise(readout=[(0.5, 0.5), (0.01, 0.01)]).backend(2)
+    options = {"optimizer": so.SGD(0.1), "epochs": 1, "backend": backend, "seed": 0}
+    options["execution"] = so.Execution(initial_layout=[0, 1])
+    assert "qubits [0] is near chance" in so.train(*small_task(2, "IZ"), **options).summary().verdict
+    assert so.train(*small_task(2, "ZI"), **options).unmitigated_qubits == []
