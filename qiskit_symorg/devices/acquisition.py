@@ -17,7 +17,7 @@ from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Request, Shots
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.backends import backend_identity, calibration_snapshot, load_backend
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.kinds import checked_backend, is_ibm, is_simulated
 from qiskit_symorg.devices.provenance import provenance
 from qiskit_symorg.devices.rounds import Submitter, reopen_damaged
@@ -56,7 +56,7 @@ class Acquisition:
         seed: int | None = None,
     ) -> Acquisition:
         """Start a run, or resume the one in `directory` if it is for the same request, backend and seed."""
-        backend, execution = checked_backend(backend), execution or Execution()
+        backend, execution = checked_backend(backend), checked_execution(execution)
         simulated, drawn = is_simulated(backend), draw_seed(seed)
         identity = {"backend": backend_identity(backend), "seed": None if seed is None else drawn}
         manifest = new_manifest(

@@ -9,7 +9,7 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.devices.compilation import compile_plan
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.footprint import measure_footprints
 from qiskit_symorg.devices.kinds import is_ibm, is_simulated
 from qiskit_symorg.devices.packing import pack
@@ -58,7 +58,7 @@ class Cost:
 
 def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> Cost:
     """Compile and split `plan` as a run would."""
-    execution = execution or Execution()
+    execution = checked_execution(execution)
     if is_ibm(backend):
         checked_options(execution)
     compiled = compile_plan(plan, backend, execution)
