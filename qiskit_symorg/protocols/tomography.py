@@ -21,6 +21,8 @@ _DIRECT_SHARES = np.arange(0.15, 0.65, 0.05)
 
 
 class _Tomography(Protocol):
+    _alternative = ""
+
     @abstractmethod
     def _fewest_shots(self, goal: Goal) -> int: ...
 
@@ -32,7 +34,7 @@ class _Tomography(Protocol):
         advice = 'Use protocol="populations", which fits at any size.' if rule else "Use fewer qubits."
         require_tomography_memory(goal.num_qubits, advice)
         fewest = self._fewest_shots(goal)
-        self.require_shots(goal, fewest, ', or use protocol="auto"')
+        self.require_shots(goal, fewest, self._alternative)
         shares = _DIRECT_SHARES if rule else [0.0]
         splits = (self._split(goal, max(fewest, int(goal.shots * (1 - share)))) for share in shares)
         return min(splits, key=lambda design: design.expected_error)
@@ -63,6 +65,7 @@ class _Tomography(Protocol):
 class Pauli(_Tomography):
     name = "pauli"
     summary = "every Pauli basis"
+    _alternative = ', or use protocol="shadows"'
 
     def _fewest_shots(self, goal: Goal) -> int:
         return FEWEST_BATCHES * 3**goal.num_qubits
