@@ -45,6 +45,10 @@ def seconds(function, repeats=3):
     return best
 
 
+def row(*cells):
+    return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+
+
 def ring_ansatz(n):
     """Two layers of XX + YY around a ring, edge after edge, and RZ on each qubit."""
     circuit, angles = QuantumCircuit(n), iter(ParameterVector("w", 4 * n))
@@ -125,7 +129,7 @@ def tomography_rows(quick):
         for n in (4,) if quick else (6, 8):
 
             def fresh(n=n):
-                # The protocol spends up to a quarter of a step's shots on populations, on top of these.
+                # 58 leaves 48 or more for each basis once the protocol has taken its share for populations.
                 return experiment(ring_ansatz(n), steps, protocol="shadows", settings=bases, shots=bases * 58)
 
             times = []
@@ -139,7 +143,7 @@ def tomography_rows(quick):
             assert (task.rows, task.settings) == (steps, bases) and task.shots >= SHOTS
             aer = aer_seconds(task, compiled, backend, 20 if quick else {6: 400, 8: 80}[n])
             gates = compiled.tasks[task.name].two_qubit_gates
-            yield f"| {name} | {n} | {gates} | {task.shots} | {ours:.3f} | {aer:.1f} | {aer / ours:.0f} | {memory:.0f} |"
+            yield row(name, n, gates, task.shots, ours, aer, round(aer / ours), round(memory))
 
 
 def chain_rows(quick):
@@ -170,7 +174,7 @@ def chain_rows(quick):
             seconds(partial(sampled, backend, circuit, task.shots, algorithm), 1)
             for algorithm in ("mps_apply_measure", "mps_probabilities")
         )
-        yield f"| {n} qubits, {name} | {ours:.2f} | {sum(inside):.2f} | {aer:.1f} | {aer / ours:.1f} | {memory:.0f} |"
+        yield row(f"{n} qubits, {name}", ours, sum(inside), aer, aer / ours, round(memory))
 
 
 def fused(circuit):
@@ -196,9 +200,12 @@ def other_rows(quick):
     yield f"| A noise sweep of {points} such points | {swept:.2f} ({swept / runs:.2f} of the runs) |"
     n = 6 if quick else 10
     copies = experiment(so.ansatzes.xy(n), steps, protocol="two-copy", shots=30_000)
-    yield f"| Two copies of {n} qubits, {steps} steps of 30,000 shots, no noise | {seconds(lambda: copies.run(aer), 1):.2f} |"
+    yield row(
+        f"Two copies of {n} qubits, {steps} steps of 30,000 shots", seconds(partial(copies.run, aer), 1)
+    )
     deep = experiment(so.ansatzes.xy(n, 21), 1, protocol="shadows")
-    yield f"| {n} qubits, {len(deep.trajectory.ansatz)} gates, one step and its probes on fake_torino | {seconds(lambda: deep.run(torino), 1):.2f} |"
+    job = f"{n} qubits, {len(deep.trajectory.ansatz)} gates, one step and its probes on fake_torino"
+    yield row(job, seconds(partial(deep.run, torino), 1))
 
 
 def main():

@@ -37,12 +37,12 @@ def main():
     arguments = parser.parse_args()
     n, points = (3, 4) if arguments.quick else (6, 20)
     results = {workers: timed_sweep(workers, n, points) for workers in (1, 2)}
-    _, alone, reference = results[1]
+    _, alone, same = results[1]
     lines = [
         f"| Workers | Starting, s | {points} points of {n} qubits, s | Speed-up | Same numbers |",
         "|---|---|---|---|---|",
         *(
-            f"| {workers} | {start:.1f} | {taken:.1f} | {alone / taken:.2f} | {np.array_equal(psi, reference)} |"
+            f"| {workers} | {start:.1f} | {taken:.1f} | {alone / taken:.2f} | {(psi == same).all()} |"
             for workers, (start, taken, psi) in results.items()
         ),
     ]

@@ -176,11 +176,7 @@ def backend_identity(backend: BackendV2) -> str:
             name: value for name, value in backend.options.items() if name.startswith("matrix_product")
         }
         description = [description, truncation, backend.configuration().coupling_map]
-    digest = hashlib.sha256(json.dumps(description, sort_keys=True, default=_plain).encode())
+    digest = hashlib.sha256(
+        json.dumps(description, sort_keys=True, default=lambda array: array.tolist()).encode()
+    )
     return f"{backend.name} {digest.hexdigest()[:12]}"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, complex):
-        return [value.real, value.imag]
-    return value.tolist()

@@ -29,6 +29,7 @@ _COLUMNS = {
 _USUAL_UNITS = {"t1": 1e-6, "t2": 1e-6, "readout_length": 1e-9, "pulse_length": 1e-9, "pair_length": 1e-9}
 _UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "s": 1.0}
 _OPERATIONAL = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
+_THOUSANDS = re.compile(r"[1-9][.,\s]\d{3}")
 _BLANKS = {"", "-", "n/a", "na", "nan", "none", "null", "undefined"}
 # "cx1_2: 6e-3", "1_2:0.003" or, naming only the neighbour, "2:0.003"
 _PAIR = re.compile(
@@ -55,11 +56,12 @@ def read_calibration_csv(path: str | Path) -> Calibration:
     for name, heading in {"qubit": "Qubit", "sx": "√x (sx) error"}.items():
         if name not in columns:
             raise InputError(f"{path} has no column {heading!r}. Download it again with all its columns.")
-    if not table.rows:
+    rows = [_Row(table, columns, line, cells) for line, cells in table.rows]
+    rows = [row for row in rows if any(map(row.text, columns))]
+    if not rows:
         raise InputError(f"{path} has no rows below its header. Download it again.")
 
     readings = Readings()
-    rows = [_Row(table, columns, line, cells) for line, cells in table.rows]
     qubits = [row.qubit(first=row is rows[0]) for row in rows]
     for row, qubit in zip(rows, qubits, strict=True):
         if qubit in readings.qubits:
@@ -105,6 +107,8 @@ class _Row:
             if not 0 <= value <= 1:
                 raise self.error(column, f"{cell!r} is no probability. Give a number from 0 to 1")
             return value
+        if _folded(heading).endswith("ns") and _THOUSANDS.fullmatch(cell):
+            cell = re.sub(r"\D", "", cell)  # no gate or readout takes only 1.560 ns
         value = self.table.number(cell, self.line, heading)
         if value < 0:
             raise self.error(column, f"{cell!r} is a negative time. Correct it, or leave the cell empty")

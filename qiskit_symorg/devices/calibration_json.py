@@ -66,8 +66,8 @@ def calibration_from_properties(data: Any, source: str | Path) -> tuple[Calibrat
                 f"{place}: it takes {size} of the file's qubits 0 to {len(readings.qubits) - 1}."
             )
         values = _values(gate.parameters, place)
-        error = values.get("gate_error") if values.get("operational", 1) else 1.0
-        readings.gates[gate.gate, tuple(gate.qubits)] = error, values.get("gate_length")
+        infidelity = values.get("gate_error") if values.get("operational", 1) else 1.0
+        readings.gates[gate.gate, tuple(gate.qubits)] = infidelity, values.get("gate_length")
 
     date = properties.last_update_date
     date = date.get("__value__") if isinstance(date, dict) else date  # as RuntimeEncoder writes it

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+import rustworkx as rx
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay
-from qiskit.quantum_info import PTM
 from qiskit.utils import apply_prefix
-from qiskit_aer.noise import NoiseModel, PauliError
+from qiskit_aer.noise import NoiseModel
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.devices import transfer
+from qiskit_symorg.devices.aer_errors import error_digest, error_matrix
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.targets import ONE_QUBIT_GATES, TWO_QUBIT_GATES, placed_operations
 
@@ -58,7 +58,18 @@ class ModelChannels(Channels):
         self.has_gate_noise = bool(set(model.noise_instructions) - {"measure"})
 
     def describe(self) -> Any:
-        errors = [{**error, "id": None} for error in self.model.to_dict()["errors"]]
+        model = self.model
+        local = [
+            (name, at, error)
+            for name, own in model._local_quantum_errors.items()
+            for at, error in own.items()
+        ]
+        gates = [*local, *((name, (), error) for name, error in model._default_quantum_errors.items())]
+        readout = {**model._local_readout_errors, (): model._default_readout_error}
+        errors = [
+            sorted((name, at, error_digest(error)) for name, at, error in gates),
+            sorted((at, error.probabilities.tolist()) for at, error in readout.items() if error is not None),
+        ]
         times = [
             [getattr(own, name, None) for name in ("_t1s", "_t2s")] for own in self.model._custom_noise_passes
         ]
@@ -104,29 +115,26 @@ class ModelChannels(Channels):
                     f"circuits, which hold {', '.join(sorted(compiled))} on qubits {qubits}. Put the "
                     "errors on those gates and qubits, or use Noise(…).backend(n)."
                 )
+        for name in sorted(named & TWO_QUBIT_GATES):
+            self._check_couplers(name, [at for gate, at in sorted(present) if gate == name])
+
+    def _check_couplers(self, name: str, pairs: list[Qubits]) -> None:
+        """A device's errors on a simulator without its coupling map leave the other pairs perfect."""
+        bare = [pair for pair in pairs if self._error(name, pair) is None]
+        if not bare:
+            return
+        graph: rx.PyGraph = rx.PyGraph()
+        graph.extend_from_edge_list(list(self.model._local_quantum_errors.get(name, ())))
+        for a, b in bare:
+            if max(a, b) < graph.num_nodes() and rx.has_path(graph, a, b):
+                raise InputError(
+                    f"The circuit has {name} on qubits {[a, b]}, where the noise model has no error, "
+                    "though it has errors on the way between them. Give the simulator the device's "
+                    "coupling_map, or run on the device's snapshot itself."
+                )
 
 
 _GATES = ONE_QUBIT_GATES | TWO_QUBIT_GATES
-
-
-def error_matrix(error: Any) -> np.ndarray:
-    """The transfer matrix of one of Aer's errors."""
-    return _error_matrix(_ById(error.id, error))
-
-
-@dataclass(frozen=True)
-class _ById:
-    """Aer compares errors by building their matrices, which is the work that the cache saves."""
-
-    identifier: str
-    error: Any = field(compare=False)
-
-
-@lru_cache(maxsize=4096)
-def _error_matrix(key: _ById) -> np.ndarray:
-    if isinstance(key.error, PauliError):
-        return transfer.of_pauli_mixture(key.error.paulis, key.error.probabilities)
-    return PTM(key.error.to_quantumchannel()).data.real
 
 
 @dataclass(frozen=True)
@@ -205,7 +213,9 @@ def delay_seconds(delay: Delay, dt: float | None) -> float:
             f"A delay of {delay.duration} {delay.unit} has no length in seconds on this backend. "
             "Give it a fixed length with a unit, such as delay(200, qubit, unit='ns')."
         )
-    return float(delay.duration * dt if delay.unit == "dt" else apply_prefix(delay.duration, delay.unit))
+    return float(
+        delay.duration * dt if dt and delay.unit == "dt" else apply_prefix(delay.duration, delay.unit)
+    )
 
 
 def checked_factor(factor: Any) -> float:

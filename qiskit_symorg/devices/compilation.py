@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.providers import BackendV2
@@ -31,7 +31,7 @@ from qiskit_symorg.devices.compiled import (
     CompiledTask,
     numbered_parameters,
 )
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.kinds import WIDEST_DENSITY_MATRIX, checked_backend, is_simulated, qubit_limit
 from qiskit_symorg.devices.layout import choose_layout
 from qiskit_symorg.devices.routing import (
@@ -52,6 +52,8 @@ from qiskit_symorg.devices.targets import (
     first_unsupported,
 )
 
+_MAX_SIMULATED_QUBIT = 10_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Precompiled(Execution):
@@ -71,7 +73,7 @@ def compile_plan(
     """
     if reuse is None and isinstance(execution, Precompiled):
         reuse = execution.compiled
-    compiler = _Compiler(plan, checked_backend(backend), execution or Execution(), reuse)
+    compiler = _Compiler(plan, checked_backend(backend), checked_execution(execution), reuse)
     try:
         tasks = {task.name: compiler.compile(task) for task in plan.tasks}
     except TranspilerError as error:
@@ -165,7 +167,7 @@ class _Compiler:
             return None
         circuit = on_qubits(_renamed(task.circuit, CIRCUIT), physical, self._width(physical))
         if first_unsupported(circuit, self.target) is not None:
-            circuit = self._finish(_UNROLLER.run(circuit))
+            circuit = self._finish(_in_standard_gates(circuit))
         return Placed(circuit, physical, physical)
 
     def _checked_layout(self, num_qubits: int) -> Sequence[int]:
@@ -223,10 +225,7 @@ class _Compiler:
         """The circuit in standard gates on one or two qubits."""
         key = (id(circuit), source)
         if key not in self.unrolled:
-            unrolled = _renamed(circuit, source)
-            if not circuit.count_ops().keys() <= {*STANDARD_GATES, "barrier", "delay"}:
-                unrolled = _UNROLLER.run(unrolled)
-            self.unrolled[key] = unrolled
+            self.unrolled[key] = _in_standard_gates(_renamed(circuit, source))
         return self.unrolled[key]
 
     def _finish(self, circuit: QuantumCircuit) -> QuantumCircuit:
@@ -247,10 +246,17 @@ class _Compiler:
         return _after_routing(preset) if own is None else _after_routing(preset) + own
 
 
-_MAX_SIMULATED_QUBIT = 10_000
-_UNROLLER = generate_preset_pass_manager(
-    0, basis_gates=[*STANDARD_GATES, "delay", "reset"], qubits_initially_zero=False
-)
+def _in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    if circuit.count_ops().keys() <= {*STANDARD_GATES, "barrier", "delay"}:
+        return circuit
+    return _unroller().run(circuit)
+
+
+@cache
+def _unroller() -> PassManager:
+    """Built on first use: Qiskit loads its plugins for it, and with them IBM's client."""
+    gates = [*STANDARD_GATES, "delay", "reset"]
+    return generate_preset_pass_manager(0, basis_gates=gates, qubits_initially_zero=False)
 
 
 def _after_routing(manager: StagedPassManager) -> PassManager:
@@ -271,7 +277,7 @@ def _after_routing(manager: StagedPassManager) -> PassManager:
 def _run_whole(manager: StagedPassManager, circuit: QuantumCircuit) -> Placed:
     """Let the user's pass manager choose the layout."""
     if any(item.operation.num_qubits > 2 for item in circuit.data):
-        circuit = _UNROLLER.run(circuit)  # it would take idle wires for clean ancillas
+        circuit = _in_standard_gates(circuit)  # it would take idle wires for clean ancillas
     compiled = _without_phase(manager.run(circuit))
     if compiled.layout is None:
         return Placed(compiled, tuple(range(circuit.num_qubits)), tuple(range(circuit.num_qubits)))

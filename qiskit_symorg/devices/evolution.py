@@ -19,12 +19,17 @@ _FUSED_FROM_QUBITS = 12
 
 @dataclass(eq=False)
 class Factor:
-    """(rows or 1, entries) states, with `qubits[0]` as the highest digit, and blocks yet to apply."""
+    """(rows or 1, entries) states, with `qubits[0]` as the highest digit, and blocks yet to apply.
+
+    The qubits keep to the order of `line` where they can, since gates on adjacent digits need no copy.
+    """
 
     states: np.ndarray
     qubits: list[int]
     mixed: bool
+    line: Qubits
     pending: list[Block] = field(default_factory=list)
+    spare: np.ndarray | None = None
 
     @property
     def base(self) -> int:
@@ -35,28 +40,46 @@ class Factor:
         wide = not self.mixed and len(self.qubits) >= _FUSED_FROM_QUBITS
         for block in fuse(self.pending, 4) if wide else self.pending:
             self._apply(block)
-        self.pending = []
+        self.pending, self.spare = [], None
         return self
 
     def _apply(self, block: Block) -> None:
-        wanted, size = list(block.qubits[::-1]), block.matrices.shape[-1]
+        wanted = list(block.qubits[::-1])
         first = min(map(self.qubits.index, wanted))
-        inner = self.states.shape[1] // size // self.base**first
-        if set(self.qubits[first : first + len(wanted)]) != set(wanted) or (1 < inner < 16 and first):
-            self.bring_forward(wanted)
-            first, inner = 0, self.states.shape[1] // size
+        if set(self.qubits[first : first + len(wanted)]) != set(wanted):
+            home = sorted(self.qubits, key=self.line.index)
+            first, others = min(map(home.index, wanted)), [qubit for qubit in home if qubit not in wanted]
+            self._reorder([*others[:first], *wanted, *others[first:]])
         matrices = _reindexed(block.matrices, wanted, self.qubits[first : first + len(wanted)], self.base)
+        size = matrices.shape[-1]
+        inner = self.states.shape[1] // size // self.base**first
+        if first and 1 < inner <= 16 // size:  # one wider product beats a great many tiny ones
+            matrices = (matrices[:, :, None, :, None] * np.eye(inner)[:, None]).reshape(
+                -1, size * inner, size * inner
+            )
+            size, inner = size * inner, 1
+        states, product = self._next(max(len(self.states), len(matrices)))
         if inner == 1:
-            product = self.states.reshape(len(self.states), -1, size) @ matrices.swapaxes(1, 2)
+            shape = (-1, states.shape[1] // size, size)
+            np.matmul(states.reshape(shape), matrices.swapaxes(1, 2), out=product.reshape(shape))
         else:
-            product = matrices[:, None] @ self.states.reshape(len(self.states), -1, size, inner)
-        self.states = product.reshape(len(product), -1)
+            stacked = (-1, self.base**first, size, inner)
+            np.matmul(matrices[:, None], states.reshape(stacked), out=product.reshape(stacked))
 
-    def bring_forward(self, qubits: list[int]) -> None:
-        order = [*qubits, *(qubit for qubit in self.qubits if qubit not in qubits)]
-        tensor = self.states.reshape(-1, *[self.base] * len(order))
-        self.states = tensor.transpose(0, *(self.qubits.index(q) + 1 for q in order)).reshape(len(tensor), -1)
+    def _reorder(self, order: list[int]) -> None:
+        states, moved = (
+            array.reshape(-1, *[self.base] * len(order)) for array in self._next(len(self.states))
+        )
+        moved[...] = states.transpose(0, *(self.qubits.index(qubit) + 1 for qubit in order))
         self.qubits = order
+
+    def _next(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The states, and the array to fill with the next ones. Two take turns, as fresh memory is slow."""
+        states = self.states
+        if self.spare is None or len(self.spare) != rows:
+            self.spare = np.empty((rows, states.shape[1]), states.dtype)
+        self.states, self.spare = self.spare, states
+        return states, self.states
 
     def keep(self, qubits: Iterable[int]) -> None:
         """Trace a density matrix down to `qubits`: the components with I on all others."""
@@ -76,16 +99,20 @@ def _reindexed(matrices: np.ndarray, qubits: list[int], order: list[int], base: 
 
 
 def evolve(blocks: Iterable[Block], qubits: Qubits, mixed: bool) -> list[Factor]:
-    """The state of `qubits` after the blocks, as one factor for each set that they join."""
+    """The state of `qubits` after the blocks, as one factor for each set that they join.
+
+    It is quickest if the blocks act on qubits that are adjacent in `qubits`.
+    """
     zero = np.array([[1.0, 0, 0, 1]] if mixed else [[1.0, 0j]])
-    factors = {qubit: Factor(zero, [qubit], mixed) for qubit in qubits}
+    factors = {qubit: Factor(zero.copy(), [qubit], mixed, qubits) for qubit in qubits}
     for block in blocks:
         left, right = factors[block.qubits[0]], factors[block.qubits[-1]]
         if left is not right:
-            # The smaller factor goes in front, where the inner loop of the product is longest.
-            left, right = sorted([left.settle(), right.settle()], key=lambda factor: len(factor.qubits))
-            states = left.states[:, :, None] * right.states[:, None, :]
-            left = Factor(states.reshape(len(states), -1), left.qubits + right.qubits, mixed)
+            left, right = sorted(
+                [left.settle(), right.settle()], key=lambda factor: qubits.index(factor.qubits[0])
+            )
+            states = left.states[:, :, None] @ right.states[:, None, :]
+            left = Factor(states.reshape(len(states), -1), left.qubits + right.qubits, mixed, qubits)
             factors.update(dict.fromkeys(left.qubits, left))
         left.pending.append(block)
     return [factor.settle() for factor in dict.fromkeys(factors.values())]

@@ -82,6 +82,13 @@ class Execution:
             )
 
 
+def checked_execution(execution: Any) -> Execution:
+    """Return `execution` if it is one, and the default for None."""
+    if not isinstance(execution, Execution | None):
+        raise InputError(f"execution is a {type(execution).__name__}. Give an Execution(…), or None.")
+    return execution or Execution()
+
+
 def _checked_layout(layout: Any) -> tuple[int, ...]:
     if isinstance(layout, str | Mapping | set) or not isinstance(layout, Iterable):
         raise InputError(f"initial_layout is {layout!r}. Give a list of device qubits, such as [4, 5, 6].")

@@ -10,6 +10,7 @@ import rustworkx as rx
 
 from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.devices.aer_methods import chain_order, sample_chain, sample_trajectories
+from qiskit_symorg.devices.channels import Qubits
 from qiskit_symorg.devices.evolution import evolve, joining_late
 from qiskit_symorg.devices.kinds import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR
 from qiskit_symorg.devices.paired import last_layer, sample_paired
@@ -134,4 +135,22 @@ def _paired(part: Part, shots: int) -> Method | None:
 
 def _reordered(part: Part, early: list[int], last: list[int]) -> Part:
     order = [early[index] for index in joining_late([part.groups[index][0] for index in early])]
-    return replace(part, groups=[part.groups[index] for index in order + last])
+    groups = [part.groups[index] for index in order + last]
+    return replace(
+        part, qubits=_along_paths(part.qubits, [qubits for qubits, _ in groups[: len(order)]]), groups=groups
+    )
+
+
+def _along_paths(qubits: Qubits, supports: list[Qubits]) -> Qubits:
+    """The qubits in depth-first order from an end, which lays out a chain or a ring as a line."""
+    neighbours: dict[int, set[int]] = {qubit: set() for qubit in qubits}
+    for support in supports:
+        for qubit in support:
+            neighbours[qubit].update(support)
+    order: dict[int, None] = {}
+    stack = sorted(qubits, key=lambda qubit: -len(neighbours[qubit]))
+    while stack:
+        if (qubit := stack.pop()) not in order:
+            order[qubit] = None
+            stack.extend(sorted(neighbours[qubit]))
+    return tuple(order)

@@ -60,10 +60,8 @@ def sample_paired(
                 chosen = rng.random(len(shots)) * (weights[0] + weights[1]) < weights[1]
                 amplitudes = np.where(chosen, one, zero)
                 low[pair, shots], high[pair, shots] = ~chosen, chosen
-    for block, *sides in zip(layer, low, high, strict=True):
-        bits.update(
-            {q: side.reshape(-1, settings.shots) for q, side in zip(block.qubits, sides, strict=True)}
-        )
+    for block, both in zip(layer, np.stack([low, high], axis=1), strict=True):
+        bits.update({q: side.reshape(-1, settings.shots) for q, side in zip(block.qubits, both, strict=True)})
     return bits
 
 
@@ -71,7 +69,7 @@ _Lookup = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _lookup(factor: Factor, bits: Bits, layer: list[Block], moved: np.ndarray, rows: np.ndarray) -> _Lookup:
-    """A factor's amplitudes, each shot's index with its single ones on the low qubits, and each pair's mask."""
+    """Amplitudes, each shot's index with its single ones on the low qubits, and each pair's mask."""
     place = {qubit: 1 << digit for digit, qubit in enumerate(reversed(factor.qubits))}
     masks = np.array([sum(place.get(qubit, 0) for qubit in block.qubits) for block in layer])
     index = sum((value * bits[qubit].ravel() for qubit, value in place.items()), np.zeros_like(rows))

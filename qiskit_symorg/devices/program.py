@@ -18,7 +18,8 @@ from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.circuits.blocks import Block, group, multiply
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.devices import transfer
-from qiskit_symorg.devices.channels import Channels, Qubits, error_matrix
+from qiskit_symorg.devices.aer_errors import error_matrix
+from qiskit_symorg.devices.channels import Channels, Qubits
 from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, STANDARD_GATES, placed_operations
 
 
@@ -97,7 +98,7 @@ def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = 
             operation = Operation(qubits, name, tuple(item.params), noise)
         elif name == "delay":
             operation = Operation(
-                qubits, noise=noise if noise is not None else channels.idle(*qubits, item.operation)
+                qubits, noise=noise if noise is not None else channels.idle(qubits[0], item.operation)
             )
         elif name == "quantum_channel":
             operation = Operation(qubits, noise=error_matrix(item.operation._quantum_error))

@@ -48,7 +48,7 @@ class Settings:
 
 
 def sample(factor: Factor, settings: Settings, rng: np.random.Generator) -> Bits:
-    """The outcomes of the factor's qubits: as read from a density matrix, or before `misread` from vectors."""
+    """Each qubit's outcomes: as read from a density matrix, or before `misread` from a vector."""
     states = settings.states if len(factor.states) > 1 else np.zeros_like(settings.states)
     bits = np.empty((len(factor.qubits), len(states), settings.shots), dtype=bool)
     if not factor.mixed and settings.along_z:

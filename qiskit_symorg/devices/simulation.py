@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from qiskit_symorg.devices.backends import channels_of
 from qiskit_symorg.devices.channels import Channels, Qubits
 from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.detectors import Detector, build_detectors
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.foreign import sample_on
 from qiskit_symorg.devices.kinds import (
     WIDEST_DENSITY_MATRIX,
@@ -56,7 +57,7 @@ def simulate(
     plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution | None, seed: int
 ) -> dict[str, Shots]:
     """The shots of each task, with the distribution that the backend gives the full circuits."""
-    execution = execution or Execution()
+    execution = checked_execution(execution)
     _check_size(plan)
     if has_known_noise(backend):
         batches, places = _batches(plan, compiled, backend, execution, seed)
@@ -88,6 +89,12 @@ def check_simulable(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> N
     _check_size(plan)
     if has_known_noise(backend):
         channels = _checked_channels(compiled, backend)
+        if (hours := simulation_work(plan, compiled, backend) / 3.6e12) > 0.5:
+            warnings.warn(
+                f"This simulation may take around {hours:,.1f} hours on one core. Gate noise is quick on up "
+                f"to {_QUICK_NOISY_QUBITS} qubits, and readout error alone at any width.",
+                stacklevel=2,
+            )
         for tasks in _by_circuit(plan, compiled, Execution()):
             body = compiled.tasks[tasks[0].name].body
             if len(active_qubits(body)) > WIDEST_DENSITY_MATRIX:
@@ -106,7 +113,7 @@ def simulation_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> f
             work += task.rows * len(own.body) * 4.0**width / 8
         else:
             passes = task.executions if noisy else task.rows
-            work += passes * len(own.body) * 2.0 ** min(width, 20 if noisy else 16)
+            work += passes * len(own.body) * 2.0 ** min(width, 15)
     return work
 
 

@@ -14,7 +14,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.backends import adjustable
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.routing import interactions
 from qiskit_symorg.devices.twin import Twin
@@ -25,6 +25,7 @@ from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
     Numbers,
+    Section,
     TableSection,
     TextSection,
     provenance_section,
@@ -101,10 +102,11 @@ class ErrorBudget:
         if self.gap.low <= 0:
             return f"Under this noise {name} cannot be told from 0."
         largest = max(self.contributions, key=lambda source: self.contributions[source].value)
-        opening = f"Under this noise {name} is {self.gap.value:.3f} ({self.mitigated_gap.value:.3f} after mitigation)."
+        size = f"{self.gap.value:.3f} ({self.mitigated_gap.value:.3f} after readout mitigation)"
+        cause = f"The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
         if self.contributions[largest].low <= 0:
-            return f"{opening} Removing any one source does not measurably close it."
-        return f"{opening} The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
+            cause = "Removing any one source does not measurably close it."
+        return f"Under this noise {name} is {size}. {cause}"
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """One pair of bars for each source, with 95% intervals."""
@@ -155,7 +157,7 @@ class ErrorBudget:
         figure, (ax,) = new_figure(3.8)
         self.plot(ax)
         caption = "How much of the gap closes when one source is switched off. Bars are 95% intervals."
-        sections = [
+        sections: list[Section] = [
             FigureSection("budget", "Sources of error", figure, caption, self.table()),
             TableSection("sources", "The numbers", self.table()),
             TextSection("notes", "Notes", self.notes),
@@ -186,7 +188,8 @@ def error_budget(
         execution: Its `pool` spreads the variants.
     """
     check_experiment(experiment)
-    pool, execution = (execution or Execution()).pool, replace(execution or Execution(), pool=None)
+    execution = checked_execution(execution)
+    pool, execution = execution.pool, replace(execution, pool=None)
     simulator = adjustable(backend, "An error budget")
     if shots is None:
         more = _TOTAL_SHOTS // experiment.trajectory.num_steps
@@ -206,20 +209,33 @@ def error_budget(
         notes = ["The swaps of a transpiled circuit or of your own pass manager count as two-qubit gates."]
 
     results = dict(zip(variants, spread(_compare, list(variants.values()), pool, "Budgeting"), strict=True))
-    provenance = results["all"][1]
     fields = [field for field in _GAPS if all(field in gaps for own, _ in results.values() for gaps in own)]
     if not fields:
         raise InputError(
             "The probes give no device defect for this experiment, so there is no gap to divide. "
             "Give more shots, or fewer qubits."
         )
-    columns = []
-    for mitigated in (0, 1):
-        gap, *others = (own[mitigated][fields[0]] for own, _ in results.values())
-        closed = [Estimate.normal(gap.value - own.value, np.hypot(gap.stderr, own.stderr)) for own in others]
-        columns += [gap, dict(zip(list(variants)[1:], closed, strict=True))]
-    notes += getattr(simulator, "notes", ())
-    return ErrorBudget(fields[0], *columns, tuple(notes), provenance, experiment.title)  # type: ignore[arg-type, call-arg]
+    raw, mitigated = ({name: own[side][fields[0]] for name, (own, _) in results.items()} for side in (0, 1))
+    return ErrorBudget(
+        field=fields[0],
+        gap=raw["all"],
+        contributions=_closed(raw),
+        mitigated_gap=mitigated["all"],
+        mitigated_contributions=_closed(mitigated),
+        notes=(*notes, *getattr(simulator, "notes", ())),
+        provenance=results["all"][1],
+        title=experiment.title,
+    )
+
+
+def _closed(gaps: dict[str, Estimate]) -> dict[str, Estimate]:
+    """The errors are added as if independent, which makes the intervals cautious."""
+    whole = gaps["all"]
+    return {
+        name: Estimate.normal(whole.value - gap.value, np.hypot(whole.stderr, gap.stderr))
+        for name, gap in gaps.items()
+        if name != "all"
+    }
 
 
 def _unrouted(experiment: Experiment, twin: Twin, execution: Execution) -> _Variant:

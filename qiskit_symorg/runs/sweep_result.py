@@ -19,6 +19,7 @@ from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
     Numbers,
+    Section,
     TableSection,
     TextSection,
     provenance_section,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _AXES = {"noise": "Noise factor", "depth": "Ansatz repetitions", "shots": "Shots a step", "seed": "Seed"}
+_CHANGES = {"noise": "the noise factor rises", "depth": "the repetitions rise", "shots": "the shots rise"}
 _INDICES = ("psi_device", "psi")
 _BREAKING = ("device_defect", "leakage", "raw_leakage")
 
@@ -90,7 +92,7 @@ class Sweep:
     @property
     def verdict(self) -> str:
         """How the leading quantity changes over the sweep."""
-        field, label = self._leading[0], _AXES[self.axis].lower()
+        field = self._measured([*_INDICES, "leakage", "sector_entropy"])[0]
         title, measured = FIELD_TITLES[field], self.device(field)
         known = [index for index in np.argsort(self.values) if np.isfinite(measured.value[index])]
         first, last = known[0], known[-1]
@@ -103,8 +105,8 @@ class Sweep:
                 f"{values.std(ddof=1):.4f}, beside a reported standard error of {reported:.4f}."
             )
         change = (
-            f"{title} goes from {measured[first]!r} to {measured[last]!r} between {self.values[first]:,g} "
-            f"and {self.values[last]:,g} ({label})."
+            f"{title} goes from {measured[first]!r} to {measured[last]!r} as {_CHANGES[self.axis]} "
+            f"from {self.values[first]:,g} to {self.values[last]:,g}."
         )
         inflated = sum(
             "psi" in own.differences and own.differences["psi"].estimate.low > 0 for own in self.comparisons
@@ -121,7 +123,10 @@ class Sweep:
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
             own = self.device(field)[order]
-            style = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+            style: dict[str, Any] = {
+                "color": COLOURS[number % len(COLOURS)],
+                "marker": MARKERS[number % len(MARKERS)],
+            }
             reach = np.maximum([own.value - own.low, own.high - own.value], 0)
             ax.errorbar(x, own.value, reach, ls=line, ms=4, capsize=2, label=FIELD_TITLES[field], **style)
             if fields is not None and field in TERMS:
@@ -163,7 +168,7 @@ class Sweep:
             key: value for key, value in self.provenances[0].items()
             if all(own.get(key) == value for own in self.provenances)
         }  # fmt: skip
-        sections = [
+        sections: list[Section] = [
             FigureSection("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
             TableSection("points", "The points", self.table(), numbers=numbers),
             FigureSection(

@@ -19,7 +19,7 @@ from qiskit_symorg.devices.channels import checked_factor
 from qiskit_symorg.devices.compilation import Precompiled, compile_plan
 from qiskit_symorg.devices.compiled import CompiledTask
 from qiskit_symorg.devices.cost import Cost
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.kinds import checked_backend, is_simulated
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.workers import spread
@@ -65,7 +65,7 @@ def sweep(
         directory: Holds one run folder for each point; running again resumes them. A device gets a
             new one under `runs/` by default.
     """
-    execution = execution or Execution()
+    execution = checked_execution(execution)
     axis, values, points = _points(
         experiment, backend, execution, noise=noise, depth=depth, shots=shots, seed=seed
     )
@@ -85,7 +85,12 @@ def sweep(
         results = [_analyse(run.collect()) for run in runs]
     comparisons, provenances = zip(*results, strict=True)
     return Sweep(
-        axis, tuple(values), comparisons, provenances, experiment.title, directory and Path(directory)
+        axis,
+        tuple(values),
+        comparisons,
+        provenances,
+        experiment.title,
+        None if directory is None else Path(directory),
     )
 
 
@@ -93,7 +98,7 @@ def plan_sweep(
     experiment: Experiment, backend: BackendV2 | Noise, *, execution: Execution | None = None, **axis: Any
 ) -> Cost:
     """What `sweep` with these arguments would cost in all. Nothing is sent."""
-    execution = execution or Execution()
+    execution = checked_execution(execution)
     costs = _costs(_points(experiment, backend, execution, **axis)[2])
     seconds = sum(cost.device_seconds for cost in costs)
     notes = [f"These are the totals of {len(costs)} runs.", *(note for cost in costs for note in cost.notes)]

@@ -73,7 +73,7 @@ def full_circuits(task, compiled):
 
 def own_histograms(task, compiled, backend, method="density_matrix"):
     """What the backend itself samples for the circuits that a device would be sent."""
-    circuits = full_circuits(task, compiled)
+    circuits = [circuit.decompose("xx_plus_yy") for circuit in full_circuits(task, compiled)]
     result = backend.run(circuits, shots=task.shots, seed_simulator=5, method=method).result()
     counts = np.zeros((len(circuits), 2 ** len(task.wires)), dtype=int)
     for index, row in enumerate(counts):

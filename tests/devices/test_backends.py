@@ -19,7 +19,8 @@ from qiskit_symorg.devices.routing import active_qubits, interactions
 from tests.devices.sampled import histograms, own_histograms, random_task, same_source, simulated, xy_layers
 
 TABLE = """\
-Qubit,T1 (us),T2 (us),Readout assignment error ,Prob meas0 prep1 ,Prob meas1 prep0 ,√x (sx) error ,CZ error ,Gate time (ns),Operational
+Qubit,T1 (us),T2 (us),Readout assignment error ,Prob meas0 prep1 ,Prob meas1 prep0 ,\
+√x (sx) error ,CZ error ,Gate time (ns),Operational
 0,120.5,80.25,0.02,0.03,0.01,0.0003,0_1:0.004,0_1:68,true
 1,200.5,,0.015,0.02,0.01,0.0002,1_2:0.005;1_0:0.004,1_2:84;1_0:68,true
 2,150.5,310.5,0.03,0.05,0.01,0.0004,2_1:0.005;2_3:1,2_1:84;2_3:68,true
@@ -68,6 +69,7 @@ def spreadsheet(text):
     [
         spreadsheet,
         str.upper,
+        lambda text: text.replace("\n0,", "\n-,-,-\n0,"),
         lambda text: "\ufeffCalibration of ibm_small\n\n" + text.replace(",", "\t") + "\n\t\t\n",
         lambda text: text.replace("(us)", "(µs)").replace("0_1:", "1:").replace("2_3:", "cz2_3: "),
         lambda text: "\n".join([text.splitlines()[0], *text.splitlines()[:0:-1]]),

@@ -12,6 +12,7 @@ from qiskit_aer import noise as aer
 
 from qiskit_symorg import InputError, Noise, load_backend
 from qiskit_symorg.devices import transfer
+from qiskit_symorg.devices.aer_errors import error_digest, error_matrix
 from qiskit_symorg.devices.backends import backend_identity
 from tests.devices.sampled import bits_of, fits, fixed_task, histograms, simulated
 
@@ -57,6 +58,19 @@ def test_transfer_matrices_return_to_kraus_operators(dimension, seed):
     assert np.allclose(PTM(Kraus(transfer.kraus_operators(matrix))).data, matrix)
     twirled = np.diag(matrix.diagonal())
     assert np.allclose(PTM(transfer.aer_error(twirled).to_quantumchannel()).data, twirled)
+
+
+def test_aers_errors_become_their_own_matrices():
+    relaxing = aer.thermal_relaxation_error(5, 3, 1).expand(aer.thermal_relaxation_error(4, 7, 1))
+    errors = [
+        aer.depolarizing_error(0.1, 2).compose(relaxing),
+        aer.depolarizing_error(0.1, 1).tensor(aer.coherent_unitary_error(RXGate(0.3).to_matrix())),
+        aer.depolarizing_error(0.1, 1).tensor(aer.coherent_unitary_error(RXGate(0.4).to_matrix())),
+        aer.PauliError(["XY", "II"], [0.2, 0.8]),
+        aer.PauliLindbladError(["XZ"], [0.1]),
+    ]
+    assert all(np.allclose(error_matrix(error), PTM(error.to_quantumchannel()).data) for error in errors)
+    assert len(set(map(error_digest, errors))) == len(errors)
 
 
 def test_a_qubit_relaxes_while_it_waits():

@@ -93,8 +93,6 @@ def test_an_aer_model_of_a_device_matches_with_delays():
 def test_readout_and_measure_errors_match_aer(noise, settings, gates):
     task = random_task(xy_layers(3), rows=2, settings=settings, shots=10_000)
     backend = aer_with(gates=gates, **noise)
-    if not gates:  # so that Aer knows every gate
-        backend.options.noise_model.add_all_qubit_quantum_error(depolarizing_error(1e-30, 1), "id")
     assert agreement(task, backend) > ACCEPT
     assert agreement(task, backend, aer_with(gates=gates)) < REJECT
 
@@ -327,12 +325,13 @@ def test_pitfall_noise_that_touches_no_gate_is_refused():
     joint.add_readout_error(ReadoutError(np.full((4, 4), 0.25)), [0, 1])
     for backend, message in [
         (
-            AerSimulator.from_backend(load_backend("fake_torino"), noise_model=on_cx),
+            AerSimulator(target=GenericBackendV2(3, ["rz", "sx", "x", "cz"]).target, noise_model=on_cx),
             "cx touch no gate.*hold cz",
         ),
         (AerSimulator(noise_model=elsewhere), "cx touch no gate"),
         (AerSimulator(noise_model=labelled), "my_label touch no gate"),
         (AerSimulator(noise_model=joint), "Aer ignores"),
+        (AerSimulator(noise_model=NoiseModel.from_backend(load_backend("fake_manila"))), "coupling_map"),
     ]:
         with pytest.raises(InputError, match=message):
             simulated(task, backend)
@@ -344,6 +343,12 @@ def test_what_will_not_fit_is_refused_before_any_work():
         check_simulable(deep, compile_plan(deep, AerSimulator()), AerSimulator())
     with pytest.raises(InputError, match="fewer shots"):
         simulated(fixed_task(QuantumCircuit(2), 10**13), AerSimulator())
+
+
+def test_hours_of_simulation_are_announced():
+    plan, backend = Plan((random_task(xy_layers(40), 10, 0, 100_000),)), Noise(dephasing=0.01).backend(40)
+    with pytest.warns(UserWarning, match="hours"):
+        check_simulable(plan, compile_plan(plan, backend), backend)
 
 
 def test_quick_widths_depend_on_the_noise():

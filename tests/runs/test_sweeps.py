@@ -12,6 +12,7 @@ from qiskit import transpile
 
 import qiskit_symorg as so
 from qiskit_symorg.devices import compilation, simulation
+from qiskit_symorg.devices.backends import twin_of
 from qiskit_symorg.devices.workers import spread, worker_pool
 from qiskit_symorg.runs.sweeps import plan_sweep
 
@@ -144,8 +145,8 @@ def test_a_single_source_takes_the_whole_budget(source, noise):
 
 
 def test_routing_counts_only_where_there_are_swaps(tmp_path):
-    device = so.load_backend("fake_manila")
-    line, ring = (so.error_budget(experiment(3, ring), device, shots=100_000) for ring in (False, True))
+    device = twin_of(so.load_backend("fake_manila")).without("readout")
+    line, ring = (so.error_budget(experiment(4, ring), device, shots=20_000) for ring in (False, True))
     assert line.contributions["routing"].value == pytest.approx(0, abs=1e-9)
     assert 0 < ring.contributions["routing"].low < ring.gap.value - line.gap.value + 0.02
     assert json.loads(json.dumps(ring.to_dict()))["sources"]["routing"]["share"] == ring.shares["routing"]
