@@ -18,7 +18,7 @@ from qiskit_symorg.core.errors import RunError
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.program import Part
-from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings
+from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, collapse
 
 
 def chain_order(part: Part) -> tuple[list[int], float]:
@@ -89,13 +89,8 @@ def sample_chain(
         own = owners[start : start + batch]
         left = np.ones((1, len(own)), dtype=np.complex64)
         for position, (qubit, tensor) in enumerate(zip(order, tensors, strict=True)):
-            zero, one = (tensor @ left).reshape(2, -1, len(own))
-            if qubit in turns:
-                (a, b), (c, d) = turns[qubit][:, :, settings.axes[qubit][own]]
-                zero, one = a * zero + b * one, c * zero + d * one
-            weights = [(part.real**2 + part.imag**2).sum(axis=0) for part in (zero, one)]
-            chosen = rng.random(len(own)) * (weights[0] + weights[1]) < weights[1]
-            left = np.where(chosen, one, zero) * np.where(chosen, weights[1], weights[0]) ** -0.5
+            turn = turns[qubit][:, :, settings.axes[qubit][own]] if qubit in turns else None
+            chosen, left = collapse((tensor @ left).reshape(2, -1, len(own)), turn, rng)
             bits[position, start : start + batch] = chosen
     return dict(zip(order, bits.reshape(len(order), -1, settings.shots), strict=True))
 

@@ -18,7 +18,7 @@ from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.calibration_csv import read_calibration_csv
 from qiskit_symorg.devices.calibration_json import calibration_from_properties
 from qiskit_symorg.devices.channels import Channels, ModelChannels, Strengths
-from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_fake, is_ibm, is_simulated, qubit_limit
+from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_fake, is_ibm, is_simulated
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.noisy_aer import NoisyAer
 from qiskit_symorg.devices.targets import Chip
@@ -27,15 +27,6 @@ from qiskit_symorg.storage.tables import read_json
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
-
-__all__ = [
-    "backend_identity",
-    "calibration_snapshot",
-    "is_ibm",
-    "is_simulated",
-    "load_backend",
-    "qubit_limit",
-]
 
 _SNAPSHOT_FILE = "calibration.json"
 _twins: WeakKeyDictionary[BackendV2, tuple[Target, Twin]] = WeakKeyDictionary()

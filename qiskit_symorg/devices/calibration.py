@@ -64,9 +64,9 @@ class Calibration:
         for qubit, times in enumerate(target.qubit_properties or [QubitProperties()] * target.num_qubits):
             measure = measurements.get((qubit,)) or InstructionProperties()
             listed = {entry.name: entry.value for entry in properties.qubits[qubit]} if properties else {}
-            readout = (measure.error or 0.0,) * 2
+            readout = (float(measure.error or 0),) * 2
             if "prob_meas1_prep0" in listed and "prob_meas0_prep1" in listed:
-                readout = listed["prob_meas1_prep0"], listed["prob_meas0_prep1"]
+                readout = float(listed["prob_meas1_prep0"]), float(listed["prob_meas0_prep1"])
             operational = (qubit,) in measurements or None in measurements
             qubits.append(QubitRecord(times.t1, times.t2, readout, measure.duration, operational))
         gates = {

@@ -72,6 +72,15 @@ def calibration_from_properties(data: Any, source: str | Path) -> tuple[Calibrat
     date = properties.last_update_date
     date = date.get("__value__") if isinstance(date, dict) else date  # as RuntimeEncoder writes it
     calibration = completed(readings, properties.backend_name, source, properties.notes)
+    if "strengths" in properties.model_fields_set:
+        # A run folder's snapshot was simulated with its gaps, and must give the same noise again.
+        qubits = [
+            own._replace(
+                t1=given.get("t1"), t2=given.get("t2"), operational=bool(given.get("operational", 1))
+            )
+            for own, given in zip(calibration.qubits, readings.qubits.values(), strict=True)
+        ]
+        calibration = replace(calibration, qubits=tuple(qubits), notes=tuple(properties.notes))
     return replace(calibration, date=date and str(date), dt=properties.dt), properties.strengths
 
 

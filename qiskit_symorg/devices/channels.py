@@ -17,7 +17,7 @@ from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.aer_errors import error_digest, error_matrix
 from qiskit_symorg.devices.calibration import Calibration
-from qiskit_symorg.devices.targets import ONE_QUBIT_GATES, TWO_QUBIT_GATES, placed_operations
+from qiskit_symorg.devices.targets import ONE_QUBIT_GATES, TWO_QUBIT_GATES, placed_operations, qubit_graph
 
 Qubits = tuple[int, ...]
 
@@ -123,10 +123,10 @@ class ModelChannels(Channels):
         bare = [pair for pair in pairs if self._error(name, pair) is None]
         if not bare:
             return
-        graph: rx.PyGraph = rx.PyGraph()
-        graph.extend_from_edge_list(list(self.model._local_quantum_errors.get(name, ())))
+        noisy = list(self.model._local_quantum_errors.get(name, ()))
+        graph = qubit_graph(max(map(max, noisy + bare)) + 1, noisy)
         for a, b in bare:
-            if max(a, b) < graph.num_nodes() and rx.has_path(graph, a, b):
+            if rx.has_path(graph, a, b):
                 raise InputError(
                     f"The circuit has {name} on qubits {[a, b]}, where the noise model has no error, "
                     "though it has errors on the way between them. Give the simulator the device's "

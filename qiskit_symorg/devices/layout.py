@@ -24,7 +24,7 @@ from qiskit_symorg.devices.routing import (
     route_from,
     route_to,
 )
-from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, Chip, placed_operations
+from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, Chip, placed_operations, qubit_graph
 
 Pair = tuple[int, ...]
 
@@ -58,6 +58,12 @@ def choose_layout(
         )
     own = _entanglers(circuit)
     before = before + _bridges(circuit.num_qubits, before + own, elsewhere)
+    joined = _largest_group(circuit.num_qubits, before + own)
+    if joined > (working := _largest_group(chip.num_qubits, chip.couplers)):
+        raise InputError(
+            f"The circuit joins {joined} qubits, but the device's working couplers join at most {working}. "
+            "Use another device or calibration."
+        )
     qubits = list(chip.readout)
     target = _scoring_target(chip, qubits, _PULSES_PER_ENTANGLER * (1 + 2 * len(own) / circuit.num_qubits))
     found = _match(VF2Layout, before + own, measured, circuit.num_qubits, target)
@@ -138,11 +144,13 @@ def _entanglers(circuit: QuantumCircuit) -> list[Pair]:
     return [pair for name, pair in interactions(circuit) for _ in range(native.get(name, 2))]
 
 
+def _largest_group(num_qubits: int, pairs: Iterable[Pair]) -> int:
+    return max(map(len, rx.connected_components(qubit_graph(num_qubits, pairs))))
+
+
 def _bridges(num_qubits: int, pairs: list[Pair], candidates: Iterable[Pair]) -> list[Pair]:
     """The candidates that join wires which `pairs` leave apart."""
-    graph: rx.PyGraph = rx.PyGraph(multigraph=False)
-    graph.add_nodes_from(range(num_qubits))
-    graph.add_edges_from_no_data(pairs)  # type: ignore[arg-type]
+    graph = qubit_graph(num_qubits, pairs)
     bridges: list[Pair] = []
     if not rx.is_connected(graph):
         for a, b in dict.fromkeys(candidates):

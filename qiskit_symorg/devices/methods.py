@@ -16,6 +16,7 @@ from qiskit_symorg.devices.kinds import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECT
 from qiskit_symorg.devices.paired import last_layer, sample_paired
 from qiskit_symorg.devices.program import Part
 from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
+from qiskit_symorg.devices.targets import qubit_graph
 
 _ALWAYS_STATE_VECTOR = 16
 _MOST_PAIRS = 20
@@ -122,9 +123,7 @@ def _dense(part: Part) -> Method:
 def _paired(part: Part, shots: int) -> Method | None:
     layer = last_layer(part)
     early = sorted(set(range(len(part.groups))) - set(layer))
-    graph: rx.PyGraph = rx.PyGraph()
-    graph.add_nodes_from(range(max(part.qubits) + 1))
-    graph.add_edges_from_no_data([(part.groups[i][0][0], part.groups[i][0][-1]) for i in early])
+    graph = qubit_graph(max(part.qubits) + 1, (part.groups[index][0] for index in early))
     widest = max(map(len, rx.connected_components(graph)))
     # On average half of the pairs hold a single one.
     quicker = np.log2(2**widest + shots * 1.5 ** len(layer)) < len(part.qubits)

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.devices.evolution import Factor
 from qiskit_symorg.devices.program import Part
-from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, sample
+from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, collapse, sample
 
 _ONES = np.array([0, 1, 1, 2])
 
@@ -53,12 +53,8 @@ def sample_paired(
             pairs = np.nonzero(single[:, shots].T)[1].reshape(-1, number).T
             amplitudes = _amplitudes(tables, pairs, shots)
             for pair in pairs[::-1]:
-                (a, b), (c, d) = mixers[:, :, pair, rows[shots]]
-                zero, one = amplitudes.reshape(2, -1, len(shots))
-                zero, one = a * zero + b * one, c * zero + d * one
-                weights = [(part.real**2 + part.imag**2).sum(axis=0) for part in (zero, one)]
-                chosen = rng.random(len(shots)) * (weights[0] + weights[1]) < weights[1]
-                amplitudes = np.where(chosen, one, zero)
+                branches = amplitudes.reshape(2, -1, len(shots))
+                chosen, amplitudes = collapse(branches, mixers[:, :, pair, rows[shots]], rng)
                 low[pair, shots], high[pair, shots] = ~chosen, chosen
     for block, both in zip(layer, np.stack([low, high], axis=1), strict=True):
         bits.update({q: side.reshape(-1, settings.shots) for q, side in zip(block.qubits, both, strict=True)})

@@ -20,7 +20,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.aer_errors import error_matrix
 from qiskit_symorg.devices.channels import Channels, Qubits
-from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, STANDARD_GATES, placed_operations
+from qiskit_symorg.devices.targets import CLIFFORD_ENTANGLERS, STANDARD_GATES, placed_operations, qubit_graph
 
 
 class Operation(NamedTuple):
@@ -130,9 +130,7 @@ def split(
         if not cone.isdisjoint(operation.qubits):
             cone.update(operation.qubits)
             kept.append(operation)
-    graph: rx.PyGraph = rx.PyGraph()
-    graph.add_nodes_from(range(max(cone) + 1))
-    graph.add_edges_from_no_data(list({(min(op.qubits), max(op.qubits)) for op in kept}))
+    graph = qubit_graph(max(cone) + 1, (operation.qubits for operation in kept))
     components = sorted(tuple(sorted(qubits)) for qubits in rx.connected_components(graph) if qubits <= cone)
     members: dict[int, list[Operation]] = {}
     for qubits in components:

@@ -139,6 +139,22 @@ def _draw(
             bits[:, where, first : first + _SHOTS_AT_A_TIME] = above
 
 
+def collapse(
+    branches: np.ndarray, turn: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Measure one bit of (2, rest, shots) amplitudes after a (2, 2, shots) `turn`.
+
+    Returns each shot's outcome, and the normalised (rest, shots) amplitudes that it leaves.
+    """
+    zero, one = branches
+    if turn is not None:
+        (a, b), (c, d) = turn
+        zero, one = a * zero + b * one, c * zero + d * one
+    weights = [(part.real**2 + part.imag**2).sum(axis=0) for part in (zero, one)]
+    chosen = rng.random(zero.shape[1]) * (weights[0] + weights[1]) < weights[1]
+    return chosen, np.where(chosen, one, zero) * np.where(chosen, weights[1], weights[0]) ** -0.5
+
+
 def misread(bits: Bits, settings: Settings, rng: np.random.Generator) -> Bits:
     """Apply the measured qubits' readout errors to perfect outcomes."""
     read = {}

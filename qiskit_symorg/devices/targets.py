@@ -98,6 +98,14 @@ def placed_operations(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...
     return [(item.name, tuple([number[qubit] for qubit in item.qubits])) for item in circuit.data]
 
 
+def qubit_graph(num_qubits: int, supports: Iterable[tuple[int, ...]]) -> rx.PyGraph:
+    """Qubits 0, 1, …, with an edge wherever two share one of these gates."""
+    graph: rx.PyGraph = rx.PyGraph()
+    graph.add_nodes_from(range(num_qubits))
+    graph.add_edges_from_no_data(sorted({(min(qubits), max(qubits)) for qubits in supports}))
+    return graph
+
+
 @dataclass(frozen=True)
 class Chip:
     """The qubits and couplers in service.

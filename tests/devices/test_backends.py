@@ -13,7 +13,12 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_ibm_runtime import RuntimeEncoder
 
 import qiskit_symorg as so
-from qiskit_symorg.devices.backends import backend_identity, calibration_snapshot, twin_of
+from qiskit_symorg.devices.backends import (
+    backend_from_snapshot,
+    backend_identity,
+    calibration_snapshot,
+    twin_of,
+)
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.routing import active_qubits, interactions
 from tests.devices.sampled import histograms, own_histograms, random_task, same_source, simulated, xy_layers
@@ -224,6 +229,12 @@ def test_a_run_folder_gives_its_backend_again(manila, kind, tmp_path):
     rebuilt = so.load_backend(tmp_path / "run")
     assert starter().run(rebuilt).index().psi.value == pytest.approx(first.index().psi.value, abs=1e-9)
     assert kind == "snapshot" or backend_identity(rebuilt) == backend_identity(backend)
+
+
+def test_a_snapshot_with_gaps_gives_the_same_noise_again():
+    twin = twin_of(so.load_backend("fake_fez"))
+    stored = json.loads(json.dumps(calibration_snapshot(twin)))
+    assert backend_identity(backend_from_snapshot(stored, "")) == backend_identity(twin)
 
 
 def test_identity_follows_the_noise_and_not_the_object(manila):

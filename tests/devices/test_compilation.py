@@ -138,6 +138,8 @@ def test_readout_error_counts_and_dead_parts_are_avoided():
     for layout, message in (([5, 6, 7, 8], r"\[5\].*out of service"), ([3, 4, 6, 7], "No working couplers")):
         with pytest.raises(InputError, match=message):
             compile_plan(Plan((random_task(xy_layers(4)),)), backend, Execution(initial_layout=layout))
+    with pytest.raises(InputError, match="join at most 6"):
+        compile_plan(Plan((random_task(xy_layers(7)),)), backend)
     with pytest.raises(InputError, match="only 11"):
         compile_plan(Plan((random_task(xy_layers(12)),)), backend)
 
