@@ -55,11 +55,16 @@ class Estimate:
         """The four fields, ready for JSON, with `None` for what is not finite."""
         return {name: np.where(np.isfinite(part), part, None).tolist() for name, part in vars(self).items()}  # type: ignore[call-overload]
 
+    @property
+    def number_style(self) -> str:
+        """The format in which a scalar reads well."""
+        return ".4f" if abs(self.value) < 1e4 else ".4g"
+
     def __repr__(self) -> str:
         if np.ndim(self.value):
             value, stderr = (np.array2string(part, precision=4) for part in (self.value, self.stderr))
             return f"Estimate(value={value},\n         stderr={stderr})"
-        style = ".4f" if abs(self.value) < 1e5 else ".4g"
+        style = "z" + self.number_style
         if self.low == self.high:
             return f"{self.value:{style}}"
         return f"{self.value:{style}} [{self.low:{style}}, {self.high:{style}}]"

@@ -144,9 +144,7 @@ def _outcomes(where: str, counts: Any, num_qubits: int, room: int) -> tuple[np.n
         if not binary and not (re.fullmatch("0x[0-9a-fA-F]+", text) and int(text, 16) < 2**num_qubits):
             raise InputError(f"{where}: the outcome {key!r} is not a string of {num_qubits} bits.")
         if isinstance(count, bool) or not isinstance(count, Real) or count < 0 or count % 1 != 0:
-            raise InputError(
-                f"{where}: the count of {key!r} is {count!r}. Give whole numbers of shots, not probabilities."
-            )
+            raise InputError(f"{where}: the count of {key!r} is {count!r}. Give whole numbers of shots.")
         packed += int(text, 2 if binary else 16).to_bytes(size, "little")
     total = sum(counts.values())
     if total == 0:

@@ -134,15 +134,25 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        rows = [("", "Device [95% interval]", "Ideal", "Difference")]
+        rows = [("", "Device [95% interval]", *(("Ideal", "Difference") if self.differences else ("", "")))]
         for name in self.headline:
-            measured, exact = getattr(self.device, name), self.reference(name)
-            gap = self.differences.get(name)
-            change = f"{gap.estimate.value:+.4g}" if gap and abs(gap.estimate.value) > 1e5 else ""
-            if gap:
-                change = (change or f"{gap.estimate.value:+.4f}") + " *" * gap.significant
-            shown = repr(measured) if measured else "not measured"
-            rows.append((FIELD_TITLES[name], shown, repr(exact) if exact else "", change))
+            measured, exact, gap = (
+                getattr(self.device, name),
+                self.reference(name),
+                self.differences.get(name),
+            )
+            missing = (
+                "from {:.4f} to {:.4f}".format(*self.device.psi_bounds) if name == "psi" else "not measured"
+            )
+            change = gap and f"{gap.estimate.value:+z{gap.estimate.number_style}}" + " *" * gap.significant
+            rows.append(
+                (
+                    FIELD_TITLES[name],
+                    repr(measured) if measured else missing,
+                    repr(exact) if exact else "",
+                    change or "",
+                )
+            )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         notes = dict.fromkeys([*self.device.notes, *(self.ideal.notes if self.ideal else ())])

@@ -38,7 +38,7 @@ def deconvolve(distributions: Sampled) -> Sampled:
         signal = resolved & (shared | (power[step] > _SIGNIFICANT))
         expected = _expected_power(np.abs(modes) * signal, variance)
         gain = np.where(signal, 1, expected / (expected + variance))
-        spread = np.sqrt(np.maximum(gain * variance, variance[1]))
+        spread = np.sqrt(np.maximum(gain * variance, min(variance[1], _LOST_ABOVE)))
         value = _non_negative_fits(modes[None] * gain, spread, size)[0]
         scatter = noise[:_FITTED_RESAMPLES, step]
         if np.any(expected[~resolved] > _LOST_ABOVE):
@@ -59,7 +59,9 @@ def _expected_power(sizes: np.ndarray, variance: np.ndarray) -> np.ndarray:
     # Faint modes get a say too, since they lie next to those that are being guessed.
     weights = envelope**2 / (variance + 1e-4)
     decay = -np.sum(weights * squares * np.log(envelope + 1e-30)) / (np.sum(weights * squares**2) + 1e-30)
-    return np.exp(-2 * decay * squares) if envelope[1] else np.zeros(len(sizes))
+    if not envelope[1] and variance[1] < _LOST_ABOVE:
+        return np.zeros(len(sizes))  # Even the slowest mode is seen to be 0.
+    return np.exp(-2 * decay * squares)
 
 
 def _non_negative_fits(spectra: np.ndarray, spread: np.ndarray, size: int) -> np.ndarray:

@@ -145,7 +145,7 @@ def _from_counting(
     counted = [qubit for group in rule.groups for qubit in group]
     if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
         populations = resampler.mean(apply_rule(rule, distributions))
-    elif len(rule.groups) == 1 and 2 * len(symmetry.labels) > len(counted):
+    elif len(rule.groups) == 1 and 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
         counts = deconvolve(resampler.mean(distributions))
         populations = Sampled(apply_rule(rule, counts.value), apply_rule(rule, counts.resamples))
         notes = (

@@ -88,7 +88,9 @@ def _means_of_others(batches: list[Iterator[tuple[np.ndarray, ...]]]) -> np.ndar
         ]
     )
     totals, counts = np.moveaxis(sums.sum(axis=0) - sums, 1, 0)
-    means = totals / np.maximum(counts, 1)
+    all_totals, all_counts = sums.sum(axis=0)
+    polarised = np.abs(all_totals) > 2 * np.sqrt(all_counts)
+    means = polarised * totals / np.maximum(counts, 1)
     return means / np.maximum(np.linalg.norm(means, axis=-1, keepdims=True), 1)
 
 
