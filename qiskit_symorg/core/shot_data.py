@@ -143,7 +143,7 @@ class ShotData:
         )
 
     def __repr__(self) -> str:
-        return f"ShotData({self.num_qubits} qubits, {self.num_steps} step{'s' * (self.num_steps > 1)}, {self.num_shots:,} shots)"
+        return f"ShotData(qubits={self.num_qubits}, steps={self.num_steps}, shots={self.num_shots:_})"
 
 
 def _with_steps(values: Any) -> Any:

@@ -30,7 +30,7 @@ def test_exact_values_have_no_error_and_unmeasured_fields_are_none():
 
 
 def test_sensitivity_counts_the_weightings_that_rank_the_first_higher():
-    first, second = example(9), example(0, SparsePauliOp("XII"))
+    first, second = so.index_of_states([np.ones(8) / np.sqrt(8)], so.U1(3)), example(0, SparsePauliOp("XII"))
     wins = []
     for h in range(21):
         for d in range(21 - h):

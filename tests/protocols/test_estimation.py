@@ -54,7 +54,9 @@ def test_quadratic_statistics_are_unbiased(symmetry, protocol):
     for name in ("populations", "blocks", "purities"):
         values = np.array([getattr(run, name).value for run in runs])
         gap = values.mean(axis=0) - getattr(source.truth.statistics, name).value
-        assert np.all(np.abs(gap) < 4.5 * values.std(axis=0) / np.sqrt(SEEDS)), name
+        # Squares near 0 are skewed, so that their own scatter is a poor yardstick.
+        variance = np.mean([getattr(run, name).variance for run in runs], axis=0)
+        assert np.all(np.abs(gap) < 4.5 * np.sqrt(variance / SEEDS)), name
 
 
 def test_a_frozen_state_reads_zero_where_reconstruction_reads_a_fortieth():
