@@ -37,7 +37,8 @@ def test_sensitivity_counts_the_weightings_that_rank_the_first_higher():
             scoring = so.Scoring(w_h=h / 20, w_d=d / 20, w_m=(20 - h - d) / 20, gamma=0.3)
             wins.append(first.rescore(scoring).psi.value > second.rescore(scoring).psi.value)
     assert 0 < sum(wins) < 231
-    assert so.sensitivity(first, second, [0.3, 50]) == pytest.approx([np.mean(wins), 1])
+    # A large γ wipes out the second; the first, a single step, then fails only where M alone counts.
+    assert so.sensitivity(first, second, [0.3, 50]) == pytest.approx([np.mean(wins), 230 / 231])
 
 
 @pytest.mark.parametrize(
