@@ -47,7 +47,7 @@ def measure(group, qubits, kind, protocol, readout, options):
             [getattr(index, name).covers(getattr(device.truth, name).value) for name in COMPONENTS]
         )
     rng, plain = np.random.default_rng(0), []
-    for _ in range(options.baseline_seeds):
+    for _ in range(max(options.baseline_seeds // 3 ** max(qubits - 5, 0), 2)):
         matrices = linear_inversion(device, shots, rng)
         plain.append([plug_in_psi(part, symmetry) for part in (matrices, nearest_states(matrices))])
     inversion, projection = rms(np.subtract(plain, truth), axis=0)
@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--seeds", type=int, default=200)
-    parser.add_argument("--baseline-seeds", type=int, default=20)
+    parser.add_argument("--baseline-seeds", type=int, default=200, help="Divided by 3 a qubit above 5.")
     parser.add_argument("--states-seed", type=int, default=2027, help="Draws other trajectories.")
     options = parser.parse_args()
     if options.quick:

@@ -53,7 +53,7 @@ class Estimate:
 
     def to_dict(self) -> dict[str, Any]:
         """The four fields, ready for JSON, with `None` for what is not finite."""
-        return {name: np.where(np.isfinite(part), part, None).tolist() for name, part in vars(self).items()}  # type: ignore[call-overload]
+        return {name: np.ma.masked_invalid(part).tolist() for name, part in vars(self).items()}
 
     @property
     def number_style(self) -> str:

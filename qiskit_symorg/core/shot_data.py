@@ -148,5 +148,5 @@ class ShotData:
 
 def _with_steps(values: Any) -> Any:
     """Give one step's (shots, qubits) array an axis for the steps."""
-    is_one_step = np.iterable(values) and len(values) and np.ndim(values[0]) == 1
+    is_one_step = np.iterable(values) and np.ndim(next(iter(values), 0)) == 1
     return [values] if is_one_step else values

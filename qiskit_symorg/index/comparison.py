@@ -52,7 +52,7 @@ class Comparison:
             return self.device.device_defect and Estimate.exact(0.0)
         if name == "psi_device":
             return self.device.psi_device and self.reference("psi")
-        return self.ideal and getattr(self.ideal, name)
+        return getattr(self.ideal, name) if self.ideal else None
 
     @cached_property
     def differences(self) -> dict[str, Difference]:

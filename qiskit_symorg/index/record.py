@@ -162,23 +162,23 @@ class Index:
     @property
     def leakage(self) -> Estimate | None:
         """The mean probability that a probe leaves its sector."""
-        return self.probes and self.probes.leakage(self.probes.measured).estimate()
+        return self.probes.leakage(self.probes.measured).estimate() if self.probes else None
 
     @property
     def raw_leakage(self) -> Estimate | None:
         """Leakage before readout mitigation, which also removes errors of preparation."""
-        return self.probes and self.probes.leakage(self.probes.raw).estimate()
+        return self.probes.leakage(self.probes.raw).estimate() if self.probes else None
 
     @property
     def device_defect(self) -> Estimate | None:
         """0 for a perfect device and 1 for a fully depolarised one."""
-        bracket = self.probes and self.probes.device_defect
-        return bracket and bracket.estimate()
+        bracket = self.probes.device_defect if self.probes else None
+        return bracket.estimate() if bracket else None
 
     @property
     def psi_device(self) -> Estimate | None:
         """min(Ψ_G, the ideal Ψ_G) × exp(−γ × device defect); an upper bound where there is no ideal."""
-        defect = self.probes and self.probes.device_defect
+        defect = self.probes.device_defect if self.probes else None
         if self.psi is None or defect is None:
             return None
         capped = self._psi_range

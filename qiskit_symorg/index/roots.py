@@ -30,7 +30,8 @@ def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray) -> Brack
     pooled, spread, own_weight = _pool(squares.value, caps.value, variance)
     value = _expected_roots(pooled, spread, caps.value)
     # A resample carries the noise of the data and its own.
-    draws = _expected_roots(*_pool(squares.resamples, caps.resamples, 2 * variance)[:2], caps.resamples)
+    ratios, spreads, _ = _pool(squares.resamples, caps.resamples, 2 * variance)
+    draws = _expected_roots(ratios, spreads, caps.resamples)
 
     # Terms whose noise dwarfs their cap add only scatter, so they fall back on the bounds 0 and √cap.
     ceiling = ceilings.mean(axis=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -71,9 +71,8 @@ class Design:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Design:
-        return cls(
-            **stored | {"schemes": {role: Scheme(**scheme) for role, scheme in stored["schemes"].items()}}
-        )
+        schemes = {role: Scheme(**scheme) for role, scheme in stored["schemes"].items()}
+        return replace(cls(**stored), schemes=schemes)
 
 
 @dataclass(frozen=True, eq=False)

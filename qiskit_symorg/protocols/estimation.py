@@ -137,9 +137,9 @@ def _fewest_shots(steps: Sequence[Readings]) -> int:
 def _from_counting(
     direct: Sequence[Readings], symmetry: Symmetry, rule: CountingRule, readout: Readout | None, use: str
 ) -> SectorStatistics:
-    batches = batch_count(direct, COUNTING_BATCHES, readout and readout.shots)
+    batches = batch_count(direct, COUNTING_BATCHES, readout.shots if readout else None)
     resampler, shots = Resampler(batches, use), BatchedShots.of(direct, batches)
-    z_values = readout and readout.batch_z_values(batches)
+    z_values = readout.batch_z_values(batches) if readout else None
     distributions = count_distributions(shots, rule, z_values)
     notes: tuple[str, ...] = ()
     counted = [qubit for group in rule.groups for qubit in group]
@@ -175,7 +175,7 @@ def _from_tomography(
     limits = [*map(capacity, (*direct, *z_basis)), *([readout.shots] if readout else [])]
     batches = batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
     resampler = Resampler(batches, use)
-    z_values = readout and readout.batch_z_values(batches)
+    z_values = readout.batch_z_values(batches) if readout else None
     as_read = np.broadcast_to(RAW_Z, (batches, data.num_qubits, 2))
 
     # Outside shots in random bases get the plain shadow, so that they match what their authors published.

@@ -23,6 +23,12 @@ CALIBRATION_STATES = len(_STATES)
 _LEAST_CONTRAST = 0.2
 
 
+def phases(num_qubits: int) -> np.ndarray:
+    """Differences a − b at one w share their parity, so these few phases make the cosines orthogonal."""
+    count = num_qubits // 2 + 1
+    return (np.arange(count) + 0.5) * np.pi / (2 * count)
+
+
 def pairing_circuit(num_qubits: int) -> QuantumCircuit:
     """A phase on each qubit of copy A, then the gate that tells the singlet of each pair from the rest."""
     circuit = QuantumCircuit(2 * num_qubits, name="pairing")

@@ -1,14 +1,17 @@
 """One unbiased density matrix for each batch of shots, in memory that does not grow with the shots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.protocols.batches import assign
 
 _CHUNK_ENTRIES = 2**20
+_WORTH_GROUPING = 2**23
+"""The multiplications that a sparse sum must save to pay for itself."""
 _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
 _CENTRE_SHRINKAGE = 0.9
@@ -38,34 +41,35 @@ def pauli_means(
     precision = np.float64 if qubits <= _LARGEST_DOUBLE_WIDTH else np.float32
     complete = not readings.random and _is_complete(readings)
     uniform = readings.random or complete
-    batch, weight = assign(readings, batches, np.ones(len(readings.counts)) if complete else None)
-    setting = np.repeat(np.arange(len(readings.counts)), readings.counts)
-    axes, bits = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision), readings.bits
-    order = np.argsort(batch.astype(np.uint16), kind="stable")
-    members = np.split(order, np.cumsum(np.bincount(batch))[:-1])
+    keys, weights = _tally(readings, batches, np.ones(len(readings.counts)) if complete else None)
+    batch, setting = np.divmod(keys >> qubits, len(readings.counts))
+    axes = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision)
+    members = np.split(np.arange(len(keys)), np.cumsum(np.bincount(batch))[:-1])
 
     def pieces(number: int) -> Iterator[tuple[np.ndarray, ...]]:
-        """A batch's axes (qubits, 3, shots), values (qubits, shots) and weights, a chunk at a time."""
+        """A batch's axes (qubits, 3, rows), values (qubits, rows) and row numbers, a chunk at a time."""
         if_zero, if_one = z_values[number].T[:, :, None].astype(precision)
         for chunk in _chunks(members[number], qubits):
-            yield axes.take(setting[chunk], axis=2), np.where(bits[chunk].T, if_one, if_zero), weight[chunk]
+            bits = keys[chunk] >> np.arange(qubits)[:, None] & 1
+            yield axes.take(setting[chunk], axis=2), np.where(bits, if_one, if_zero), chunk
 
     centres = np.zeros((batches, qubits, 3), precision)
     if complete or (readings.random and fit_duals):
-        centres[:] = _CENTRE_SHRINKAGE * _means_of_others([pieces(number) for number in range(batches)])
+        in_shots = (weights * len(readings.packed) / batches).astype(precision)
+        centres[:] = _CENTRE_SHRINKAGE * _means_of_others(map(pieces, range(batches)), in_shots)
     means = np.zeros((batches, 4**qubits), precision)
     for number, centre in enumerate(centres):
-        for along, values, weights in pieces(number):
+        for along, values, chunk in pieces(number):
             gaps = (3 if uniform else 1) * (values[:, None] - centre[:, None] @ along)
-            means[number] += _sum_of_products(centre[..., None] + along * gaps, weights)
+            vectors = centre[..., None] + along * gaps
+            means[number] += _sum_of_products(vectors, weights[chunk], keys[chunk] >> qubits // 2)
     if uniform:
         return means, None
     shares = readings.counts / readings.counts.sum()
     chunks = _chunks(np.arange(len(shares)), qubits)
-    met = sum(_sum_of_products(np.abs(axes[..., chunk]), shares[chunk]) for chunk in chunks)
+    met = sum(_sum_of_products(np.abs(axes[..., chunk]), shares[chunk], chunk) for chunk in chunks)
     missing = np.asarray(met == 0)
-    means /= np.where(missing, 1, met)
-    return means, missing if missing.any() else None
+    return means / np.where(missing, 1, met), missing if missing.any() else None
 
 
 def _is_complete(readings: Readings) -> bool:
@@ -76,14 +80,23 @@ def _is_complete(readings: Readings) -> bool:
     return len(np.unique(np.abs(readings.axes).argmax(axis=-1) @ 3 ** np.arange(qubits))) == settings
 
 
-def _means_of_others(batches: list[Iterator[tuple[np.ndarray, ...]]]) -> np.ndarray:
+def _tally(
+    readings: Readings, batches: int, shares: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct (batch, setting, outcome) as sorted integers, and the weight of each in its batch."""
+    settings, qubits, _ = readings.axes.shape
+    batch, weight = assign(readings, batches, shares)
+    setting = np.repeat(np.arange(settings), readings.counts)
+    outcome = readings.packed @ 256 ** np.arange(readings.packed.shape[1])
+    keys, row = np.unique((batch * settings + setting << qubits) + outcome, return_inverse=True)
+    return keys, np.bincount(row, weight)
+
+
+def _means_of_others(batches: Iterable[Iterator[tuple[np.ndarray, ...]]], shots: np.ndarray) -> np.ndarray:
     """(batches, qubits, 3): each qubit's Bloch vector by the other batches. A batch's own would bias it."""
     sums = np.array(
         [
-            sum(
-                np.stack([(along @ values[..., None])[..., 0], np.sum(along**2, axis=2)])
-                for along, values, _ in pieces
-            )
+            sum(np.stack([along * values[:, None], along**2]) @ shots[rows] for along, values, rows in pieces)
             for pieces in batches
         ]
     )
@@ -98,8 +111,11 @@ def _chunks(members: np.ndarray, qubits: int) -> list[np.ndarray]:
     return np.array_split(members, 1 + len(members) * 4 ** ((qubits + 1) // 2) // _CHUNK_ENTRIES)
 
 
-def _sum_of_products(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Σ_shots weight × ⊗_q (1, vectors[q]), as one matrix product between two halves of the qubits."""
+def _sum_of_products(vectors: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Σ_rows weight × ⊗_q (1, vectors[q]), as one matrix product between two halves of the qubits.
+
+    Neighbouring rows with the same number in `groups` agree on the upper half, and share its product.
+    """
 
     def tensor_product(qubits: np.ndarray, start: np.ndarray) -> np.ndarray:
         product = np.empty((4 ** len(qubits), len(start)), vectors.dtype)
@@ -110,8 +126,13 @@ def _sum_of_products(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return product
 
     half = len(vectors) // 2
-    low, high = tensor_product(vectors[:half], weights), tensor_product(vectors[half:], np.ones_like(weights))
-    return (high @ low.T).ravel()
+    low, upper = tensor_product(vectors[:half], weights).T, vectors[half:]
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    rows = len(groups)
+    if (rows - 1.5 * len(starts)) * 4 ** len(vectors) > _WORTH_GROUPING:
+        low = csr_array((np.ones(rows, low.dtype), np.arange(rows), np.r_[starts, rows])) @ low
+        upper = upper[..., starts]
+    return (tensor_product(upper, np.ones(len(low))) @ low).ravel()
 
 
 def density_matrices(means: np.ndarray) -> np.ndarray:
@@ -134,11 +155,9 @@ def _pauli_entries(width: int) -> np.ndarray:
 
 
 def basis_probabilities(readings: Readings, z_values: np.ndarray) -> np.ndarray:
-    """(batches, 2ⁿ): the diagonal of the density matrix, from shots in the Z basis."""
+    """(batches, 2ⁿ): the diagonal of the density matrix, from one setting, the Z basis."""
     batches, qubits, _ = z_values.shape
-    batch, weight = assign(readings, batches)
-    cell = batch * 2**qubits + readings.bits @ 2 ** np.arange(qubits)
-    probabilities = np.bincount(cell, weight, batches * 2**qubits)
+    probabilities = np.bincount(*_tally(readings, batches), batches * 2**qubits)
     inverses = np.stack([1 + z_values, 1 - z_values], axis=2) / 2
     for qubit in range(qubits):
         probabilities = inverses[:, None, qubit] @ probabilities.reshape(batches, -1, 2, 2**qubit)

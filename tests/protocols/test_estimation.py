@@ -59,6 +59,13 @@ def test_quadratic_statistics_are_unbiased(symmetry, protocol):
         assert np.all(np.abs(gap) < 4.5 * np.sqrt(variance / SEEDS)), name
 
 
+def test_eight_qubit_blocks_agree_with_the_dense_state():
+    source = device("noisy", so.U1(8), steps=1)
+    blocks = source.index(60_000, 0, "shadows", settings=400).statistics.blocks
+    assert blocks.stderr.max() < 0.3 * source.truth.statistics.blocks.value.max()
+    assert np.all(np.abs(blocks.value - source.truth.statistics.blocks.value) < 4.5 * blocks.stderr)
+
+
 def test_a_frozen_state_reads_zero_where_reconstruction_reads_a_fortieth():
     assert device("frozen", so.U1(4), steps=20).index(3888, seed=0).psi.value < 0.002
 
