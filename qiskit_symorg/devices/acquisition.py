@@ -18,7 +18,7 @@ from qiskit_symorg.core.plan import Plan, Request, Shots
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.backends import backend_identity, calibration_snapshot, load_backend
 from qiskit_symorg.devices.execution import Execution, checked_execution
-from qiskit_symorg.devices.kinds import checked_backend, is_ibm, is_simulated
+from qiskit_symorg.devices.kinds import checked_backend, is_ibm, is_simulated, is_twin
 from qiskit_symorg.devices.provenance import provenance
 from qiskit_symorg.devices.rounds import Submitter, reopen_damaged
 from qiskit_symorg.devices.status import Status
@@ -64,6 +64,7 @@ class Acquisition:
             identity,
             backend=backend.name,
             backend_identity=identity["backend"],
+            backend_notes=list(backend.notes) if is_twin(backend) else [],
             simulated=simulated,
             seed=drawn,
         )

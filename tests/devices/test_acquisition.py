@@ -12,6 +12,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Request, Task
 from qiskit_symorg.devices import local_jobs, rounds
 from qiskit_symorg.devices.acquisition import Acquisition, store_request
+from qiskit_symorg.devices.backends import load_backend
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.noise import Noise
@@ -126,6 +127,15 @@ def test_another_layout_on_resuming_is_pointed_out(tmp_path):
         Acquisition.begin(
             Request("experiment", {"shots": 10}), AerSimulator(), tmp_path, Execution(initial_layout=[1, 0])
         )
+
+
+def test_what_a_twins_calibration_lacked_is_recorded(tmp_path):
+    table = tmp_path / "device.csv"
+    header = "Qubit,T1 (us),T2 (us),Readout assignment error,√x (sx) error,CZ error"
+    table.write_text(f"{header}\n0,90,80,0.01,1e-4,0_1:0.01\n1,90,80,0.02,1e-4,1_0:0.01\n", encoding="utf-8")
+    twin = load_backend(table)
+    begin(twin, tmp_path / "run").submit(THREE_JOBS)
+    assert twin.notes[0] in Acquisition.open(tmp_path / "run").provenance()["calibration gaps"]
 
 
 def test_imported_data_is_complete_and_never_replaced(tmp_path):
