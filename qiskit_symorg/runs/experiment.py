@@ -11,6 +11,7 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.circuits.defect import Defect, check_pair, defect
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
+from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.core.plan import Plan, Request
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.acquisition import Acquisition
@@ -28,7 +29,6 @@ from qiskit_symorg.runs.planner import ExperimentPlan, shots_for
 from qiskit_symorg.runs.run import Run
 from qiskit_symorg.symmetries.base import Symmetry
 
-MAX_SHOTS = 100_000_000
 MAX_SETTINGS = 1_000_000
 
 
@@ -65,7 +65,7 @@ class Experiment:
         check_pair(self.trajectory, self.symmetry)
         checked = {
             "protocol": protocol_named(self.protocol),
-            "shots": whole_number("shots", self.shots, 1, MAX_SHOTS),
+            "shots": whole_number("shots", self.shots, 1, MAX_SHOTS_PER_STEP),
             "settings": None
             if self.settings is None
             else whole_number("settings", self.settings, FEWEST_BATCHES, MAX_SETTINGS),

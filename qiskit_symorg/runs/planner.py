@@ -9,6 +9,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.errors import InputError, finite_array
+from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.devices.backends import local_stand_in
@@ -93,6 +94,11 @@ def shots_for(
     if error is None:
         raise InputError(
             "No affordable number of shots measures Ψ_G at this size, so stderr cannot be planned."
+        )
+    if needed > MAX_SHOTS_PER_STEP:
+        raise InputError(
+            f"stderr={stderr} would take about {needed:.1e} shots a step, above the limit of "
+            f"{MAX_SHOTS_PER_STEP:,}. Ask for a larger one."
         )
     return replace(experiment, shots=needed), error * float(np.sqrt(tried / needed))
 
