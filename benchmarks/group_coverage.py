@@ -1,11 +1,11 @@
 """How often the intervals hold the truth for the groups other than U(1) and SU(2), on four qubits."""
 
-from _states import KINDS
 from accuracy import READOUT, measure, rms, table_row
 from analysis_speed import argument_parser, header, publish
 
 import qiskit_symorg as so
 
+KINDS = ("frozen", "one sector", "spread out", "noisy")
 GROUPS = {
     "Parity": so.Parity,
     "SpinFlip": so.SpinFlip,
@@ -44,7 +44,7 @@ def tables(options):
 
 def main():
     parser = argument_parser(__file__, __doc__)
-    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--states-seed", type=int, default=2027, help="draws other trajectories")
     parser.set_defaults(baseline_seeds=1)

@@ -64,7 +64,7 @@ def table(cases, seeds):
 
 def main():
     parser = argument_parser(__file__, __doc__)
-    parser.add_argument("--seeds", type=int, default=80)
+    parser.add_argument("--seeds", type=int, default=60)
     options = parser.parse_args()
     publish(table(CASES[:1], 4) if options.quick else table(CASES, options.seeds), options.out)
 
