@@ -82,13 +82,14 @@ def plan(
     stderr: Annotated[
         float | None, Option(metavar="X", help="Find the shots that give the index this standard error.")
     ] = None,
+    out: o.Out = None,
     json: o.Json = False,
 ) -> None:
     """Show what a run would cost. Nothing is sent."""
     from qiskit_symorg.cli import measuring
     from qiskit_symorg.cli.job import Job
 
-    measuring.plan(Job(file, context.obj, backend, shots, seed), stderr, json)
+    measuring.plan(Job(file, context.obj, backend, shots, seed), stderr, out, json)
 
 
 @app.command()
@@ -174,7 +175,7 @@ def analyze(
 
 @app.command()
 def compare(
-    folders: Annotated[list[Path], Argument(metavar="FOLDERS", help="Run folders.")],
+    folders: Annotated[list[Path], Argument(metavar="FOLDERS", help="Run folders, or a folder of them.")],
     mitigate: o.Mitigate = True,
     w_h: o.WeightH = None,
     w_d: o.WeightD = None,
@@ -216,7 +217,7 @@ def sweep(
 
     job = sweep_job(file, context.obj, backend, budget, noise=noise, depth=depth, shots=shots, seed=seed)
     with job.spread(workers, scheduler) as execution:
-        run_sweep(job, out, execution, json, yes)
+        run_sweep(job, out, execution, json, yes, shots_given=shots is not None)
 
 
 @app.command()

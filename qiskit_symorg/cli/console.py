@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,12 @@ def command(*words: str | Path) -> str:
 
 def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def tell_gaps(provenance: Mapping[str, Any]) -> None:
+    """Say what the calibration of a run's twin lacked."""
+    if gaps := provenance.get("calibration gaps"):
+        tell(f"The calibration has gaps. {gaps}")
 
 
 def show(as_json: bool, text: str, document: Callable[[], dict[str, Any]], **paths: Path | None) -> None:

@@ -7,17 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, mo
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.storage.tables import read_toml
-from qiskit_symorg.storage.validation import validated
+from qiskit_symorg.storage.validation import Real, Whole, validated
 
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("It should be a number")
-    return value
-
-
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Real = Annotated[float, BeforeValidator(_not_boolean)]
 Word = Annotated[
     str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ]

@@ -26,9 +26,13 @@ from qiskit_symorg.runs.experiment import Experiment
 from qiskit_symorg.storage.array_files import read_array
 from qiskit_symorg.storage.circuit_files import read_circuit
 from qiskit_symorg.storage.fingerprint import digest, request_parts
+from qiskit_symorg.storage.qasm_layout import ADVICE, START_UNKNOWN
 from qiskit_symorg.storage.value_files import is_array_file, read_columns, read_values
 from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.parity import Parity, SpinFlip
 from qiskit_symorg.symmetries.registry import symmetry_named
+from qiskit_symorg.symmetries.su2 import SU2
+from qiskit_symorg.symmetries.u1 import U1
 
 
 class Job:
@@ -65,7 +69,29 @@ class Job:
         names = table.given("ansatz", "encoder") | {
             str(i): name for i, name in enumerate(table.circuits or ())
         }
-        return {key: read_circuit(self._beside(name)) for key, name in names.items()}
+        circuits = {key: read_circuit(self._beside(name)) for key, name in names.items()}
+        for key, circuit in circuits.items():
+            # An encoder starts from |0…0⟩, where the order makes no difference.
+            if key != "encoder" and START_UNKNOWN in circuit.metadata:
+                self._refuse_unknown_start(names[key], len(circuit.layout.final_index_layout()))
+        return circuits
+
+    def _refuse_unknown_start(self, name: str, num_qubits: int) -> None:
+        """Go on only where the order in which the qubits start can change no result."""
+        spec = self.spec
+        blind = [group(num_qubits) for group in (U1, SU2, Parity, SpinFlip)]
+        needs = {
+            "an encoder or inputs": spec.trajectory.given("encoder", "inputs"),
+            "an echo": spec.echo,
+            "a training": spec.training,
+            "a depth sweep": spec.sweep and spec.sweep.depth,
+            "this symmetry": any(_group(factor, num_qubits) not in blind for factor in spec.symmetry or ()),
+        }
+        if need := next((need for need, asked in needs.items() if asked), None):
+            raise InputError(
+                f"{self._beside(name)} seems transpiled for a device. Its measurements show where each "
+                f"qubit ends, but not where it starts, which matters with {need}. {ADVICE}"
+            )
 
     @cached_property
     def values(self) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from qiskit_symorg.runs.echo_run import EchoRun
 from qiskit_symorg.runs.run import Run
 
 
-def plan(job: Job, stderr: float | None, as_json: bool) -> None:
+def plan(job: Job, stderr: float | None, out: Path | None, as_json: bool) -> None:
     if stderr is not None and (job.spec.training or job.spec.echo):
         raise InputError("--stderr plans the shots for Ψ_G. Leave it out for a training or an echo.")
     if job.spec.training:
@@ -26,8 +26,9 @@ def plan(job: Job, stderr: float | None, as_json: bool) -> None:
         cost = job.measurement.plan(job.backend, job.execution)
     else:
         cost = job.experiment.plan(job.backend, job.execution, stderr=stderr)
-    name = job.backend.name
-    show(as_json, f"Plan for {name}\n{cost!r}", lambda: cost.to_dict() | {"backend": name})
+    # With --stderr the shots are still to be chosen, and so is the folder that they name.
+    name, folder = job.backend.name, job.folder(out) if stderr is None else out
+    show(as_json, f"Plan for {name}\n{cost!r}", lambda: cost.to_dict() | {"backend": name}, folder=folder)
 
 
 def run(job: Job, out: Path | None, execution: Execution, as_json: bool, yes: bool) -> None:

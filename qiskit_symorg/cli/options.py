@@ -32,9 +32,13 @@ Share = Annotated[
     float | None, Option(metavar="X", help="The share of D_mult in D; 0 for the paper's tables.")
 ]
 
-Report = Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report here.")]
+Report = Annotated[
+    Path | None,
+    Option("--report", "--out", metavar="PATH", help="The report's .html file, or a folder for it."),
+]
 SymmetryName = Annotated[
-    str | None, Option("--symmetry", metavar="NAME", help='For outside data: U1, SU2, "U1 * Reflection", ...')
+    str | None,
+    Option("--symmetry", metavar="NAME", help='For outside data: U1 (default), SU2, "U1 * Reflection", ...'),
 ]
 Qubits = Annotated[str | None, Option(metavar="LIST", help="Keep only these qubits, such as 5,7 or 0-3.")]
 Register = Annotated[str | None, Option(metavar="NAME", help="The register to read from an IBM download.")]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from qiskit_symorg.cli.console import show, tell
-from qiskit_symorg.cli.results import is_run_folder, show_folder, show_run, written
+from qiskit_symorg.cli.results import REPORT, is_run_folder, show_folder, show_run, show_side_by_side, written
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.devices.acquisition import Acquisition
@@ -51,22 +51,26 @@ class Source:
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {what}. Leave it out.")
 
     def downloads(self) -> list[Download]:
-        return read_downloads(self.paths) if is_download(self.paths[0]) else []
+        first = self.paths[0]
+        return read_downloads(self.paths) if not is_run_folder(first) and is_download(first) else []
 
     def read(self, downloads: list[Download]) -> tuple[ShotData, Symmetry]:
-        if self.symmetry is None:
-            raise InputError("--symmetry is missing. Name the group to score, as in --symmetry U1.")
         if downloads:
             self.refuse("IBM downloads", *_COUNTS_OPTIONS)
             data = downloads_to_data(downloads, self.register)
             tell(f"Using the register {choose_register(downloads[0], self.register)!r}, in the Z basis")
+        elif is_run_folder(self.paths[0]):
+            self.refuse("a run folder", "register", *_COUNTS_OPTIONS)
+            data = Run.open(self.paths[0]).data
         else:
             self.refuse("counts or arrays", "register")
             data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
         if self.qubits is not None:
             data = data.marginal(_qubit_list(self.qubits))
         tell(f"Read {data!r}")
-        return data, symmetry_named(self.symmetry, data.num_qubits)
+        if self.symmetry is None:
+            tell("Scoring under U1. For another group, give --symmetry, here or to `symorg analyze`.")
+        return data, symmetry_named(self.symmetry or "U1", data.num_qubits)
 
 
 def import_files(source: Source, out: Path | None, title: str | None, as_json: bool) -> None:
@@ -74,12 +78,46 @@ def import_files(source: Source, out: Path | None, title: str | None, as_json: b
     if downloads and downloads[0].run_id is not None:
         _import_own_jobs(downloads, out, as_json)
         return
-    data, symmetry = source.read(downloads)
     first = source.paths[0]
-    if out is None:
-        request = digest([request_parts(data.to_request()), symmetry.to_dict(), title])
-        out = Path("runs", f"{first.stem}-{request[:8]}")
+    if is_run_folder(first):
+        raise InputError(f"{first} is a run folder already. Use `symorg analyze` for it.")
+    if len(downloads) > 1:
+        registers = [_own_register(download, source.register) for download in downloads]
+        widths = {own.result[0].data[name].num_bits for own, name in zip(downloads, registers, strict=True)}
+        if len(widths) > 1:
+            _import_apart(source, dict(zip(downloads, registers, strict=True)), out, title, as_json)
+            return
+    data, symmetry = source.read(downloads)
+    out = out or _default_folder(first.stem, data, symmetry, title)
     show_run(Run.from_data(data, symmetry, out, title or first.name), out, as_json)
+
+
+def _default_folder(name: str, data: ShotData, symmetry: Symmetry, title: str | None) -> Path:
+    request = digest([request_parts(data.to_request()), symmetry.to_dict(), title])
+    return Path("runs", f"{name}-{request[:8]}")
+
+
+def _own_register(download: Download, asked: str | None) -> str:
+    """Among unlike jobs, --register decides only for those that leave a choice."""
+    try:
+        return choose_register(download)
+    except InputError:
+        return choose_register(download, asked)
+
+
+def _import_apart(
+    source: Source, registers: dict[Download, str], out: Path | None, title: str | None, as_json: bool
+) -> None:
+    """Jobs of different widths are no steps of one trajectory, so each becomes a run of its own."""
+    tell(f"These {len(registers)} jobs differ in width, so each gets its own run folder.")
+    read = [replace(source, register=name).read([download]) for download, name in registers.items()]
+    folders = []
+    for number, (download, (data, symmetry)) in enumerate(zip(registers, read, strict=True)):
+        name = f"job-{download.job_id or number}"
+        folders.append(out / name if out else _default_folder(name, data, symmetry, title))
+        written(Run.from_data(data, symmetry, folders[-1], title or name).report, None, folders[-1] / REPORT)
+        tell(f"Stored {download.source} in {folders[-1]}")
+    show_side_by_side(folders, as_json, None, mitigate=True, scoring={})
 
 
 def _import_own_jobs(downloads: list[Download], out: Path | None, as_json: bool) -> None:
@@ -103,11 +141,15 @@ def analyze_paths(
     if is_run_folder(first) or (first.is_dir() and not is_download(first)):
         if len(source.paths) > 1:
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
-        source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
-        show_folder(first, as_json, report, mitigate, scoring, source.symmetry)
-        return
+        # Imported shots belong to no circuit, so they can be scored under any group.
+        if source.symmetry is None or Acquisition.open(first).request.kind != "data":
+            source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
+            show_folder(first, as_json, report, mitigate, scoring, source.symmetry)
+            return
     weights, name = Scoring(**scoring), first.name
-    comparison = Comparison(None, estimate(*source.read(source.downloads())).rescore(weights))
+    comparison = Comparison(
+        None, estimate(*source.read(source.downloads()), mitigate=mitigate).rescore(weights)
+    )
     provenance = {"files": [path.name for path in source.paths]}
     report = written(lambda path: write_report(path, comparison, provenance, name), report)
     show(as_json, f"{describe(comparison.device, {})}\n\n{comparison!r}", comparison.to_dict, report=report)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qiskit_symorg.cli.console import show, tell
+from qiskit_symorg.cli.console import show, tell, tell_gaps
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.devices.acquisition import Acquisition
@@ -33,7 +33,7 @@ def is_run_folder(path: Path) -> bool:
 def written(write: Callable[[Path], Path], asked: Path | None, default: Path | None = None) -> Path | None:
     """Write a report. If one that was not asked for fails, as in a read-only folder, go on without it."""
     if asked is not None:
-        return write(asked)
+        return write(asked if asked.suffix else asked / REPORT)
     try:
         return default and write(default)
     except RunError as error:
@@ -52,6 +52,7 @@ def show_run(
     """Options of analysis get a report of another name, so that report.html keeps its meaning."""
     comparison = run.compare(mitigate, replace(run.scoring, **scoring or {}))
     provenance = run.provenance()
+    tell_gaps(provenance)
     name = REPORT if mitigate and not scoring else _SECOND_REPORT
     report = written(lambda path: run.report(path, comparison), report, folder / name)
     heading = "\n".join(filter(None, [run.title, describe(comparison.device, provenance)]))
@@ -65,6 +66,7 @@ def show_run(
 
 
 def show_echo(run: EchoRun, folder: Path, as_json: bool, report: Path | None = None) -> None:
+    tell_gaps(run.provenance())
     show(as_json, repr(run), run.to_dict, folder=folder, report=written(run.report, report, folder / REPORT))
 
 
@@ -77,6 +79,7 @@ def show_training(
     report: Path | None = None,
 ) -> None:
     summary = training.summary(symmetry)
+    tell_gaps(training.provenance())
     report = written(lambda path: summary.report(path, title), report, folder / REPORT)
     show(as_json, repr(summary), summary.to_dict, folder=folder, report=report)
 
@@ -84,6 +87,7 @@ def show_training(
 def show_side_by_side(
     folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
 ) -> None:
+    folders = [run for folder in folders for run in _runs_in(folder)]
     if len(folders) == 1:
         show_folder(folders[0], as_json, report, mitigate, scoring)
         return
@@ -97,6 +101,12 @@ def show_side_by_side(
         {name: run.provenance() for name, run in runs.items()},
     )
     show(as_json, repr(table), table.to_dict, report=written(table.report, report))
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    """A run folder itself; or the runs directly inside another, such as the points of a sweep."""
+    inside = [] if is_run_folder(folder) else sorted(filter(is_run_folder, folder.glob("*")))
+    return inside or [folder]
 
 
 def show_folder(

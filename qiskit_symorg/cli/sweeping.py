@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.cli.console import confirm_spending, show, tell
+from qiskit_symorg.cli.console import confirm_spending, show, tell, tell_gaps
 from qiskit_symorg.cli.experiment_file import SweepTable
 from qiskit_symorg.cli.job import Job
 from qiskit_symorg.cli.results import REPORT, written
@@ -29,7 +29,9 @@ def sweep_job(path: Path, service: Any, backend: str | None, budget: bool, **lis
     return job
 
 
-def run_sweep(job: Job, out: Path | None, execution: Execution, as_json: bool, yes: bool) -> None:
+def run_sweep(
+    job: Job, out: Path | None, execution: Execution, as_json: bool, yes: bool, shots_given: bool
+) -> None:
     axis = {name: values for name, values in (job.spec.sweep or SweepTable()).given().items() if values}
     if len(axis) != 1:
         raise InputError(
@@ -41,13 +43,15 @@ def run_sweep(job: Job, out: Path | None, execution: Execution, as_json: bool, y
     _refuse_foreign(folder, name)
     result: Any
     if name == "budget":
-        result = error_budget(experiment, backend, execution=execution)
+        shots = experiment.shots if shots_given else None
+        result = error_budget(experiment, backend, shots=shots, execution=execution)
     else:
         if is_ibm(backend):
             cost = plan_sweep(experiment, backend, execution=execution, **axis)
             confirm_spending(repr(cost), backend.name, yes)
         tell(f"Sweeping {name} on {backend.name} in {folder}")
         result = sweep(experiment, backend, execution=execution, directory=folder, **axis)
+        tell_gaps(result.provenances[0])
     report = written(result.report, None, folder / REPORT)
     show(as_json, repr(result), result.to_dict, folder=folder, report=report)
 

@@ -12,13 +12,22 @@ from weakref import WeakKeyDictionary
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.calibration_csv import read_calibration_csv
 from qiskit_symorg.devices.calibration_json import calibration_from_properties
 from qiskit_symorg.devices.channels import Channels, ModelChannels, Strengths
-from qiskit_symorg.devices.kinds import checked_backend, is_aer, is_fake, is_ibm, is_simulated
+from qiskit_symorg.devices.kinds import (
+    aer_couplers,
+    checked_backend,
+    is_aer,
+    is_fake,
+    is_generic,
+    is_ibm,
+    is_simulated,
+)
 from qiskit_symorg.devices.noise import Noise
 from qiskit_symorg.devices.noisy_aer import NoisyAer
 from qiskit_symorg.devices.targets import Chip
@@ -30,6 +39,7 @@ if TYPE_CHECKING:
 
 _SNAPSHOT_FILE = "calibration.json"
 _twins: WeakKeyDictionary[BackendV2, tuple[Target, Twin]] = WeakKeyDictionary()
+_models: WeakKeyDictionary[BackendV2, ModelChannels] = WeakKeyDictionary()
 
 
 def load_backend(name_or_path: str | Path, service: QiskitRuntimeService | None = None) -> BackendV2:
@@ -148,25 +158,29 @@ def local_stand_in(backend: BackendV2) -> BackendV2:
 
 
 def channels_of(backend: BackendV2) -> Channels:
-    """The noise of an Aer simulator, a snapshot or a twin."""
+    """The noise of an Aer simulator, a snapshot, a generic backend or a twin."""
     if isinstance(backend, NoisyAer) and backend.options.noise_model is backend.own_model:
         return backend.channels
     if is_aer(backend):
         model = backend.options.get("noise_model")
         return Channels() if model is None else ModelChannels(model)
+    if is_generic(backend):
+        if backend not in _models:
+            _models[backend] = ModelChannels(NoiseModel.from_backend(backend))
+        return _models[backend]
     return twin_of(backend).channels
 
 
 def backend_identity(backend: BackendV2) -> str:
     """The name, with a digest of any simulated noise, so that a run cannot resume under other noise."""
-    if not (is_aer(checked_backend(backend)) or isinstance(backend, Twin)):
+    if not (is_aer(checked_backend(backend)) or is_generic(backend) or isinstance(backend, Twin)):
         return backend.name
     description = channels_of(backend).describe()
     if is_aer(backend):
         truncation = {
             name: value for name, value in backend.options.items() if name.startswith("matrix_product")
         }
-        description = [description, truncation, backend.configuration().coupling_map]
+        description = [description, truncation, aer_couplers(backend)]
     digest = hashlib.sha256(
         json.dumps(description, sort_keys=True, default=lambda array: array.tolist()).encode()
     )

@@ -101,19 +101,21 @@ class ModelChannels(Channels):
         present = {gate for circuit in circuits for gate in placed_operations(circuit)}
         named = set(self.model.noise_instructions) - {"measure", "reset", "delay", "id"}
         labels = {item.label for circuit in circuits for item in circuit.data} if named - _GATES else set()
+        # Errors on waiting are a side effect in a device's model, but may be all that a user's model has.
+        alone = set() if named else set(self.model.noise_instructions) & {"reset", "delay", "id"}
         for noisy, gates in (
             (named & TWO_QUBIT_GATES, TWO_QUBIT_GATES),
             (named & ONE_QUBIT_GATES, ONE_QUBIT_GATES - {"rz", "id"}),
             (named - labels if not named & _GATES else set(), _GATES),
+            (alone, _GATES),
         ):
-            compiled = {name for name, _ in present} & gates
+            compiled = [f"{name} on {list(at)}" for name, at in sorted(present) if name in gates]
             touched = any(name in noisy and self._error(name, at) is not None for name, at in present)
             if noisy and compiled and not touched:
-                qubits = sorted({qubit for name, at in present if name in compiled for qubit in at})
                 raise InputError(
                     f"The noise model's errors on {', '.join(sorted(noisy))} touch no gate of the compiled "
-                    f"circuits, which hold {', '.join(sorted(compiled))} on qubits {qubits}. Put the "
-                    "errors on those gates and qubits, or use Noise(…).backend(n)."
+                    f"circuits, which hold {', '.join(compiled[:8])}{', …' * (len(compiled) > 8)}. Put the "
+                    "errors on those gates and qubits, in that order, or use Noise(…).backend(n)."
                 )
         for name in sorted(named & TWO_QUBIT_GATES):
             self._check_couplers(name, [at for gate, at in sorted(present) if gate == name])

@@ -11,6 +11,9 @@ from qiskit_symorg.core.errors import InputError
 WIDEST_DENSITY_MATRIX = 12
 WIDEST_STATE_VECTOR = 26
 
+_GENERIC = ("qiskit.providers.fake_provider", "GenericBackendV2")
+_BASIC = ("qiskit.providers.basic_provider", "BasicSimulator")
+
 
 def _is_instance(backend: Any, module: str, name: str) -> bool:
     """An object cannot be of a class whose module was never imported."""
@@ -35,18 +38,20 @@ def is_twin(backend: Any) -> bool:
     return _is_instance(backend, "qiskit_symorg.devices.twin", "Twin")
 
 
+def is_generic(backend: Any) -> bool:
+    """Say whether this is Qiskit's made-up device, which runs on Aer with the noise of its target."""
+    # A subclass may run circuits in its own way.
+    return _is_instance(backend, *_GENERIC) and type(backend).run.__qualname__ == "GenericBackendV2.run"
+
+
 def has_known_noise(backend: Any) -> bool:
     """Say whether the backend's noise can be read, so that the fast simulation can stand in for it."""
-    return is_aer(backend) or is_fake(backend) or is_twin(backend)
+    return is_aer(backend) or is_fake(backend) or is_twin(backend) or is_generic(backend)
 
 
 def is_simulated(backend: Any) -> bool:
     """Say whether the backend is known to run on this machine, at no charge."""
-    return (
-        has_known_noise(backend)
-        or _is_instance(backend, "qiskit.providers.fake_provider", "GenericBackendV2")
-        or _is_instance(backend, "qiskit.providers.basic_provider", "BasicSimulator")
-    )
+    return has_known_noise(backend) or _is_instance(backend, *_GENERIC) or _is_instance(backend, *_BASIC)
 
 
 def has_own_target(backend: BackendV2) -> bool:
@@ -58,8 +63,13 @@ def qubit_limit(backend: BackendV2) -> int | None:
     """The widest circuit that the backend takes; None for a simulator that is limited by memory alone."""
     if has_own_target(backend):
         return backend.num_qubits or None
-    edges = backend.configuration().coupling_map
+    edges = aer_couplers(backend)
     return max(map(max, edges)) + 1 if edges else None
+
+
+def aer_couplers(backend: BackendV2) -> list[list[int]] | None:
+    """Aer keeps its coupling map as it was given: as a list of pairs, or as a `CouplingMap`."""
+    return [list(map(int, pair)) for pair in backend.configuration().coupling_map or ()] or None
 
 
 def checked_backend(backend: Any) -> BackendV2:

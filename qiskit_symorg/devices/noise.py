@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tomli_w
-from pydantic import StrictFloat, create_model
+from pydantic import create_model
 
 from qiskit_symorg.core.errors import InputError, finite_array, whole_number
 from qiskit_symorg.devices.channels import checked_factor
 from qiskit_symorg.storage.tables import read_toml
-from qiskit_symorg.storage.validation import validated
+from qiskit_symorg.storage.validation import Real, validated
 
 if TYPE_CHECKING:
     from qiskit_aer import AerSimulator
@@ -148,7 +148,7 @@ class Noise:
     @classmethod
     def from_dict(cls, data: Any, source: str | Path = "noise") -> Noise:
         keys: dict[str, Any] = {
-            field.name: (Any if field.type == "Any" else StrictFloat, None) for field in fields(cls)
+            field.name: (Any if field.type == "Any" else Real, None) for field in fields(cls)
         }
         given = validated(create_model("Profile", **keys), data, source).model_dump(exclude_unset=True)
         try:

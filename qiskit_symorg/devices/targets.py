@@ -16,7 +16,7 @@ from qiskit.synthesis.one_qubit.one_qubit_decompose import ONE_QUBIT_EULER_BASIS
 from qiskit.transpiler import CouplingMap, Target
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.devices.kinds import has_own_target
+from qiskit_symorg.devices.kinds import aer_couplers, has_own_target
 
 STANDARD_GATES = {
     name: gate
@@ -35,14 +35,13 @@ def compilation_target(backend: BackendV2) -> Target:
     """The instructions that circuits for `backend` may hold."""
     if has_own_target(backend):
         return _without_bounded_gates(backend.target)
-    configuration = backend.configuration()
-    model = backend.options.get("noise_model")
-    gates = set(configuration.basis_gates) & set(STANDARD_GATES)
+    model, couplers = backend.options.get("noise_model"), aer_couplers(backend)
+    gates = set(backend.configuration().basis_gates) & set(STANDARD_GATES)
     if model is not None and gates & set(model.noise_instructions):
         gates = _prefer_noisy(gates, set(model.noise_instructions))
-    elif not configuration.coupling_map:
+    elif not couplers:
         gates = set(STANDARD_GATES)  # the local simulation runs these as they are
-    coupling = CouplingMap(configuration.coupling_map) if configuration.coupling_map else None
+    coupling = CouplingMap(couplers) if couplers else None
     return Target.from_configuration([*sorted(gates), "measure", "delay"], coupling_map=coupling)
 
 
@@ -54,7 +53,8 @@ def _prefer_noisy(gates: set[str], noisy: set[str]) -> set[str]:
     if gates & noisy & (TWO_QUBIT_GATES - {"swap"}):
         gates = gates - (TWO_QUBIT_GATES - noisy)
     kept = (gates & noisy & ONE_QUBIT_GATES) | (gates & {"rz", "u1", "p"})
-    if any(kept.issuperset(basis) for basis in ONE_QUBIT_EULER_BASIS_GATES.values()):
+    # Qiskit has no rules that translate gates with free parameters to ry and rz alone.
+    if any(kept.issuperset(basis) for name, basis in ONE_QUBIT_EULER_BASIS_GATES.items() if name != "ZYZ"):
         gates = gates - (ONE_QUBIT_GATES - kept)
     return gates
 

@@ -18,6 +18,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.storage.qasm_layout import with_measured_layout
 from qiskit_symorg.storage.tables import checked_file, line_error, read_text
 
 MAX_QASM_BYTES = 20 * 10**6
@@ -32,7 +33,6 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|qubit|bit)\s*\[\s*(\d+)|\$(\d+)")
 _QASM3_WORD = re.compile(r"stdgates\.inc|\bqubit\b|\binput\b|\$\d")
 _EXPORTED_ELEMENT = re.compile(r"_(\w+)_(0|[1-9]\d{0,5})_")
-_DEVICE_GATES = {"rz", "sx", "x", "cx", "cz", "ecr", "rx", "rzz", "id", "delay", "barrier", "measure"}
 
 
 def read_circuit(path: str | Path) -> QuantumCircuit:
@@ -70,11 +70,10 @@ def _read_qasm(path: Path) -> QuantumCircuit:
         circuit = _with_standard_gates(parsed)
     except Exception as error:  # The parsers raise many kinds, from ZeroDivisionError to their own.
         raise _parse_error(path, text, error) from None
-    _refuse_lost_layout(path, parsed)
     if is_third:
         _restore_names(circuit, re.findall(r"\binput\s+\w+\s*(?:\[[^\]]*\])?\s*(\w+)\s*;", code))
     circuit.name = "circuit"
-    return circuit
+    return with_measured_layout(path, circuit, addresses_device=parsed.layout is not None)
 
 
 def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
@@ -163,26 +162,6 @@ def _standard_class(gate: Gate, namesake: Instruction | None) -> type | None:
     both.compose(gate.definition, inplace=True)
     both.assign_parameters(np.sqrt(np.arange(both.num_parameters) + 0.5), inplace=True)
     return namesake.base_class if Operator(both).equiv(np.eye(2**gate.num_qubits)) else None
-
-
-def _refuse_lost_layout(path: Path, circuit: QuantumCircuit) -> None:
-    """OpenQASM keeps a routed circuit's device qubits, but not which of them are the logical ones."""
-    used = {qubit for gate in circuit.data if gate.name != "barrier" for qubit in gate.qubits}
-    if circuit.layout is not None:
-        routed = len(used) < circuit.num_qubits or any(
-            circuit.find_bit(gate.qubits[0]).index != circuit.find_bit(gate.clbits[0]).index
-            for gate in circuit.data
-            if gate.name == "measure"
-        )
-    else:
-        names = set(circuit.count_ops())
-        routed = 2 * len(used) < circuit.num_qubits and "sx" in names and names <= _DEVICE_GATES
-    if routed:
-        raise InputError(
-            f"{path} was transpiled for a device (it uses {len(used)} of {circuit.num_qubits} qubits), and "
-            "OpenQASM does not record which qubits are the logical ones. Save it with qpy.dump, which "
-            "keeps the layout, or give the circuit from before transpiling."
-        )
 
 
 def _restore_names(circuit: QuantumCircuit, declared: list[str]) -> None:

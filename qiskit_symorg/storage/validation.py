@@ -3,13 +3,23 @@
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from qiskit_symorg.core.errors import InputError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("It should be a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
 
 
 def validated(model: type[Model], data: Any, source: str | Path) -> Model:

@@ -1,10 +1,13 @@
 """Outside data, sweeps, echoes and training."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from qiskit_symorg import Run
 
 TRAINING = '[training]\nobservable = "IZ"\ntargets = "values.csv"\nrate = 0.5\nepochs = 3\n'
 NO_WEIGHTS = ('weights = "values.csv"', "")
@@ -13,7 +16,7 @@ NO_WEIGHTS = ('weights = "values.csv"', "")
 def test_pitfall_spare_qubits_in_the_record(symorg, undrawn):
     Path("counts.json").write_text(json.dumps({"00100001": 30, "10100001": 70}))
     result = symorg("import", "counts.json", "--symmetry", "U1", "--qubits", "5,7", "--out", "run", "--json")
-    assert "100 shots" in result.err
+    assert "shots=100" in result.err
     assert result.json["device"]["populations"]["value"] == [pytest.approx([0, 0.3, 0.7])]
     assert result.json["ideal"] is None
     for source in (["run"], ["counts.json", "--symmetry", "U1", "--qubits", "5 7"]):
@@ -23,7 +26,7 @@ def test_pitfall_spare_qubits_in_the_record(symorg, undrawn):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "--symmetry is missing"),
+        (["--symmetry", "U2"], "U2"),
         (["--symmetry", "U1", "--qubits", "3-1"], "rising ranges"),
         (["--symmetry", "U1", "--register", "c"], "--register does not apply"),
     ],
@@ -32,6 +35,68 @@ def test_a_bad_import_stores_nothing(symorg, options, message):
     Path("counts.json").write_text('{"01": 100}')
     assert message in symorg("import", "counts.json", *options, code=2).err
     assert not Path("runs").exists()
+
+
+def test_imported_shots_need_no_group_and_can_be_scored_under_any(symorg, undrawn):
+    Path("counts.json").write_text(json.dumps({"00": 10, "01": 30, "11": 60}))
+    result = symorg("import", "counts.json", "--out", "run", "--json")
+    assert "under U1" in result.err
+    assert result.json["device"]["populations"]["value"] == [pytest.approx([0.1, 0.3, 0.6])]
+    again = symorg("analyze", "run", "--symmetry", "Parity", "--out", "pages", "--json").json
+    assert sorted(again["device"]["populations"]["value"][0]) == pytest.approx([0.3, 0.7])
+    assert Path("pages/report.html").is_file()
+
+
+def test_unlike_jobs_in_one_zip_become_separate_runs(symorg, undrawn, shared):
+    with zipfile.ZipFile("jobs.zip", "w") as archive:
+        for path in (shared / "results").iterdir():
+            archive.write(path, path.name)
+    assert "several registers" in symorg("import", "jobs.zip", "--out", "all", code=2).err
+    assert not Path("all").exists()
+    result = symorg("import", "jobs.zip", "--register", "c", "--out", "all", "--json")
+    assert len(result.json["runs"]) == 3
+    assert "'meas'" in result.err  # The seven-qubit job has a register c too, which was never written.
+    assert sorted(Run.open(folder).data.num_qubits for folder in Path("all").iterdir()) == [7, 20, 125]
+
+
+def test_a_routed_file_runs_only_where_its_starting_order_makes_no_difference(symorg, undrawn):
+    Path("routed.qasm").write_text(
+        'OPENQASM 2.0; include "qelib1.inc"; qreg q[3]; creg c[2]; sx q[2]; sx q[2]; cz q[1], q[2];'
+        "measure q[2] -> c[0]; measure q[1] -> c[1];"
+    )
+    Path("plain.qasm").write_text('OPENQASM 2.0; include "qelib1.inc"; qreg q[2]; cx q[0], q[1];')
+
+    def run(symmetry, code=0, **files):
+        lines = [f'{key} = "{name}.qasm"' for key, name in files.items()]
+        Path("job.toml").write_text("\n".join([f'symmetry = "{symmetry}"', "[trajectory]", *lines]))
+        return symorg("run", "job.toml", "--shots", 200, "--json", code=code)
+
+    result = run("U1", ansatz="routed").json
+    assert result["provenance"]["layout"] == "2, 1"
+    assert result["ideal"]["populations"]["value"] == [pytest.approx([0, 1, 0])]
+    result = run("U1", ansatz="plain", encoder="routed").json
+    assert result["ideal"]["populations"]["value"] == [pytest.approx([0, 0, 1])]
+    assert "with an encoder" in run("U1", 2, ansatz="routed", encoder="plain").err
+    assert "with this symmetry" in run("Reflection", 2, ansatz="routed").err
+
+
+def test_the_gaps_of_a_calibration_are_shown(symorg, experiment):
+    Path("device.csv").write_text(
+        "Qubit,T1 (us),T2 (us),Readout error,Single-qubit U2 error rate,CNOT error\n"
+        "0,100,80,0.01,0.001,cx0_1: 0.01\n1,,80,0.02,0.001,cx1_0: 0.01\n"
+    )
+    gap, options = "No T1, taken as the median of the others: qubit 1.", ["--backend", "device.csv"]
+    assert gap in symorg("run", experiment(), *options, "--out", "run").err
+    assert gap in Path("run/report.html").read_text(encoding="utf-8")
+    assert gap in symorg("analyze", "run").err
+    assert gap in symorg("sweep", experiment(), *options, "--noise", "1").err
+
+
+def test_a_plan_names_the_folder_that_the_run_will_use(symorg, experiment):
+    folder = symorg("plan", experiment(), "--json").json["folder"]
+    assert not Path(folder).exists()
+    assert symorg("submit", experiment(), "--json").json["folder"] == folder
+    assert symorg("plan", experiment(), "--out", "mine", "--json").json["folder"] == "mine"
 
 
 def test_published_ion_data_keeps_its_charge(symorg, shared):
@@ -52,10 +117,12 @@ def test_sweep_and_budget(symorg, experiment):
     symorg("sweep", file, "--out", "depth")
     assert {"depth-1", "depth-2", "report.html"} <= {path.name for path in Path("depth").iterdir()}
     symorg("sweep", file, "--noise", "0,2", "--shots", 500, "--out", "noise")
-    quiet, loud = symorg("compare", *sorted(Path("noise").glob("noise-*")), "--json").json["runs"]
+    quiet, loud = symorg("compare", "noise", "--json").json["runs"]
     assert quiet["provenance"]["shots_per_step"] == 500
     assert quiet["device"]["device_defect"]["high"] < loud["device"]["device_defect"]["low"]
-    assert "two-qubit" in symorg("sweep", file, "--budget").out.lower()
+    budget = symorg("sweep", file, "--budget", "--shots", 700, "--json").json
+    assert budget["provenance"]["shots_per_step"] == 700
+    assert budget["sources"]["two_qubit_gates"]["contribution"]["value"] > 0
     assert "something other" in symorg("sweep", file, "--budget", "--out", "depth", code=2).err
     assert "noise and depth" in symorg("sweep", file, "--noise", "1", "--depth", "1", code=2).err
     assert "'x'" in symorg("sweep", file, "--noise", "1,x", code=2).err

@@ -145,7 +145,7 @@ def test_a_profile_is_saved_and_loaded(noise, tmp_path):
     [
         ("depolarising = 0.01", "Did you mean 'depolarizing'"),
         ("depolarizing = 5", "profile.toml: depolarizing is 5.*0.01 for 1%"),
-        ('dephasing = "0.01"', "dephasing is '0.01'"),
+        ('dephasing = "1%"', "dephasing is '1%'"),
         ("t1 = 100", "100 µs is 100e-6"),
         ("t1 = 1e-5\nt2 = 1e-4", "twice t1"),
         ("readout = [0.1, 0.2, 0.3]", "readout is"),
@@ -164,3 +164,8 @@ def test_a_bad_profile_is_named(text, message, tmp_path):
 def test_readout_must_cover_the_backend():
     with pytest.raises(InputError, match="lists 2 qubits"):
         FULL.backend(3)
+
+
+def test_a_profile_may_quote_its_numbers(tmp_path):
+    (tmp_path / "noise.toml").write_text('depolarizing = "0.004"\nt1 = "1e-4"')
+    assert Noise.load(tmp_path / "noise.toml") == Noise(depolarizing=0.004, t1=1e-4)

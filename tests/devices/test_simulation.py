@@ -12,11 +12,13 @@ from qiskit.circuit.random import random_circuit
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Pauli
+from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
 
 from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
 from qiskit_symorg.devices import methods, simulation
+from qiskit_symorg.devices.backends import backend_identity
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.simulation import check_simulable, simulate, simulates_quickly
 from qiskit_symorg.devices.targets import STANDARD_GATES
@@ -239,8 +241,16 @@ def test_pitfall_identical_steps_have_independent_shots(backend):
 @pytest.mark.parametrize("twirl", [False, True])
 def test_another_backend_is_run_through_its_own_sampling(twirl):
     task = random_task(xy_layers(3), rows=2, settings=2, shots=40 if twirl else 500, twirl=twirl)
-    backend = GenericBackendV2(4, coupling_map=[[0, 1], [1, 2], [2, 3]], noise_info=False, seed=1)
+    calls = []
+
+    class Own(GenericBackendV2):
+        def run(self, circuits, **options):
+            calls.append(circuits)
+            return super().run(circuits, **options)
+
+    backend = Own(4, coupling_map=[[0, 1], [1, 2], [2, 3]], noise_info=False, seed=1)
     assert fits(histograms(simulated(task, backend)), exact_probabilities(task)) > ACCEPT
+    assert calls
 
 
 def test_tasks_with_the_same_circuits_and_values_share_their_states(monkeypatch):
@@ -306,9 +316,28 @@ def test_pitfall_noise_on_another_gate_applies(gate, physical):
     assert fits(histograms(shots), np.array([[0.85, 0.05, 0.05, 0.05]])) > ACCEPT
 
 
-def test_noise_on_the_old_one_qubit_gates_applies():
+def test_a_generic_backend_is_simulated_with_its_own_noise():
+    def generic(seed):
+        return GenericBackendV2(3, coupling_map=[[0, 1], [1, 2]], seed=seed)
+
+    task = random_task(xy_layers(3))
+    assert agreement(task, generic(1)) > ACCEPT
+    assert fits(histograms(simulated(task, generic(1))), exact_probabilities(task)) < REJECT
+    assert backend_identity(generic(1)) == backend_identity(generic(1)) != backend_identity(generic(2))
+
+
+def test_a_coupling_map_may_be_an_object_or_a_list():
+    line, task = CouplingMap.from_line(3), random_task(xy_layers(3))
+    model = aer_with().options.noise_model
+    first, second = (AerSimulator(noise_model=model, coupling_map=own) for own in (line, list(line)))
+    assert backend_identity(first) == backend_identity(second)
+    assert np.array_equal(histograms(simulated(task, first)), histograms(simulated(task, second)))
+
+
+@pytest.mark.parametrize("gates", [["u1", "u2", "u3"], ["ry", "rz"]])
+def test_noise_on_other_one_qubit_gates_applies(gates):
     model = NoiseModel()
-    model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), ["u1", "u2", "u3"])
+    model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), gates)
     task = random_task(xy_layers(2, ring=False))
     assert agreement(task, AerSimulator(noise_model=model)) > ACCEPT
     assert (
@@ -319,7 +348,8 @@ def test_noise_on_the_old_one_qubit_gates_applies():
 def test_pitfall_noise_that_touches_no_gate_is_refused():
     task = random_task(xy_layers(3))
     on_cx = aer_with(gates=["cx"]).options.noise_model
-    elsewhere, labelled, joint = NoiseModel(), NoiseModel(), NoiseModel()
+    elsewhere, labelled, joint, waiting = (NoiseModel() for _ in range(4))
+    waiting.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), "id")
     elsewhere.add_quantum_error(depolarizing_error(0.1, 2), "cx", [5, 6])
     labelled.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), "my_label")
     joint.add_readout_error(ReadoutError(np.full((4, 4), 0.25)), [0, 1])
@@ -330,6 +360,7 @@ def test_pitfall_noise_that_touches_no_gate_is_refused():
         ),
         (AerSimulator(noise_model=elsewhere), "cx touch no gate"),
         (AerSimulator(noise_model=labelled), "my_label touch no gate"),
+        (AerSimulator(noise_model=waiting), "id touch no gate"),
         (AerSimulator(noise_model=joint), "Aer ignores"),
         (AerSimulator(noise_model=NoiseModel.from_backend(load_backend("fake_manila"))), "coupling_map"),
     ]:

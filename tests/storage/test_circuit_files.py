@@ -7,6 +7,8 @@ from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 from qiskit.transpiler import CouplingMap
 
+from qiskit_symorg import Trajectory
+from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.storage.circuit_files import read_circuit
 from qiskit_symorg.storage.qasm3_parser import parse_qasm3
@@ -146,19 +148,52 @@ def test_the_fast_parser_agrees_with_qiskits(seed):
     assert qasm3.dumps(parse_qasm3(text)) == qasm3.dumps(qasm3.loads(text))
 
 
-def test_a_routed_circuit_needs_qpy(tmp_path):
+def test_a_routed_circuit_with_no_measurements_needs_qpy(tmp_path):
     bell = QuantumCircuit(2)
     bell.h(0)
     bell.cx(0, 1)
     routed = transpile(
         bell, coupling_map=CouplingMap.from_line(8), basis_gates=["rz", "sx", "cz"], initial_layout=[6, 5]
     )
-    for dumps in (qasm2.dumps, qasm3.dumps):
+    nearly_full = transpile(bell, coupling_map=CouplingMap.from_line(3), basis_gates=["rz", "sx", "cz"])
+    for text in (qasm2.dumps(routed), qasm3.dumps(routed), qasm2.dumps(nearly_full)):
         with pytest.raises(InputError, match=r"qpy\.dump"):
-            loaded(tmp_path, dumps(routed))
+            loaded(tmp_path, text)
     with (tmp_path / "c.QPY").open("wb") as file:
         qpy.dump(routed, file)
     assert read_circuit(tmp_path / "c.QPY").layout.final_index_layout() == [6, 5]
+
+
+@pytest.mark.parametrize("dumps", [qasm2.dumps, qasm3.dumps])
+@pytest.mark.parametrize("basis", [["rz", "sx", "cz"], ["u", "cx"], None])
+@pytest.mark.parametrize(("width", "layout"), [(3, [2, 0, 1]), (9, [5, 7, 6])])
+def test_final_measurements_give_the_order_of_a_routed_circuit(tmp_path, dumps, basis, width, layout):
+    original = rotations([0.3, 1.1, 2.0])
+    original.cx([0, 1, 2], [1, 2, 0])
+    routed = transpile(
+        original.measure_all(inplace=False),
+        coupling_map=CouplingMap.from_line(width),
+        basis_gates=basis,
+        initial_layout=layout,
+        optimization_level=1,
+        seed_transpiler=0,
+    )
+    ends = routed.layout.final_index_layout()
+    assert ends not in (layout, [0, 1, 2])
+    (segment,) = Trajectory(loaded(tmp_path, dumps(routed))).segments
+    assert list(segment.physical) == ends
+    assert Statevector(state_vectors([segment])[0]).equiv(Statevector(original))
+
+
+def test_a_circuit_that_was_routed_through_a_spare_qubit_is_refused(tmp_path):
+    body = "qreg q[3]; creg c[2]; sx q[0]; cx q[0], q[1]; cx q[1], q[2]; measure q[2] -> c[0];"
+    with pytest.raises(InputError, match="acts on 3 qubits, and its 2 measurements"):
+        loaded(tmp_path, QASM2 + body + "measure q[0] -> c[1];")
+
+
+def test_a_logical_circuit_may_measure_any_of_its_qubits(tmp_path):
+    body = "qreg q[3]; creg c[2]; ry(1) q[0]; cx q[0], q[1]; measure q[2] -> c[0]; measure q[0] -> c[1];"
+    assert loaded(tmp_path, QASM2 + body).layout is None
 
 
 @pytest.mark.parametrize(
