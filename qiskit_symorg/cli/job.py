@@ -26,7 +26,7 @@ from qiskit_symorg.runs.experiment import Experiment
 from qiskit_symorg.storage.array_files import read_array
 from qiskit_symorg.storage.circuit_files import read_circuit
 from qiskit_symorg.storage.fingerprint import digest, request_parts
-from qiskit_symorg.storage.qasm_layout import ADVICE, START_UNKNOWN
+from qiskit_symorg.storage.qasm_layout import ADVICE, ORDER_LOST
 from qiskit_symorg.storage.value_files import is_array_file, read_columns, read_values
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.parity import Parity, SpinFlip
@@ -71,14 +71,16 @@ class Job:
         }
         circuits = {key: read_circuit(self._beside(name)) for key, name in names.items()}
         for key, circuit in circuits.items():
+            lost = circuit.metadata.get(ORDER_LOST)
             # An encoder starts from |0…0⟩, where the order makes no difference.
-            if key != "encoder" and START_UNKNOWN in circuit.metadata:
-                self._refuse_unknown_start(names[key], len(circuit.layout.final_index_layout()))
+            if lost and (key, lost) != ("encoder", "start"):
+                self._refuse_lost_order(names[key], circuit)
         return circuits
 
-    def _refuse_unknown_start(self, name: str, num_qubits: int) -> None:
-        """Go on only where the order in which the qubits start can change no result."""
+    def _refuse_lost_order(self, name: str, circuit: QuantumCircuit) -> None:
+        """Go on only where the order of the qubits cannot change the index."""
         spec = self.spec
+        num_qubits = len(circuit.layout.final_index_layout()) if circuit.layout else circuit.num_qubits
         blind = [group(num_qubits) for group in (U1, SU2, Parity, SpinFlip)]
         needs = {
             "an encoder or inputs": spec.trajectory.given("encoder", "inputs"),
@@ -89,8 +91,8 @@ class Job:
         }
         if need := next((need for need, asked in needs.items() if asked), None):
             raise InputError(
-                f"{self._beside(name)} seems transpiled for a device. Its measurements show where each "
-                f"qubit ends, but not where it starts, which matters with {need}. {ADVICE}"
+                f"{self._beside(name)} seems transpiled for a device, and OpenQASM does not record where its "
+                f"logical qubits {circuit.metadata[ORDER_LOST]}, which matters with {need}. {ADVICE}"
             )
 
     @cached_property

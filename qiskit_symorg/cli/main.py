@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,4 +33,5 @@ def main(argv: Sequence[Any], service: Any = None) -> int:
 def run_command_line() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show Ψ.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # no line of our source
     sys.exit(main(sys.argv[1:]))

@@ -73,7 +73,7 @@ def _read_qasm(path: Path) -> QuantumCircuit:
     if is_third:
         _restore_names(circuit, re.findall(r"\binput\s+\w+\s*(?:\[[^\]]*\])?\s*(\w+)\s*;", code))
     circuit.name = "circuit"
-    return with_measured_layout(path, circuit, addresses_device=parsed.layout is not None)
+    return with_measured_layout(path, circuit, parsed.layout is not None, is_third)
 
 
 def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:

@@ -77,6 +77,12 @@ def test_a_routed_file_runs_only_where_its_starting_order_makes_no_difference(sy
     result = run("U1", ansatz="plain", encoder="routed").json
     assert result["ideal"]["populations"]["value"] == [pytest.approx([0, 0, 1])]
     assert "with an encoder" in run("U1", 2, ansatz="routed", encoder="plain").err
+    # Routing may bring the qubits back in order, so that nothing in the measurements shows it.
+    Path("ordered.qasm").write_text('OPENQASM 3.0; include "stdgates.inc"; sx $0; cz $0, $1;')
+    assert "start and end" in run("U1", 2, ansatz="plain", encoder="ordered").err
+    with Path("ordered.qasm").open("a") as file:
+        file.write("bit[2] c; c[0] = measure $0; c[1] = measure $1;")
+    assert "qubits start," in run("U1", 2, ansatz="ordered", encoder="plain").err
     assert "with this symmetry" in run("Reflection", 2, ansatz="routed").err
 
 
