@@ -1,4 +1,4 @@
-"""The error that dividing by the reference echo leaves under noise, and the coverage of the intervals."""
+"""An echo's error under noise, with and without extrapolation, and the coverage of its intervals."""
 
 import argparse
 from itertools import product
@@ -23,16 +23,21 @@ NOISES = {
 
 def table(steps, shots):
     yield f"Four qubits, {steps} random rows of weights, W = X0 and Z1, {shots:,} shots a step.\n"
-    yield "| circuit | CZ | noise | start | RMS error | largest error | coverage |\n" + "|---" * 7 + "|"
-    for (name, ansatz), (kind, noise), initial in product(CIRCUITS.items(), NOISES.items(), (None, "0101")):
+    yield "| circuit | CZ | noise | start | extrapolated | stderr | RMS error | largest error | coverage |"
+    yield "|---" * 9 + "|"
+    cases = product(CIRCUITS.items(), NOISES.items(), (None, "0101"), (False, True))
+    for (name, ansatz), (kind, noise), initial, extrapolate in cases:
         weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (steps, ansatz.num_parameters))
         trajectory, backend = so.Trajectory(ansatz, weights), noise.backend(4)
-        echoes = [so.Echo(trajectory, w, shots=shots, initial=initial, seed=1) for w in ("X0", "Z1")]
-        results = [(run.otoc(), run.exact.value) for run in (echo.run(backend) for echo in echoes)]
+        options = {"shots": shots, "initial": initial, "extrapolate": extrapolate, "seed": 1}
+        runs = [so.Echo(trajectory, butterfly, **options).run(backend) for butterfly in ("X0", "Z1")]
+        results = [(run.otoc(), run.exact.value) for run in runs]
         errors = np.array([abs(otoc.value - exact) for otoc, exact in results])
+        stderr = np.sqrt(np.mean([otoc.stderr**2 for otoc, _ in results]))
         coverage = np.mean([otoc.covers(exact) for otoc, exact in results])
         yield (
-            f"| {name} | {echoes[0].plan(backend).two_qubit_gates} | {kind} | {initial or 'all states'} "
+            f"| {name} | {so.Echo(trajectory, 'X0').plan(backend).two_qubit_gates} | {kind} "
+            f"| {initial or 'all states'} | {'yes' if extrapolate else 'no'} | {stderr:.3f} "
             f"| {np.sqrt(np.mean(errors**2)):.3f} | {errors.max():.3f} | {coverage:.0%} |"
         )
 

@@ -63,6 +63,8 @@ def evolution(
     if model not in _MODELS:
         raise InputError(f"model is {model!r}. {suggest(str(model), _MODELS)}")
     edges = _edge_layers(num_qubits, ring)
+    if not isinstance(fields, Mapping | None):
+        raise InputError(f"fields is {fields!r}. Give the strengths by axis, such as {{'x': 0.5}}.")
     strengths = {}
     for axis, given in (fields or {}).items():
         if axis not in ("x", "y", "z"):

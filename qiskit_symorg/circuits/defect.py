@@ -19,7 +19,7 @@ from qiskit_symorg.circuits.lowering import Lowered, lower
 from qiskit_symorg.circuits.normalise import IDLE, unrouted
 from qiskit_symorg.circuits.pauli_sums import MAX_TERMS, TooManyTermsError
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, state_encoder
-from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.symmetries.base import QubitMap, Symmetry
 
@@ -66,10 +66,7 @@ class _Steps(NamedTuple):
 
 def check_pair(trajectory: Any, symmetry: Any) -> None:
     """Refuse a trajectory and a symmetry that do not belong together."""
-    if not isinstance(trajectory, Trajectory):
-        raise InputError(
-            f"trajectory is of type {type(trajectory).__name__}. Give Trajectory(ansatz, weights)."
-        )
+    checked_trajectory(trajectory)
     if not isinstance(symmetry, Symmetry):
         raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1({trajectory.num_qubits}).")
     if symmetry.num_qubits != trajectory.num_qubits:

@@ -1,39 +1,41 @@
 """The echo U, W, U† of an ansatz, and the correlator that it gives with no noise."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.quantum_info import Pauli, SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, evolve, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
+from qiskit_symorg.circuits.operators import Symbolic, pauli_terms
 from qiskit_symorg.circuits.pauli_sums import MAX_TERMS, PauliSums, TooManyTermsError
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.errors import InputError
 
-_PLACED_LETTERS = re.compile(r"(?:[IXYZ]\d+[\s,]*)+")
+_PLACED_LETTERS = re.compile(r"(?:[IXYZ]_?\d+[\s,]*)+")
 _MOST_AMPLITUDES = 2**20
 
 
 def butterfly_label(butterfly: Any, num_qubits: int) -> str:
     """The label of a Pauli string, from a label, a `Pauli`, or letters with their qubits as in "X0 Z3"."""
     advice = f'Give a Pauli label of {num_qubits} letters, or a letter and its qubit, such as "X0".'
-    if (
-        isinstance(butterfly, SparsePauliOp)
-        and len(butterfly) == 1
-        and np.isclose(abs(butterfly.coeffs[0]), 1)
-    ):
-        butterfly = butterfly.paulis[0]
-    if isinstance(butterfly, Pauli):
-        butterfly = butterfly.to_label().lstrip("-i")
-    label = butterfly.strip().upper() if isinstance(butterfly, str) else ""
+    label = ""
+    if isinstance(butterfly, str):
+        label = butterfly.strip().upper().lstrip("+-")
+    elif isinstance(butterfly, Mapping):
+        label = " ".join(f"{letter}{qubit}" for qubit, letter in butterfly.items()).upper()
+    elif isinstance(butterfly, Symbolic):
+        terms = pauli_terms(butterfly, "butterfly")
+        # W comes with its inverse, so its phase drops out.
+        if len(terms) == 1 and np.isclose(abs(terms.coeffs[0]), 1):
+            label = terms.paulis[0].to_label()
     if _PLACED_LETTERS.fullmatch(label):
-        placed = [(int(qubit), letter) for letter, qubit in re.findall(r"([IXYZ])(\d+)", label)]
+        placed = [(int(qubit), letter) for letter, qubit in re.findall(r"([IXYZ])_?(\d+)", label)]
         letters = dict(placed)
         if len(letters) < len(placed) or max(letters) >= num_qubits:
             raise InputError(
@@ -47,14 +49,19 @@ def butterfly_label(butterfly: Any, num_qubits: int) -> str:
     return label
 
 
-def echo_circuit(segment: Segment, butterfly: str) -> QuantumCircuit:
+def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> QuantumCircuit:
     """U, W and U†. The parameters are U's and then an angle: π applies W, and 0 runs the same gates without.
 
-    The barriers keep a transpiler from cancelling U against U†.
+    `folded` runs U U† U in place of U, for three times the noise. The barriers keep a transpiler from
+    cancelling U against U†.
     """
     *weights, kick = ParameterVector("echo", segment.ansatz.num_parameters + 1)
     forward = segment.ansatz.assign_parameters(weights)
-    circuit = forward.copy("echo")
+    half = forward.copy()
+    for part in [forward.inverse(), forward] if folded else []:
+        half.barrier()
+        half.compose(part, inplace=True)
+    circuit = half.copy("echo")
     circuit.barrier()
     for qubit, letter in enumerate(reversed(butterfly)):
         if letter != "I":
@@ -62,7 +69,7 @@ def echo_circuit(segment: Segment, butterfly: str) -> QuantumCircuit:
                 kick, segment.measured[qubit] if segment.measured else qubit
             )
     circuit.barrier()
-    circuit.compose(forward.inverse(), inplace=True)
+    circuit.compose(half.inverse(), inplace=True)
     # A weight that lives only in the phase would cancel there, and lose its column.
     circuit.global_phase = forward.global_phase
     return circuit

@@ -234,6 +234,15 @@ class Trajectory:
         return f"Trajectory({self.num_qubits} qubits, {self.num_steps} steps, {parameters} weights)"
 
 
+def checked_trajectory(trajectory: Any) -> Trajectory:
+    """Return `trajectory` if it is one."""
+    if not isinstance(trajectory, Trajectory):
+        raise InputError(
+            f"trajectory is of type {type(trajectory).__name__}. Give Trajectory(ansatz, weights)."
+        )
+    return trajectory
+
+
 def _circuit_list(circuits: Any, name: str) -> list[Any]:
     listed = list(circuits) if isinstance(circuits, Iterable) else [circuits]
     if not listed:

@@ -1,14 +1,15 @@
 """States and generators that the user gives as numbers, checked."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import DensityMatrix, Pauli, SparsePauliOp, Statevector
-from scipy.sparse import issparse
+from qiskit.quantum_info import DensityMatrix, SparsePauliOp, StabilizerState, Statevector
 
 from qiskit_symorg.circuits.commutation import TOLERANCE, generator_matrix
 from qiskit_symorg.circuits.generator import commutator_ratios
+from qiskit_symorg.circuits.operators import Symbolic, operator_matrix, pauli_terms
 from qiskit_symorg.circuits.pauli_sums import PauliSums
 from qiskit_symorg.core.errors import InputError, finite_array
 from qiskit_symorg.symmetries.base import Symmetry
@@ -19,8 +20,13 @@ _SLACK = 1e-5
 
 def checked_states(states: Any, symmetry: Symmetry) -> np.ndarray:
     """Unit vectors (steps, 2ⁿ), or density matrices (steps, 2ⁿ, 2ⁿ) of trace 1."""
-    listed = [states] if isinstance(states, Statevector | DensityMatrix | QuantumCircuit) else states
-    if isinstance(listed, list | tuple):
+    single = isinstance(states, Statevector | DensityMatrix | StabilizerState | QuantumCircuit)
+    listed = [states] if single else states
+    if isinstance(listed, list | tuple | Iterator):
+        listed = [
+            Statevector(state.clifford.to_circuit()) if isinstance(state, StabilizerState) else state
+            for state in listed
+        ]
         if any(isinstance(state, QuantumCircuit) for state in listed):
             raise InputError(
                 "states holds circuits. Use ideal(Trajectory.from_circuits(circuits), symmetry)."
@@ -65,14 +71,11 @@ def _check_density_matrix(state: np.ndarray, name: str) -> None:
 
 def generator_ratios(generator: Any, symmetry: Symmetry) -> np.ndarray:
     """‖[H, T]‖_F / ‖H‖_F for each of the group's generators T; 0 if H = 0."""
-    if isinstance(generator, SparsePauliOp | Pauli):
-        operator = SparsePauliOp(generator).simplify(atol=0)
-        shape, entries = (2**operator.num_qubits,) * 2, finite_array("generator", operator.coeffs, complex)
+    if isinstance(generator, Symbolic):
+        operator = pauli_terms(generator, "generator").simplify(atol=0, rtol=0)
+        shape, entries = (2**operator.num_qubits,) * 2, operator.coeffs.copy()
     else:
-        operator = None
-        entries = finite_array(
-            "generator", generator.toarray() if issparse(generator) else generator, complex
-        )
+        operator, entries = None, operator_matrix(generator, "generator")
         shape = entries.shape
     if shape != (2**symmetry.num_qubits,) * 2:
         raise InputError(f"generator has shape {shape}. Give an operator on {symmetry.num_qubits} qubits.")

@@ -1,22 +1,13 @@
 """The cost of work that is sent in several parts, and the check of its whole against the budget."""
 
 from collections.abc import Callable
-from typing import Any
 
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.kinds import checked_backend, is_ibm
-
-
-def checked_execution(backend: Any, execution: Any) -> Execution:
-    """The execution to use, if both arguments are of the right kind."""
-    checked_backend(backend)
-    if not isinstance(execution, Execution | None):
-        raise InputError(f"execution is {execution!r}. Give an Execution, or None.")
-    return execution or Execution()
+from qiskit_symorg.devices.kinds import is_ibm
 
 
 def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:

@@ -15,9 +15,10 @@ from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.devices.backends import backend_identity
 from qiskit_symorg.devices.cost import Cost
-from qiskit_symorg.devices.execution import Execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
+from qiskit_symorg.devices.kinds import checked_backend
 from qiskit_symorg.index.record import Index
-from qiskit_symorg.learning.budget import check_budget, checked_execution, total_cost
+from qiskit_symorg.learning.budget import check_budget, total_cost
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.runs.experiment import Experiment
 from qiskit_symorg.runs.run import Run
@@ -78,7 +79,7 @@ def plan_index(
     trajectory = at_weights(model, np.ones(model.num_weights), model.input_rows(inputs)[:DEFAULT_INPUTS])
     experiment = Experiment(trajectory, symmetry, shots=shots, seed=0)
     count = whole_number("checkpoints", checkpoints)
-    return _cost(experiment, count, backend, checked_execution(backend, execution))
+    return _cost(experiment, count, backend, checked_execution(execution))
 
 
 def _cost(experiment: Experiment, times: int, backend: BackendV2, execution: Execution) -> Cost:
@@ -97,7 +98,7 @@ def measure(
     execution: Execution | None,
 ) -> dict[int, Run]:
     """Run an experiment at each update's weights. Each distinct request gets a folder of its own."""
-    execution = checked_execution(backend, execution)
+    backend, execution = checked_backend(backend), checked_execution(execution)
     experiments = {
         update: Experiment(
             at_weights(model, row, inputs), symmetry, shots=shots, seed=child_seed(seed, "index", update)

@@ -133,6 +133,8 @@ class Model:
         """Check inputs, and return real rows for the encoder or complex state vectors."""
         if self.encoder is not None:
             return parameter_rows(self.encoder, inputs, "inputs")
+        if isinstance(inputs, list | tuple):
+            inputs = finite_array("inputs", inputs, complex)
         if inputs is None or (isinstance(inputs, np.ndarray) and inputs.shape[1:] == (0,) and len(inputs)):
             return np.zeros((1 if inputs is None else len(inputs), 0))
         return state_rows(inputs, self._state_qubits, "inputs")

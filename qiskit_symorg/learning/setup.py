@@ -56,7 +56,7 @@ class Setup:
             raise InputError("model has no parametrised gate in its ansatz. Give one with weights to train.")
         if not isinstance(optimizer, Optimizer):
             raise InputError(f"optimizer is {optimizer!r}. Give SGD(rate) or Adam(rate).")
-        if not isinstance(gradient, SPSA) and gradient != "auto":
+        if not isinstance(gradient, SPSA) and str(gradient) != "auto":
             raise InputError(f"gradient is {gradient!r}. Give 'auto' or SPSA(step).")
         named = loss_named(loss)
         setup = cls(

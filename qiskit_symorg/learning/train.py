@@ -14,8 +14,8 @@ from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.acquisition import Acquisition, store_request
 from qiskit_symorg.devices.cost import Cost
-from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.learning.budget import check_budget, checked_execution
+from qiskit_symorg.devices.execution import Execution, checked_execution
+from qiskit_symorg.learning.budget import check_budget
 from qiskit_symorg.learning.descent import DivergenceError, History, descend
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.model import Model
@@ -96,12 +96,16 @@ def plan_training(
     seed: int | None = None,
     shots: int | None = None,
     hessians: bool = False,
+    directory: str | Path | None = None,
     execution: Execution | None = None,
 ) -> Cost:
-    """What the whole of `train` would take with these arguments. Nothing is sent."""
+    """What the whole of `train` would take with these arguments. Nothing is sent.
+
+    `directory` is neither read nor written; it is taken so that one set of arguments serves both calls.
+    """
     seed = draw_seed(0 if seed is None else seed)
     setup = Setup.checked(model, inputs, targets, optimizer, epochs, initial, loss, gradient, seed)
-    total = Rounds(_with_shots(setup, shots, hessians)).cost(backend, checked_execution(backend, execution))
+    total = Rounds(_with_shots(setup, shots, hessians)).cost(backend, checked_execution(execution))
     note = f"The {setup.updates + 1:,} rounds run one after another, since each needs the last one's result."
     return replace(total, notes=(note, *total.notes))
 
@@ -144,7 +148,7 @@ def _on_backend(
     execution: Execution | None,
     seed: int | None,
 ) -> Training:
-    execution = checked_execution(backend, execution)
+    execution = checked_execution(execution)
     first_round = Rounds(setup).plan(0, setup.first_weights())
     acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, seed)
     if acquisition.directory is None:

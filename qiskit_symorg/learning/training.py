@@ -134,7 +134,7 @@ class Training:
             descend(setup, history, setup.exact_terms)
         return Training(setup, history)
 
-    def lyapunov(self, *, burn_in: float = 0.2, simulated: bool = False) -> Spectrum:
+    def lyapunov(self, burn_in: float = 0.2, *, simulated: bool = False) -> Spectrum:
         """The optimiser's Lyapunov exponents per update, largest first, with intervals and a verdict.
 
         Args:

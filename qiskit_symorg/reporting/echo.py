@@ -62,7 +62,9 @@ class EchoSummary:
         otoc, reference, _ = self.estimates
         decayed = np.count_nonzero(np.isnan(otoc.value) & np.isfinite(reference.value))
         unreached = self.exact is None or np.isnan(self.exact.value).any()
+        folded = self.design.extrapolate
         remarks = {
+            "F is extrapolated towards no noise with echoes of three times the length.": folded,
             "The run is incomplete: these figures rest on the shots that have come back.": self.partial,
             "Readout errors are not mitigated: the calibration's shots are missing.": not self.mitigated,
             f"F is left out at {decayed} points where the reference echo is too weak to divide by.": decayed,

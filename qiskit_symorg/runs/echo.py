@@ -10,7 +10,7 @@ import numpy as np
 
 from qiskit_symorg.circuits.echo import butterfly_label
 from qiskit_symorg.circuits.segment import by_ansatz
-from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
 from qiskit_symorg.core.errors import InputError, finite_array, require_memory, whole_number
 from qiskit_symorg.core.plan import Request
 from qiskit_symorg.core.seeds import draw_seed
@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 _DEFAULT_STATES = 64
 _FEWEST_RANDOM_STATES = 8
 _FEWEST_SHOTS = 64
-_FEWEST_SHOTS_A_STATE = 4
+_FEWEST_SHOTS_A_STATE = {False: 4, True: 16}
+"""Without and with extrapolation."""
+_EXTRAPOLATING_SHOTS = 100_000
+"""With fewer, extrapolating adds about as much shot noise as it removes bias."""
 
 
 class Echo:
@@ -37,10 +40,12 @@ class Echo:
         trajectory: Its ansatz and weights give U. An encoder takes no part.
         butterfly: The Pauli string W: a label in Qiskit's order, a `Pauli`, or letters with their
             qubits, such as "X0".
-        shots: The total for one step. Readout calibration comes on top.
+        shots: The total for one step. Readout calibration comes on top: at most a quarter, or 200 shots.
         initial: The basis state to start in, as a bit string in Qiskit's order. By default F is
             averaged over basis states, since |0…0⟩ is the vacuum of every circuit that keeps charge.
         states: How many basis states each step draws for that average; by default 64, or all if fewer.
+        extrapolate: Whether a quarter of the shots run echoes of three times the length, to extrapolate F
+            to no noise. By default they do from 100,000 shots a step.
         times: The time of each step, for the plots and the growth rate; by default 0, 1, 2, …
         seed: For the basis states and simulated shots.
         title: For the report.
@@ -54,15 +59,14 @@ class Echo:
         shots: int = 4000,
         initial: str | None = None,
         states: int | None = None,
+        extrapolate: bool | None = None,
         times: Any = None,
         seed: int | None = None,
         title: str | None = None,
     ) -> None:
-        if not isinstance(trajectory, Trajectory):
-            raise InputError(
-                f"trajectory is of type {type(trajectory).__name__}. Give Trajectory(ansatz, weights)."
-            )
-        self.trajectory, self.title = _ansatz_alone(trajectory), title
+        if not isinstance(title, str | None):
+            raise InputError(f"title is {title!r}. Give a string.")
+        self.trajectory, self.title = _ansatz_alone(checked_trajectory(trajectory)), title
         self.seed = None if seed is None else draw_seed(seed)
         num_qubits, steps = trajectory.num_qubits, trajectory.num_steps
         shots = whole_number("shots", shots, minimum=_FEWEST_SHOTS)
@@ -75,8 +79,11 @@ class Echo:
             raise InputError(
                 f"initial is {initial!r}. Give a string of {num_qubits} bits, with qubit 0 last."
             )
-        states = _state_count(states, initial, num_qubits, shots)
-        self.design = EchoDesign(butterfly_label(butterfly, num_qubits), shots, states, initial)
+        if not isinstance(extrapolate, bool | np.bool_ | None):
+            raise InputError(f"extrapolate is {extrapolate!r}. Give True, False or None.")
+        folded = shots >= _EXTRAPOLATING_SHOTS if extrapolate is None else bool(extrapolate)
+        states = _state_count(states, initial, num_qubits, shots, _FEWEST_SHOTS_A_STATE[folded])
+        self.design = EchoDesign(butterfly_label(butterfly, num_qubits), shots, states, initial, folded)
         self.times = np.arange(float(steps)) if times is None else finite_array("times", times)
         if self.times.shape != (steps,) or (np.diff(self.times) <= 0).any():
             raise InputError(f"times has shape {self.times.shape}. Give {steps} rising numbers, one a step.")
@@ -125,19 +132,17 @@ def _ansatz_alone(trajectory: Trajectory) -> Trajectory:
     )
 
 
-def _state_count(states: int | None, initial: str | None, num_qubits: int, shots: int) -> int:
+def _state_count(states: int | None, initial: str | None, num_qubits: int, shots: int, fewest: int) -> int:
     if initial is not None:
         if states is not None:
             raise InputError(
                 "initial names one basis state and states asks for random ones. Give one of them."
             )
         return 1
-    affordable = shots // _FEWEST_SHOTS_A_STATE
+    affordable = shots // fewest
     if states is None:
         return min(_DEFAULT_STATES, 2**num_qubits, affordable)
     states = min(whole_number("states", states, min(_FEWEST_RANDOM_STATES, 2**num_qubits)), 2**num_qubits)
     if states > affordable:
-        raise InputError(
-            f"shots is {shots}, too few for {states} states. Give at least {_FEWEST_SHOTS_A_STATE * states}."
-        )
+        raise InputError(f"shots is {shots}, too few for {states} states. Give at least {fewest * states}.")
     return states

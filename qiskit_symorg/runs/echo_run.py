@@ -79,7 +79,10 @@ class EchoRun:
         return self._acquisition.provenance()
 
     def otoc(self, mitigate: bool = True) -> Estimate:
-        """F (steps, qubits): the echo over its reference. NaN where that decayed or shots are missing."""
+        """F (steps, qubits): the echo over its reference. NaN where that decayed or shots are missing.
+
+        Without `mitigate`, the readout is not corrected and nothing is extrapolated.
+        """
         return self._estimates(mitigate).otoc
 
     def reference(self, mitigate: bool = True) -> Estimate:

@@ -50,3 +50,8 @@ def test_one_coarse_step_keeps_the_symmetry():
 def test_bad_evolutions_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         ansatzes.evolution(4, **{"trotter_steps": 1} | options)
+
+
+def test_fields_go_by_axis():
+    with pytest.raises(ValueError, match="by axis"):
+        ansatzes.evolution(3, trotter_steps=1, fields=[1, 2, 3])

@@ -5,8 +5,11 @@ from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import (
     DensityMatrix,
+    SparseObservable,
     SparsePauliOp,
+    StabilizerState,
     Statevector,
+    random_clifford,
     random_density_matrix,
     random_hermitian,
     random_statevector,
@@ -213,3 +216,14 @@ def test_pitfall_bit_order():
 def test_bad_states_and_generators_are_refused(states, generator, message):
     with pytest.raises(so.InputError, match=message):
         so.index_of_states(states, so.U1(2), generator)
+
+
+@pytest.mark.parametrize("generator", ["IX", {"IX": 2}, SparseObservable("IX")], ids=str)
+def test_forms_of_the_states_and_the_generator(generator):
+    circuits = [random_clifford(2, seed=seed).to_circuit() for seed in range(3)]
+    expected = so.index_of_states(
+        [Statevector(circuit).data for circuit in circuits], so.U1(2), SparsePauliOp("IX").to_matrix()
+    )
+    found = so.index_of_states(map(StabilizerState, circuits), so.U1(2), generator)
+    assert found.psi.value == pytest.approx(expected.psi.value)
+    assert found.defect.value == pytest.approx(1 / np.sqrt(6))

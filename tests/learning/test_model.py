@@ -123,7 +123,17 @@ def test_pitfall_parameters_sorted_by_name():
 
 
 @pytest.mark.parametrize(
-    "observable", ["iz", {"IZ": 1}, Pauli("IZ"), SparseObservable("IZ"), np.diag([1, -1, 1, -1])]
+    "observable",
+    [
+        "iz",
+        ["IZ"],
+        {"IZ": 1},
+        Pauli("IZ"),
+        SparseObservable("IZ"),
+        np.diag([1, -1, 1, -1]),
+        np.diag([1, -1, 1, -1]).tolist(),
+        Pauli("IZ").to_matrix(sparse=True),
+    ],
 )
 def test_forms_of_the_observable(observable):
     model = so.Model(so.ansatzes.ry_encoder(2), observable)
@@ -138,6 +148,7 @@ def test_forms_of_the_observable(observable):
         ({"observable": "Z"}, "acts on 1 qubits and the ansatz has 2"),
         ({"observable": "II"}, "identity"),
         ({"observable": "AB"}, "observable cannot be read"),
+        ({"observable": ["IZ", "ZI"]}, "list of operators"),
         ({"observable": None}, "observable cannot be read"),
         ({"observable": {"IZ": np.nan}}, "observable"),
         ({"encoder": QuantumCircuit(3)}, "encoder has 3 qubits"),
@@ -148,6 +159,17 @@ def test_forms_of_the_observable(observable):
 def test_bad_models(arguments, message):
     with pytest.raises(so.InputError, match=message):
         so.Model(**({"ansatz": so.ansatzes.xy(2), "observable": "IZ"} | arguments))
+
+
+def test_rows_without_features_start_from_zero():
+    assert one_qubit_model().predict([1.0], [[], []]) == pytest.approx([np.cos(1)] * 2)
+
+
+def test_planning_takes_the_arguments_of_training(tmp_path):
+    options = {"optimizer": so.SGD(0.1), "epochs": 2, "backend": so.load_backend("aer"), "shots": 100}
+    cost = so.plan_training(one_qubit_model(), None, [0.3], **options, directory=tmp_path / "run")
+    assert cost.executions == so.plan_training(one_qubit_model(), None, [0.3], **options).executions
+    assert not (tmp_path / "run").exists()
 
 
 def test_inputs_cannot_be_trained_by_mistake():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
-from qiskit.quantum_info import Operator, Pauli
+from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, coherent_unitary_error, depolarizing_error
@@ -61,11 +61,54 @@ def test_a_noiseless_echo_agrees_with_dense_matrices(butterfly, initial):
 )
 def test_48_noisy_gates_stay_within_six_hundredths(backend):
     echo = so.Echo(so.Trajectory(CHAIN, WEIGHTS), "X0", shots=200_000, seed=2)
-    assert echo.plan(backend()).two_qubit_gates == 48
+    assert so.Echo(so.Trajectory(CHAIN, WEIGHTS), "X0").plan(backend()).two_qubit_gates == 48
     run, expected = echo.run(backend()), dense_otoc(CHAIN, WEIGHTS, "IIIX")
     assert abs(run.otoc().value - expected).max() < 0.06
     assert run.otoc().covers(expected).all()
     assert run.reference().value.min() < 0.97
+
+
+def test_extrapolation_removes_the_bias_of_the_division_at_large_weights():
+    weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (20, CHAIN.num_parameters))
+    echo = so.Echo(so.Trajectory(CHAIN, weights), "Z1", shots=200_000, initial="0101", seed=1)
+    backend, expected = noisy_cz(depolarizing_error(0.01, 2)), dense_otoc(CHAIN, weights, "IIZI", "0101")
+    run = echo.run(backend)
+    assert (
+        abs(run.otoc().value - expected).max() < 0.06 < abs(run.otoc(mitigate=False).value - expected).max()
+    )
+    assert run.otoc().covers(expected).mean() >= 0.95
+    cost = echo.plan(backend)
+    assert cost.two_qubit_gates == 3 * 48
+    assert 20 * 200_000 <= cost.executions <= 1.25 * 20 * 200_000
+
+
+def test_the_standard_error_of_an_extrapolation_is_its_scatter():
+    trajectory = so.Trajectory(CHAIN, np.tile(WEIGHTS[3], (100, 1)))
+    echo = so.Echo(trajectory, "X1", shots=20_000, initial="0101", extrapolate=True, seed=4)
+    otoc = echo.run(noisy_cz(depolarizing_error(0.01, 2))).otoc()
+    np.testing.assert_allclose(otoc.stderr.mean(axis=0), otoc.value.std(axis=0), rtol=0.25)
+
+
+def test_the_plain_echo_stands_where_the_folded_one_has_decayed():
+    echo = so.Echo(so.Trajectory(CHAIN, WEIGHTS), "X0", shots=20_000, states=8, extrapolate=True, seed=4)
+    run = echo.run(noisy_cz(depolarizing_error(0.05, 2)))
+    weak = run.reference().value < 0.3
+    assert np.isfinite(run.otoc().value[weak]).any()
+    np.testing.assert_allclose(run.otoc().value[weak], run.otoc(mitigate=False).value[weak])
+
+
+@pytest.mark.parametrize(
+    "butterfly",
+    ["y_1 z3", "-ZIYI", {1: "Y", 3: "Z"}, SparsePauliOp("ZIYI", -1), SparseObservable("ZIYI")],
+    ids=str,
+)
+def test_forms_of_the_butterfly(butterfly):
+    assert so.Echo(so.Trajectory(CHAIN, WEIGHTS), butterfly).design.butterfly == "ZIYI"
+
+
+def test_calibration_adds_at_most_a_quarter_to_a_single_step():
+    echo = so.Echo(so.Trajectory(CHAIN, WEIGHTS[1]), "X0", shots=20_000, initial="0101")
+    assert echo.plan(AerSimulator()).executions == 25_000
 
 
 def test_readout_is_mitigated_before_dividing():
@@ -159,9 +202,10 @@ def test_a_folder_reopens_resumes_and_reports(tmp_path):
         so.Echo(trajectory, "X1", states=8).run(backend, tmp_path / "run")
 
 
-def test_a_device_echo_is_twirled_and_survives_a_failed_job(ibm, tmp_path):
+@pytest.mark.parametrize("extrapolate", [False, True])
+def test_a_device_echo_is_twirled_and_survives_a_failed_job(ibm, tmp_path, extrapolate):
     ansatz, weights = ansatzes.xy(2, 1), [[0.8, 0.1, 0.2], [1.6, 0.3, 0.4]]
-    echo = so.Echo(so.Trajectory(ansatz, weights), "X0", shots=1024, seed=10)
+    echo = so.Echo(so.Trajectory(ansatz, weights), "X0", shots=1024, extrapolate=extrapolate, seed=10)
     ibm.failing = {1}
     echo.submit(ibm.backend, tmp_path / "run", so.Execution(max_job_executions=1024))
 
@@ -196,6 +240,11 @@ def test_the_light_cone_is_drawn_on_the_callers_axes():
         ({"butterfly": "X4"}, "from 0 to 3"),
         ({"butterfly": "X0 Z0"}, "each once"),
         ({"butterfly": "IIII"}, "identity"),
+        ({"butterfly": SparsePauliOp(["IIIX", "IIXI"])}, "4 letters"),
+        ({"butterfly": SparsePauliOp("IIIX") * Parameter("c")}, "coefficients"),
+        ({"extrapolate": "no"}, "True, False or None"),
+        ({"extrapolate": True, "states": 16, "shots": 100}, "at least 256"),
+        ({"title": 3}, "Give a string"),
         ({"initial": "012"}, "4 bits"),
         ({"initial": "0000", "states": 8}, "Give one of them"),
         ({"shots": 10}, "at least 64"),

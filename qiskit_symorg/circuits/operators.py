@@ -1,0 +1,46 @@
+"""Operators on qubits, however they are given, as sums of Pauli strings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
+from scipy.sparse import issparse
+
+from qiskit_symorg.core.errors import InputError, finite_array
+
+Symbolic = SparsePauliOp | SparseObservable | Pauli | str | Mapping
+"""The forms that name their Pauli strings, and so need no matrix."""
+
+
+def operator_matrix(operator: Any, name: str) -> np.ndarray:
+    """The entries of an `Operator`, or of a dense or sparse matrix."""
+    return finite_array(name, operator.toarray() if issparse(operator) else operator, complex)
+
+
+def pauli_terms(operator: Any, name: str) -> SparsePauliOp:
+    """Read a Qiskit operator, a matrix, a Pauli label or {label: coefficient}, with finite coefficients."""
+    try:
+        terms = _converted(operator, name)
+    except (QiskitError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} cannot be read as one operator on qubits ({error}). Give a SparsePauliOp, "
+            "a Pauli label such as 'IIIZ', {label: coefficient}, or a matrix."
+        ) from None
+    return SparsePauliOp(terms.paulis, finite_array(f"{name}'s coefficients", terms.coeffs, complex))
+
+
+def _converted(operator: Any, name: str) -> SparsePauliOp:
+    if isinstance(operator, SparseObservable):
+        return SparsePauliOp.from_sparse_observable(operator)
+    if isinstance(operator, Mapping):
+        return SparsePauliOp.from_list([(str(label).upper(), value) for label, value in operator.items()])
+    if isinstance(operator, Symbolic):
+        return SparsePauliOp(operator.upper() if isinstance(operator, str) else operator)
+    # Qiskit's estimators read a list as one output for each entry, where SparsePauliOp would add them up.
+    if isinstance(operator, list | tuple) and any(isinstance(entry, Symbolic) for entry in operator):
+        if len(operator) > 1:
+            raise TypeError("it is a list of operators; add them up, or choose one")
+        return _converted(operator[0], name)
+    return SparsePauliOp.from_operator(Operator(operator_matrix(operator, name)), atol=0, rtol=0)
