@@ -56,7 +56,8 @@ def describe(index: Index, provenance: Mapping[str, Any]) -> str:
     return " · ".join(parts + ["partial data"] * index.partial)
 
 
-def _psi(index: Index) -> Estimate | str:
+def psi_or_bounds(index: Index) -> Estimate | str:
+    """Ψ_G, or the range that remains where it was not measured."""
     low, high = index.psi_bounds
     return index.psi or f"{np.floor(100 * low) / 100:.2f}–{np.ceil(100 * high) / 100:.2f}"
 
@@ -67,9 +68,11 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         remark = "what the device keeps" if comparison.ideal else "an upper bound"
         yield Headline(FIELD_TITLES["psi_device"], device.psi_device, remark)
     remark = "noise can raise it" if device.psi else "the range that remains"
-    yield Headline(FIELD_TITLES["psi"], _psi(device), remark)
+    yield Headline(FIELD_TITLES["psi"], psi_or_bounds(device), remark)
     if comparison.ideal:
-        yield Headline(f"Ideal {FIELD_TITLES['psi']}", _psi(comparison.ideal), "exact, without noise")
+        yield Headline(
+            f"Ideal {FIELD_TITLES['psi']}", psi_or_bounds(comparison.ideal), "exact, without noise"
+        )
     if device.device_defect:
         yield Headline(FIELD_TITLES["device_defect"], device.device_defect, "0 is perfect, 1 is pure noise")
     if device.relative_defect and device.field_order[2] == "relative_defect":

@@ -11,7 +11,7 @@ from qiskit_symorg.index.record import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.cells import cell_text, text_table
 from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.report import describe
+from qiskit_symorg.reporting.report import describe, psi_or_bounds
 from qiskit_symorg.reporting.sections import FigureSection, Numbers, Section, TableSection, TextSection
 from qiskit_symorg.reporting.style import new_figure
 
@@ -44,7 +44,13 @@ class SideBySide:
     def _summary(self) -> Numbers:
         psi_device, psi, defect = (FIELD_TITLES[name] for name in ("psi_device", "psi", "device_defect"))
         rows = [
-            (name, run.device.psi_device, run.device.psi, run.reference("psi"), run.device.device_defect)
+            (
+                name,
+                run.device.psi_device,
+                psi_or_bounds(run.device),
+                run.ideal and psi_or_bounds(run.ideal),
+                run.device.device_defect,
+            )
             for name, run in self.comparisons.items()
         ]
         return Numbers(("Run", psi_device, psi, "Ideal", defect), rows)

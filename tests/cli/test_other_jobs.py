@@ -45,6 +45,10 @@ def test_imported_shots_need_no_group_and_can_be_scored_under_any(symorg, undraw
     again = symorg("analyze", "run", "--symmetry", "Parity", "--out", "pages", "--json").json
     assert sorted(again["device"]["populations"]["value"][0]) == pytest.approx([0.3, 0.7])
     assert Path("pages/report.html").is_file()
+    symorg("import", "counts.json", "--out", "other")
+    row = symorg("compare", "run", "other").out.splitlines()[1]
+    shown = [float(bound) for bound in row.split()[2].split("–")]
+    assert shown == pytest.approx(result.json["device"]["psi_bounds"], abs=0.01)
 
 
 def test_unlike_jobs_in_one_zip_become_separate_runs(symorg, undrawn, shared):
