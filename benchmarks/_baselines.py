@@ -4,16 +4,18 @@ import numpy as np
 
 from qiskit_symorg.index.score import score
 from qiskit_symorg.index.state_statistics import matrix_statistics
+from qiskit_symorg.protocols.choice import EXTRA_SHARE
 
 
 def linear_inversion(device, shots, rng):
-    """(steps, 2ⁿ, 2ⁿ) with all `shots` on Pauli bases, and readout error undone with its true rates."""
+    """(steps, 2ⁿ, 2ⁿ) with all `shots` on Pauli bases, and a readout calibration as long as ours."""
     n, bases = device.n, 3**device.n
-    flip_up, flip_down = device.readout
-    confusion = np.array([[1 - flip_up, flip_down], [flip_up, 1 - flip_down]])
+    calibration = int(EXTRA_SHARE * shots * len(device.states)) // 4
     paulis = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-    signs = np.array([1, -1]) @ np.linalg.inv(confusion)
-    duals = (np.eye(2) / 3 + signs[None, :, None, None] * paulis[:, None]) / 2
+    duals = []
+    for flip_up, flip_down in rng.binomial(calibration, device.readout, (n, 2)) / calibration:
+        signs = np.array([1, -1]) @ np.linalg.inv([[1 - flip_up, flip_down], [flip_up, 1 - flip_down]])
+        duals.append((np.eye(2) / 3 + signs[None, :, None, None] * paulis[:, None]) / 2)
     each = shots // bases + (np.arange(bases) < shots % bases)
     matrices = []
     for table in device.pauli_tables:
@@ -24,7 +26,7 @@ def linear_inversion(device, shots, rng):
             (3,) * n + (2,) * n
         )
         for left in range(n, 0, -1):
-            tensor = np.tensordot(tensor, duals, axes=([0, left], [0, 1]))
+            tensor = np.tensordot(tensor, duals[left - 1], axes=([0, left], [0, 1]))
         matrices.append(tensor.transpose(*range(0, 2 * n, 2), *range(1, 2 * n, 2)).reshape(2**n, 2**n))
     return np.array(matrices)
 

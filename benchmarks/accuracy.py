@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--baseline-seeds", type=int, default=200, help="Divided by 3 a qubit above 5.")
-    parser.add_argument("--states-seed", type=int, default=2027, help="Draws other trajectories.")
+    parser.add_argument("--states-seed", type=int, default=2028, help="Draws other trajectories.")
     options = parser.parse_args()
     if options.quick:
         options.steps, options.seeds, options.baseline_seeds = 3, 2, 2

@@ -37,10 +37,12 @@ def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = 
 
 def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
     """Return a copy of `values` as an array, if it is rectangular and every entry is finite."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries. Fill them in, or leave them out.")
     try:
         real = dtype is float and isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
         array = np.array(values, dtype=float if real else complex)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
     if not np.isfinite(array).all():
         position = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])

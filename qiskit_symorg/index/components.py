@@ -8,6 +8,8 @@ from qiskit_symorg.index.roots import sum_of_roots
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 
 _ROUNDING = 1e-12
+_PURITY_SPREAD = 0.1
+"""Small sectors tend to be purer than large ones, and there are too few sectors for the data to show it."""
 _EMPTY_BELOW = 1.65
 """Standard errors below which a population is taken as 0."""
 _OCCUPIED_ABOVE = 3.5
@@ -102,7 +104,7 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
     )
     caps = Sampled(np.maximum(mean.value, 0) ** 2, np.maximum(mean.resamples, 0) ** 2)
     unseen = 3 * statistics.resolution / len(statistics.populations.value)
-    total = sum_of_roots(squares, caps, _generous(mean, unseen).resamples ** 2)
+    total = sum_of_roots(squares, caps, _generous(mean, unseen).resamples ** 2, _PURITY_SPREAD)
     shares = np.maximum(share.resamples, _ROUNDING)
     order = Bracket(
         total.value / share.value, total.draws / shares, total.lower / shares, total.upper / shares

@@ -201,6 +201,8 @@ class Index:
         """The same data under other weights."""
         if not isinstance(scoring, Scoring):
             raise InputError(f"scoring must be a Scoring, such as Scoring(gamma=1), but is {scoring!r}.")
+        if scoring == self.scoring:
+            return self
         rescored = replace(self, scoring=scoring, ideal=self.ideal and self.ideal.rescore(scoring))
         vars(rescored)["_terms"] = self._terms  # The costly part does not depend on the scoring.
         return rescored

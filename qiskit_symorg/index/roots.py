@@ -12,26 +12,25 @@ from qiskit_symorg.index.statistics import Sampled
 _TINY = 1e-30
 _CHORD_BELOW = 3.0
 """Standard errors of a term, within which its cap must lie for the chord to be the better bound."""
-_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
-def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray) -> Bracket:
+def sum_of_roots(squares: Sampled, caps: Sampled, ceilings: np.ndarray, least_spread: float = 0.0) -> Bracket:
     """Estimate Σ √θ, averaged over steps.
 
     Args:
         squares: (steps, terms): unbiased estimates of θ.
         caps: The most that each θ can be, as best estimated.
         ceilings: Resamples of the caps that err high.
+        least_spread: How much the ratios θ/cap are taken to differ even if the data cannot show it.
     """
     if not squares.variance.any():
         return Bracket.fixed(float(_total(np.sqrt(np.maximum(squares.value, 0)))))
     # One variance for all steps of a term: weights that follow each step's own noise would be biased.
     variance = np.broadcast_to(squares.variance.mean(axis=0) + _TINY, squares.value.shape)
-    pooled, spread, own_weight = _pool(squares.value, caps.value, variance)
-    value = _expected_roots(pooled, spread, caps.value)
+    pooled, spread, own_weight = _pool(squares.value, caps.value, variance, least_spread)
+    value = _roots(pooled, caps.value)
     # A resample carries the noise of the data and its own.
-    ratios, spreads, _ = _pool(squares.resamples, caps.resamples, 2 * variance)
-    draws = _expected_roots(ratios, spreads, caps.resamples)
+    draws = _roots(_pool(squares.resamples, caps.resamples, 2 * variance, least_spread)[0], caps.resamples)
 
     # Terms whose noise dwarfs their cap add only scatter, so they fall back on the bounds 0 and √cap.
     ceiling = ceilings.mean(axis=0)
@@ -52,7 +51,9 @@ def _total(terms: np.ndarray) -> np.ndarray:
     return terms.sum(axis=-1).mean(axis=-1)
 
 
-def _pool(squares: np.ndarray, caps: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
+def _pool(
+    squares: np.ndarray, caps: np.ndarray, variance: np.ndarray, least_spread: float
+) -> tuple[np.ndarray, ...]:
     """Shrink each ratio θ/cap towards the mean of all, as far as their scatter is explained by noise.
 
     This is a random-effects model with the DerSimonian–Laird estimate of the true scatter. Returns the
@@ -71,7 +72,7 @@ def _pool(squares: np.ndarray, caps: np.ndarray, variance: np.ndarray) -> tuple[
     excess = overall(weight * (residual - 1 + precision / total))
     chance = 2 * np.sqrt(2 * overall(weight**2))
     leverage = overall(weight * precision * (1 - precision / total)) + _TINY
-    scatter = np.minimum(np.where(excess > chance, excess, 0) / leverage, 1)
+    scatter = np.clip(np.where(excess > chance, excess, 0) / leverage, least_spread**2, 1)
 
     marginal = variance + scatter * caps**2
     mean = overall(caps * squares / marginal) / (overall(caps**2 / marginal) + _TINY)
@@ -80,13 +81,9 @@ def _pool(squares: np.ndarray, caps: np.ndarray, variance: np.ndarray) -> tuple[
     return mean + gain * (squares - mean * caps), np.sqrt(scatter * variance / marginal), own_weight
 
 
-def _expected_roots(ratios: np.ndarray, spread: np.ndarray, caps: np.ndarray) -> np.ndarray:
-    roots = sum(
-        weight * np.sqrt(np.clip(ratios + node * spread, 0, 2))
-        for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True)
-    )
+def _roots(ratios: np.ndarray, caps: np.ndarray) -> np.ndarray:
     # Capping each term would bias a pure state's sum low, so the cap falls on the sum.
-    return np.minimum(_total(roots * np.sqrt(caps)), _total(np.sqrt(caps)))
+    return np.minimum(_total(np.sqrt(np.clip(ratios, 0, 2) * caps)), _total(np.sqrt(caps)))
 
 
 def _signed_root(values: np.ndarray) -> np.ndarray:

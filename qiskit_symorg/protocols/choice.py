@@ -39,24 +39,28 @@ def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
         return replace(
             PROTOCOLS[name].design(goal), reason=f'"{name}" was asked for: {PROTOCOLS[name].summary}.'
         )
-    designs, refusals = [], {}
+    designs, refusals, passed_over = [], {}, ""
     for protocol in PROTOCOLS.values():
         try:
             design = protocol.design(goal)
         except InputError as error:
             refusals[protocol.name] = error
             continue
-        # Each two distinct circuits would have to be compiled together.
-        if protocol.copies == 1 or (
-            len(goal.trajectory.segments) == 1 and fits(protocol.copies * goal.num_qubits)
-        ):
+        width = protocol.copies * goal.num_qubits
+        if protocol.copies > 1 and len(goal.trajectory.segments) > 1:
+            passed_over = f' "{protocol.name}" would have to compile each two of the circuits together.'
+        elif protocol.copies > 1 and not fits(width):
+            passed_over = (
+                f' "{protocol.name}" would need {width} qubits, too many for this backend to run quickly.'
+            )
+        else:
             designs.append(design)
     if not designs:
         raise refusals["shadows"]
     best, *others = sorted(designs, key=lambda design: design.expected_error)
     reason = f'"{best.protocol}" measures {PROTOCOLS[best.protocol].summary}'
     if best.protocol == "populations":
-        reason += ": no protocol that fits would learn anything of D from these shots."
+        reason += ": no protocol that fits would learn anything of D from these shots." + passed_over
     else:
         rivals = [
             f'"{d.protocol}" {d.expected_error / best.expected_error:.2g} times'

@@ -112,7 +112,7 @@ def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution) -
     """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
     values = []
     for pilot in range(_PILOTS):
-        seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
+        seeded = replace(experiment, probes=False, seed=child_seed(experiment.seed or 0, "pilot", pilot))
         psi = seeded.run(backend, execution=execution).index().psi
         if psi is None:
             return None

@@ -64,7 +64,7 @@ class Run:
             symmetry=symmetry.to_dict(), title=title, scoring=asdict(scoring or Scoring())
         )
         run = cls(store_request(request, directory))
-        run._indices[True] = index
+        run._indices[True] = index.rescore(run.scoring)
         return run
 
     @property
@@ -157,8 +157,7 @@ class Run:
                 if self._imported
                 else self._measured(mitigate)
             )
-            self._indices[mitigate] = analyse
-        self._indices[mitigate] = self._indices[mitigate].rescore(self.scoring)
+            self._indices[mitigate] = analyse.rescore(self.scoring)
         return self._indices[mitigate]
 
     def _measured(self, mitigate: bool) -> Index:
@@ -166,7 +165,7 @@ class Run:
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
         probes = probe_statistics(outcome, found.trajectory, self.symmetry, mitigate)
         steps, notes = outcome.data.num_steps, list(found.notes)
-        exact: Index | None = self._ideal
+        exact: Index | None = self._ideal.rescore(Scoring())
         if steps < found.trajectory.num_steps:
             exact = None
             notes.append(
