@@ -1,11 +1,13 @@
 """Circuits from OpenQASM 2, OpenQASM 3 and QPY files."""
 
+import contextlib
+import io
 import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qpy
+from qiskit import QuantumCircuit, qasm2, qasm3, qpy
 from qiskit.circuit import (
     CircuitInstruction,
     Gate,
@@ -88,9 +90,8 @@ def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
 
 
 def _parse_qasm3(text: str) -> QuantumCircuit:
-    from qiskit_symorg.storage.qasm3_parser import parse_qasm3  # The grammar is slow to load.
-
-    return parse_qasm3(text)
+    with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
+        return qasm3.loads(text)
 
 
 def _parse_error(path: Path, text: str, error: Exception) -> InputError:

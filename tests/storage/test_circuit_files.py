@@ -3,7 +3,6 @@ import pytest
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import PauliEvolutionGate, XXPlusYYGate
-from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 from qiskit.transpiler import CouplingMap
 
@@ -11,7 +10,6 @@ from qiskit_symorg import Trajectory
 from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.storage.circuit_files import read_circuit
-from qiskit_symorg.storage.qasm3_parser import parse_qasm3
 from qiskit_symorg.storage.value_files import read_values
 
 QASM2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'
@@ -139,13 +137,6 @@ def test_a_broken_program_names_the_cause(tmp_path, capsys, text, message):
     with pytest.raises(InputError, match=message):
         loaded(tmp_path, text)
     assert capsys.readouterr().err == ""
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_fast_parser_agrees_with_qiskits(seed):
-    body = qasm3.dumps(random_circuit(3, 4, measure=True, seed=seed))
-    text = body + "ctrl @ inv @ rx(-pi / 2 * 3 + 1) q[0], q[2];\ngphase(0.5);"
-    assert qasm3.dumps(parse_qasm3(text)) == qasm3.dumps(qasm3.loads(text))
 
 
 def test_a_routed_circuit_with_no_measurements_needs_qpy(tmp_path):
