@@ -85,6 +85,7 @@ class EchoTable(Table):
     initial: str | None = None
     states: Whole | None = None
     times: list[Real] | None = None
+    extrapolate: bool | None = None
 
 
 class TrainingTable(Table):

@@ -125,6 +125,14 @@ class Acquisition:
         """What the caller stored beside the round's plan."""
         return self._ledger(round).details
 
+    def annotate(self, changes: dict[str, Any], round: int = 0) -> None:
+        """Replace some of the round's details."""
+        if self.details(round) | changes != self.details(round):
+            with self._store.locked():
+                ledger = self._ledger(round)
+                ledger.details.update(changes)
+                self._store.save(ledger)
+
     def shots(self, round: int = 0) -> dict[str, Shots]:
         """The stored shots of each task, with counts of 0 where a job is missing."""
         stored = (self._store.get(job.shots) for job in self._ledger(round).jobs if job.shots)

@@ -89,10 +89,10 @@ def check_simulable(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> N
     _check_size(plan)
     if has_known_noise(backend):
         channels = _checked_channels(compiled, backend)
-        if (hours := simulation_work(plan, compiled, backend) / 3.6e12) > 0.5:
+        if (minutes := simulation_work(plan, compiled, backend) / 6e10) > 2:
             warnings.warn(
-                f"This simulation may take around {hours:,.1f} hours on one core. Gate noise is quick on up "
-                f"to {_QUICK_NOISY_QUBITS} qubits, and readout error alone at any width.",
+                f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick "
+                f"on up to {_QUICK_NOISY_QUBITS} qubits, and readout error alone at any width.",
                 stacklevel=2,
             )
         for tasks in _by_circuit(plan, compiled, Execution()):

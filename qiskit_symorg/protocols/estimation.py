@@ -21,6 +21,7 @@ from qiskit_symorg.symmetries.base import CountingRule, Symmetry
 
 MAX_TOMOGRAPHY_QUBITS = 12
 COUNTING_BATCHES = 32
+_IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
 _FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
 _HARMLESS_AMPLIFICATION = 3.0
 """Up to this growth in variance, the unbiased readout inverse is used as it is."""
@@ -97,7 +98,7 @@ def sector_statistics(
             f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds."
         )
         if not data.direct and not only_counts:
-            notes.append("If the bases were drawn at random, say so with random_bases=True.")
+            notes.append(_IF_RANDOM)
     return replace(statistics, notes=(*statistics.notes, *notes))
 
 
@@ -107,10 +108,7 @@ def _too_few_shots(tomography: Sequence[Readings], symmetry: Symmetry) -> str:
     step = int(np.argmin(list(map(capacity, tomography))))
     if tomography[step].random:
         return f"Step {step} has {capacity(tomography[step])} random bases; error bars need {FEWEST_BATCHES}."
-    return (
-        f"Step {step} has no basis with {FEWEST_BATCHES} shots, which error bars need. "
-        "If the bases were drawn at random, say so with random_bases=True."
-    )
+    return f"Step {step} has no basis with {FEWEST_BATCHES} shots, which error bars need. {_IF_RANDOM}"
 
 
 def _direct_readings(data: ShotData, rule: CountingRule | None) -> Sequence[Readings]:
@@ -222,6 +220,6 @@ def _missing_bases(steps: Sequence[Readings], symmetry: Symmetry) -> str:
     step = int(np.argmin([len(step.counts) for step in steps]))
     return (
         f"The bases do not determine the populations of {symmetry!r}; step {step} has "
-        f"{len(steps[step].counts)}. Give every step {wanted}, with at least {FEWEST_BATCHES} shots, "
-        "or pass random_bases=True if the bases were drawn at random."
+        f"{len(steps[step].counts)}. Give every step {wanted}, with at least {FEWEST_BATCHES} shots. "
+        f"{_IF_RANDOM}"
     )

@@ -132,12 +132,13 @@ class Experiment:
     ) -> Run:
         """Send the jobs without waiting. On a folder of the same request, send only what is missing."""
         acquisition = Acquisition.begin(self.to_request(), backend, directory, execution, self.seed)
+        presentation = {"title": self.title, "scoring": asdict(self.scoring)}
         if acquisition.rounds:
+            acquisition.annotate(presentation)
             acquisition.submit()
         else:
             plan, design = self._plan(backend, acquisition.seed)
-            details = {"design": design.to_dict(), "title": self.title, "scoring": asdict(self.scoring)}
-            acquisition.submit(plan, details=details)
+            acquisition.submit(plan, details={"design": design.to_dict(), **presentation})
         return Run(acquisition, self)
 
     def run(

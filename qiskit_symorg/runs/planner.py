@@ -20,9 +20,8 @@ from qiskit_symorg.protocols.base import Design
 if TYPE_CHECKING:
     from qiskit_symorg.runs.experiment import Experiment
 
-_PILOTS = 16
-_ROUNDS = 5
-_TOLERANCE = 1.15
+_ROUGH_PILOTS, _FINAL_PILOTS = range(6), range(6, 54)
+_ROUGH_ROUNDS = 5
 _FEWEST_SHOTS = 500
 _MOST_PILOT_SHOTS = 2_000_000
 """Over all steps. Beyond this, the error is taken to fall as 1/√shots."""
@@ -75,32 +74,37 @@ def shots_for(
     stand_in = local_stand_in(backend)
     local = replace(execution or Execution(), max_seconds=None)
     most = max(_MOST_PILOT_SHOTS // experiment.trajectory.num_steps, experiment.shots)
+
+    def trial(shots: int, pilots: range) -> float | None:
+        return _scatter(replace(experiment, shots=shots), stand_in, local, pilots)
+
+    def enough(shots: int, error: float) -> int:
+        return max(_fewest_shots(experiment), int(np.ceil(shots * (error / wanted) ** 2)))
+
     shots = experiment.shots
-    for _ in progress(range(_ROUNDS), "Simulating pilot runs"):
-        tried, error = shots, _scatter(replace(experiment, shots=shots), stand_in, local)
-        if error is None:
-            # "auto" gives up on D when shots are scarce, so more of them may bring it back.
-            if experiment.protocol != "auto" or shots == most:
-                raise InputError(
-                    "This experiment does not measure Ψ_G, so stderr cannot be planned. See plan().reason."
-                )
-            shots = min(8 * shots, most)
-            continue
-        needed = max(_fewest_shots(experiment), int(np.ceil(tried * (error / wanted) ** 2)))
-        # The error can fall faster than 1/√shots, so large steps are taken in parts.
-        shots = min(int(np.clip(needed, tried / 8, tried * 8)), most)
-        if 1 / _TOLERANCE**2 < shots / tried < _TOLERANCE**2:
+    for _ in range(_ROUGH_ROUNDS):
+        error, tried = trial(shots, _ROUGH_PILOTS), shots
+        if error is None and experiment.protocol != "auto":
             break
-    if error is None:
-        raise InputError(
-            "No affordable number of shots measures Ψ_G at this size, so stderr cannot be planned."
+        # "auto" gives up on D when shots are scarce, so more may bring it back. And the error can fall
+        # faster than 1/√shots, so large steps are taken in parts.
+        shots = min(
+            int(np.clip(np.inf if error is None else enough(tried, error), tried / 8, tried * 8)), most
         )
+        if 0.5 < shots / tried < 2:
+            break
+    # Fresh pilots decide, since the rough ones stop as soon as they happen to agree.
+    if (error := trial(shots, _FINAL_PILOTS)) is None:
+        raise InputError(
+            "This experiment does not measure Ψ_G, so stderr cannot be planned. See plan().reason."
+        )
+    needed = enough(shots, error)
     if needed > MAX_SHOTS_PER_STEP:
         raise InputError(
             f"stderr={stderr} would take about {needed:.1e} shots a step, above the limit of "
             f"{MAX_SHOTS_PER_STEP:,}. Ask for a larger one."
         )
-    return replace(experiment, shots=needed), error * float(np.sqrt(tried / needed))
+    return replace(experiment, shots=needed), error * float(np.sqrt(shots / needed))
 
 
 def _fewest_shots(experiment: Experiment) -> int:
@@ -108,10 +112,10 @@ def _fewest_shots(experiment: Experiment) -> int:
     return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
 
 
-def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution) -> float | None:
+def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution, pilots: range) -> float | None:
     """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
     values = []
-    for pilot in range(_PILOTS):
+    for pilot in progress(pilots, "Simulating pilot runs"):
         seeded = replace(experiment, probes=False, seed=child_seed(experiment.seed or 0, "pilot", pilot))
         psi = seeded.run(backend, execution=execution).index().psi
         if psi is None:

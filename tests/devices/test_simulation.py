@@ -378,7 +378,7 @@ def test_what_will_not_fit_is_refused_before_any_work():
 
 def test_hours_of_simulation_are_announced():
     plan, backend = Plan((random_task(xy_layers(40), 10, 0, 100_000),)), Noise(dephasing=0.01).backend(40)
-    with pytest.warns(UserWarning, match="hours"):
+    with pytest.warns(UserWarning, match="minutes on one core"):
         check_simulable(plan, compile_plan(plan, backend), backend)
 
 

@@ -52,6 +52,15 @@ def test_shots_stay_within_the_budget_and_extras_within_a_quarter(protocol):
     assert 20_000 < executions() <= 25_000
 
 
+def test_a_new_title_and_scoring_resume_the_folder_and_are_kept(tmp_path):
+    first = so.Experiment(XY, so.U1(3), title="First").run(AER, tmp_path)
+    scoring = so.Scoring(multiplicity_share=0)
+    so.Experiment(XY, so.U1(3), title="Second", scoring=scoring).run(AER, tmp_path)
+    reopened = so.Run.open(tmp_path)
+    assert reopened.title == "Second"
+    assert reopened.compare().to_dict() == first.compare(scoring=scoring).to_dict()
+
+
 def test_a_seed_repeats_the_run_and_another_does_not():
     values = [
         so.Experiment(XY, so.U1(3), protocol="shadows", seed=seed).run(AER).index().psi.value
