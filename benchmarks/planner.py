@@ -39,18 +39,19 @@ def trajectory(group, n, kind):
     return so.Trajectory(ansatz, weights, encoder=so.ansatzes.ry_encoder(n), inputs=inputs)
 
 
-def table(cases, seeds):
+def table(cases, seeds, first_seed):
     titles = "Protocol", "Shots a step", "Wanted", "Promised", "Occurred", "Over promised", "CPU s to plan"
     yield header("Group", "Trajectory", "Backend", *titles)
     ratios = []
     for group, n, kind, device, wanted in cases:
         noise = so.Noise(depolarizing=0.01, readout=(0.01, 0.04))
         backend = noise.backend(n) if device == "noise" else so.load_backend(device)
-        experiment = so.Experiment(trajectory(group, n, kind), group(n), seed=0)
+        experiment = so.Experiment(trajectory(group, n, kind), group(n), seed=first_seed)
         start = time.process_time()
         plan = experiment.plan(backend, stderr=wanted)
         seconds = time.process_time() - start
-        runs = (replace(experiment, shots=plan.shots, seed=1 + seed).run(backend) for seed in range(seeds))
+        later = range(first_seed + 1, first_seed + 1 + seeds)
+        runs = (replace(experiment, shots=plan.shots, seed=seed).run(backend) for seed in later)
         scatter = np.std([run.index().psi.value for run in runs], ddof=1)
         ratios.append(scatter / plan.expected_stderr)
         errors = (f"{error:.4f}" for error in (wanted, plan.expected_stderr, scatter))
@@ -65,8 +66,10 @@ def table(cases, seeds):
 def main():
     parser = argument_parser(__file__, __doc__)
     parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("--first-seed", type=int, default=1000, help="the planner's; the runs take the next")
     options = parser.parse_args()
-    publish(table(CASES[:1], 4) if options.quick else table(CASES, options.seeds), options.out)
+    cases, seeds = (CASES[:1], 4) if options.quick else (CASES, options.seeds)
+    publish(table(cases, seeds, options.first_seed), options.out)
 
 
 if __name__ == "__main__":
