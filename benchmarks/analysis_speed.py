@@ -165,8 +165,9 @@ def speed_table(path, widths, steps, peer_python):
                 times = [count * side["seconds"] for side in peers]
                 cells = [f"{seconds:.3g}" for seconds in times] or ["not run"] * len(PEERS)
                 yield row(n, group, count, f"{own:.3g}", *cells, f"{min(times) / own:.0f}" if times else "")
-    slices = ", ".join(f"{PEER_BASES[n]} bases at {n} qubits" for n in widths)
-    yield f"\nThe peers ran on one step's {slices}, and their times are scaled from that."
+    if peer_python:
+        slices = ", ".join(f"{PEER_BASES[n]} bases at {n} qubits" for n in widths)
+        yield f"\nThe peers ran on one step's {slices}, and their times are scaled from that."
 
 
 def memory_table(path):
