@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmarks
 
 demo: $(VENV)/installed
 	test -f starter/experiment.toml || $(BIN)/symorg example starter
@@ -17,6 +17,20 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers pin their own versions of shared libraries, so they get an environment of their own.
+PEERS = $(VENV)/peers
+benchmarks: $(VENV)/installed $(PEERS)/installed
+	set -e; export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1; \
+	for script in benchmarks/[!_]*.py; do \
+	    echo "## $$script"; \
+	    $(BIN)/python $$script $$(grep -q -e --peer-python $$script && echo --peer-python $(PEERS)/bin/python); \
+	done
+
+$(PEERS)/installed:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet pennylane pennylane-catalyst qiskit-experiments
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
