@@ -1,4 +1,4 @@
-"""The error of Ψ_G at equal shots against linear inversion and its projection, and the intervals' coverage."""
+"""The error of Ψ_G against linear inversion and its projection at equal shots, and its coverage."""
 
 import argparse
 import csv
