@@ -1,11 +1,10 @@
 """The error of Ψ_G against linear inversion and its projection at equal shots, and its coverage."""
 
-import argparse
 import csv
-from pathlib import Path
 
 import numpy as np
 from _baselines import linear_inversion, nearest_states, plug_in_psi
+from _harness import argument_parser, header, rms, row
 from _states import KINDS, DenseDevice, trajectory_states
 
 import qiskit_symorg as so
@@ -27,9 +26,9 @@ def cases(quick):
             (so.U1, 8, "auto"),
             (so.SU2, 8, "auto"),
         ]
-    for row, (group, qubits, protocol) in enumerate(sizes):
+    for size, (group, qubits, protocol) in enumerate(sizes):
         for column, kind in enumerate(KINDS):
-            yield group, qubits, kind, protocol, READOUT if (row + column) % 2 else (0, 0)
+            yield group, qubits, kind, protocol, READOUT if (size + column) % 2 else (0, 0)
 
 
 def measure(group, qubits, kind, protocol, readout, options):
@@ -66,30 +65,23 @@ def measure(group, qubits, kind, protocol, readout, options):
     }
 
 
-def rms(values, axis=None):
-    return np.sqrt(np.mean(np.square(values), axis=axis))
-
-
-def table_row(cells):
-    return "| " + " | ".join(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
-
-
 def summarise(name, rows):
     """Pooled as root mean squares, against the better baseline of each case."""
-    errors, best = [row["error"] for row in rows], [min(row["inversion"], row["projection"]) for row in rows]
+    errors, best = (
+        [case["error"] for case in rows],
+        [min(case["inversion"], case["projection"]) for case in rows],
+    )
     print(
         f"{name}: error {rms(errors):.4f}, baseline {rms(best):.4f}, ratio {rms(best) / rms(errors):.1f}; "
         f"worst case ratio {np.min(np.divide(best, errors)):.1f}; "
-        f"half-width over error {rms([row['half-width'] for row in rows]) / rms(errors):.1f}; "
-        f"least coverage {min(row['coverage'] for row in rows):.1%}, "
-        f"of a component {min(row['least component coverage'] for row in rows):.1%}"
+        f"half-width over error {rms([case['half-width'] for case in rows]) / rms(errors):.1f}; "
+        f"least coverage {min(case['coverage'] for case in rows):.1%}, "
+        f"of a component {min(case['least component coverage'] for case in rows):.1%}"
     )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/accuracy"))
-    parser.add_argument("--quick", action="store_true")
+    parser = argument_parser(__file__, __doc__)
     parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--baseline-seeds", type=int, default=200, help="Divided by 3 a qubit above 5.")
@@ -102,11 +94,11 @@ def main():
     for case in cases(options.quick):
         rows.append(measure(*case, options))
         if len(rows) == 1:
-            print(table_row(rows[0]), table_row(["---"] * len(rows[0])), sep="\n")
-        print(table_row(rows[-1].values()), flush=True)
+            print(header(*rows[0]))
+        print(row(*rows[-1].values(), style=".4f"), flush=True)
     print()
-    summarise("U(1)", [row for row in rows if row["group"] == "U1"])
-    if large := [row for row in rows if row["group"] == "SU2" and row["qubits"] >= 6]:
+    summarise("U(1)", [case for case in rows if case["group"] == "U1"])
+    if large := [case for case in rows if case["group"] == "SU2" and case["qubits"] >= 6]:
         summarise("SU(2) from 6 qubits", large)
     summarise("All", rows)
     options.out.mkdir(parents=True, exist_ok=True)

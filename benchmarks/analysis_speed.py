@@ -7,17 +7,20 @@ with qiskit-experiments and pennylane, given by --peer-python.
 
 import argparse
 import json
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from gradient import ONE_THREAD
+from _harness import (
+    argument_parser,
+    header,
+    in_own_process,
+    peak_bytes,
+    publish,
+    row,
+)
 
 PEERS = {"experiments": "qiskit-experiments", "pennylane": "PennyLane, in chunks"}
 PEER_BASES = {4: 20, 6: 500, 8: 30}
@@ -28,41 +31,6 @@ MEMORY_CASES = [
     (10, 1, 150, "Haar"),
 ]
 PAULI_ROTATIONS = np.array([[[1, 1], [1, -1]], [[1, -1j], [1, 1j]], np.sqrt(2) * np.eye(2)]) / np.sqrt(2)
-
-
-def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def in_own_process(script, *arguments, python=sys.executable):
-    """What `script --child` prints last. On Linux a child's peak memory is at least its parent's."""
-    command = [python, script, "--child", json.dumps(arguments)]
-    output = subprocess.run(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, check=True)
-    return json.loads(output.stdout.splitlines()[-1])
-
-
-def argument_parser(script, description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--out", type=Path, default=Path("output") / Path(script).stem)
-    parser.add_argument("--quick", action="store_true", help="a reduced size")
-    return parser
-
-
-def row(*cells):
-    return "| " + " | ".join(map(str, cells)) + " |"
-
-
-def header(*titles):
-    return row(*titles) + "\n" + row(*["---"] * len(titles))
-
-
-def publish(lines, folder):
-    """Print the lines as they come, and keep them as `table.md`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "table.md").open("w", encoding="utf-8") as file:
-        for line in lines:
-            print(line, flush=True)
-            print(line, file=file)
 
 
 def random_shots(n, steps, bases, shots, haar=False):

@@ -1,10 +1,9 @@
 """An echo's error under noise, with and without extrapolation, and the coverage of its intervals."""
 
-import argparse
 from itertools import product
-from pathlib import Path
 
 import numpy as np
+from _harness import argument_parser
 from qiskit.circuit.library import efficient_su2
 
 import qiskit_symorg as so
@@ -43,9 +42,7 @@ def table(steps, shots):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/echo"))
-    parser.add_argument("--quick", action="store_true", help="a reduced size")
+    parser = argument_parser(__file__, __doc__)
     options = parser.parse_args()
     text = "\n".join(table(1, 4000) if options.quick else table(20, 200_000))
     options.out.mkdir(parents=True, exist_ok=True)

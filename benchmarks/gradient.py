@@ -8,21 +8,19 @@ The peers need an interpreter with pennylane, pennylane-catalyst and jax, given 
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
+from _harness import (
+    ONE_THREAD,
+    argument_parser,
+    peak_bytes,
+)
 
 INPUTS, LAYERS = 60, 2
 PEERS = {"jax": "default.qubit under jax.jit", "catalyst": "lightning adjoint under Catalyst"}
-ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
-}
 
 
 def ring(n):
@@ -94,7 +92,7 @@ def time_side(side, n):
             np.asarray(function(*arguments))
             calls += 1
         samples.append((time.process_time() - start) / calls)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     return {"first": first, "seconds": min(samples), "bytes": peak, "gradient": gradient.tolist()}
 
 
@@ -122,10 +120,8 @@ def table_row(n, peer_python):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__file__, __doc__)
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
-    parser.add_argument("--out", type=Path, default=Path("output/gradient"))
-    parser.add_argument("--quick", action="store_true", help="four qubits only")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--qubits", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()

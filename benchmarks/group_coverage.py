@@ -1,7 +1,13 @@
 """How often the intervals hold the truth for the groups other than U(1) and SU(2), on four qubits."""
 
-from accuracy import READOUT, measure, rms, table_row
-from analysis_speed import argument_parser, header, publish
+from _harness import (
+    argument_parser,
+    header,
+    publish,
+    rms,
+    row,
+)
+from accuracy import READOUT, measure
 
 import qiskit_symorg as so
 
@@ -34,12 +40,12 @@ def tables(options):
         for column, kind in enumerate(KINDS):
             case = measure(group, 4, kind, "auto", READOUT if (position + column) % 2 else (0, 0), options)
             results[name].append(case)
-            yield table_row([name, *(case[key] for key in COLUMNS)])
+            yield row(name, *(case[key] for key in COLUMNS), style=".4f")
     yield "\n" + header("group", "least coverage of Ψ_G", "of a component", "pooled half-width over error")
     for name, cases in results.items():
         least = [f"{min(case[key] for case in cases):.1%}" for key in COLUMNS[-2:]]
         width, error = (rms([case[key] for case in cases]) for key in ("half-width", "error"))
-        yield table_row([name, *least, f"{width / error:.1f}"])
+        yield row(name, *least, f"{width / error:.1f}", style=".4f")
 
 
 def main():

@@ -4,16 +4,11 @@ The ansatz keeps the charge, so the populations are those of the encoder: a sum 
 readout errors are those of the first 100 qubits of IBM's Fez, from the snapshot in qiskit-ibm-runtime.
 """
 
-import time
 from dataclasses import replace
 from functools import reduce
-from unittest import mock
 
 import numpy as np
-from accuracy import rms
-from analysis_speed import argument_parser, header, peak_bytes, publish, row
-from ideal import cpu_seconds
-from qiskit import transpile
+from _harness import argument_parser, cpu_seconds, header, peak_bytes, publish, rms, row
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 from threadpoolctl import threadpool_limits
@@ -53,40 +48,12 @@ def accuracy_row(name, index, truth, exact):
     return row(name, f"{distance:.4f}", f"{shift:.3f}", f"{covered:.1%}", f"{entropy:+.4f}")
 
 
-def aer_seconds(trajectory, shots):
-    """Aer alone on the trajectory's shots, with no probes, calibration, transpiling or analysis."""
-    simulator = AerSimulator(**AER)
-    circuit = trajectory.encoder.compose(trajectory.ansatz)
-    circuit = transpile(circuit, basis_gates=["u", "cx"], optimization_level=2)
-    circuit.measure_all()
-    values = dict(zip(trajectory.ansatz.parameters, trajectory.weights[0], strict=True))
-    values |= dict(zip(trajectory.encoder.parameters, trajectory.inputs[0], strict=True))
-    circuit = circuit.assign_parameters(values)
-    return STEPS * cpu_seconds(lambda: simulator.run(circuit, shots=shots).result(), 1)
-
-
-def timed(work):
-    """The result, its CPU seconds, and those of them that Aer took."""
-    submit, in_aer = AerSimulator.run, []
-
-    def waited_for(*arguments, **options):
-        start = time.process_time()
-        job = submit(*arguments, **options)
-        job.result()
-        in_aer.append(time.process_time() - start)
-        return job
-
-    with mock.patch.object(AerSimulator, "run", waited_for):
-        start = time.process_time()
-        return work(), time.process_time() - start, sum(in_aer)
-
-
 def tables(n, shots, totals):
     (trajectory, truth), symmetry, device = chain(n), so.U1(n), so.load_backend("fake_fez")
     experiment = so.Experiment(trajectory, symmetry, protocol="populations", shots=shots, seed=1)
     perfect, noisy = AerSimulator(**AER), misreading(device, n)
-    run, *running = timed(lambda: experiment.run(perfect))
-    _, *analysing = timed(lambda: run.compare().to_dict())
+    run = experiment.run(perfect)
+    analysing = cpu_seconds(lambda: run.compare().to_dict(), 1)
     misread, exact = experiment.run(noisy), experiment.ideal
     np.testing.assert_allclose(exact.populations.value, truth, atol=1e-9)
 
@@ -96,19 +63,9 @@ def tables(n, shots, totals):
     yield accuracy_row("Fez, raw", misread.index(mitigate=False), truth, exact)
     yield accuracy_row("Fez, mitigated", misread.index(), truth, exact)
 
-    plan, *planning = timed(lambda: so.Experiment(trajectory, symmetry, shots=shots).plan(device))
+    plan = so.Experiment(trajectory, symmetry, shots=shots).plan(device)
     yield f"\nPlanned for {device.name}, of {device.num_qubits} qubits:\n\n```\n{plan}\n```\n"
-    alone = aer_seconds(trajectory, shots)
-    yield header("Work", "CPU seconds", "Of them in Aer")
-    for name, seconds in {
-        "`plan`": planning,
-        "`run`, with probes and calibration": running,
-        "`compare`, with the ideal": analysing,
-        f"Aer alone, sampling one step, × {STEPS}": (alone, alone),
-    }.items():
-        yield row(name, *(f"{part:.2f}" for part in seconds))
-    yield "\n`run` asks Aer for each state once, and draws the shots from it itself."
-    yield f"Running and comparing take {(running[0] + analysing[0]) / alone:.2f} of the time of Aer alone."
+    yield f"Analysis with the ideal takes {analysing:.2f} CPU seconds; simulation.py times the run."
     yield f"Peak memory so far: {peak_bytes() / 1e6:.0f} MB.\n"
 
     yield header("Shots in all", "CPU seconds of mitigated analysis", "A million shots", "Peak MB so far")

@@ -1,13 +1,9 @@
 """Time `ideal` against Aer's state vectors alone, and time the defect."""
 
-import argparse
-import resource
-import sys
-import time
 from itertools import product
-from pathlib import Path
 
 import numpy as np
+from _harness import argument_parser, cpu_seconds, peak_bytes
 from qiskit import transpile
 from qiskit_aer import AerSimulator
 from threadpoolctl import threadpool_limits
@@ -17,15 +13,6 @@ from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.circuits.defect import defect
 
 CASES = {so.U1: ansatzes.xy, so.SU2: ansatzes.heisenberg}
-
-
-def cpu_seconds(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def random_trajectory(ansatz, steps):
@@ -56,7 +43,7 @@ def ideal_table(width, steps, repeats):
         group: cpu_seconds(lambda g=group, t=trajectory: so.ideal(t, g(width)).psi, repeats)
         for group, trajectory in trajectories.items()
     }
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     yield f"{width} qubits, {steps} steps, 4 layers. Peak memory before Aer ran: {peak / 1e9:.2f} GB.\n"
     yield "| group | `ideal`, CPU s | Aer's state vectors alone, CPU s | ratio |\n|---|---|---|---|"
     for group, trajectory in trajectories.items():
@@ -79,9 +66,7 @@ def defect_table(widths, steps, repeats):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/ideal"))
-    parser.add_argument("--quick", action="store_true", help="a reduced size")
+    parser = argument_parser(__file__, __doc__)
     options = parser.parse_args()
     width, steps, widths, repeats = (10, 8, [4], 1) if options.quick else (16, 80, [4, 10, 16, 100], 2)
     with threadpool_limits(1):

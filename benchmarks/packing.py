@@ -6,10 +6,8 @@ its rows in the order that compresses best. The server's CPU time is left out, a
 bits, which make the largest folder.
 """
 
-import argparse
 import json
 import logging
-import resource
 import sys
 import tempfile
 import time
@@ -17,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from _harness import argument_parser, peak_bytes
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import ParameterVector
 from qiskit_ibm_runtime import RuntimeEncoder
@@ -81,7 +80,7 @@ def measure(server, steps, settings, repeats, scratch):
         start = time.process_time() - server.seconds
         run = experiment.submit(backend, scratch / str(repeat))
         ours.append(time.process_time() - server.seconds - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
 
     run.collect()
     stored = [path for path in run.directory.rglob("*") if path.is_file()]
@@ -96,9 +95,7 @@ def measure(server, steps, settings, repeats, scratch):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/packing"))
-    parser.add_argument("--quick", action="store_true")
+    parser = argument_parser(__file__, __doc__)
     arguments = parser.parse_args()
     steps, settings, repeats = (8, 50, 1) if arguments.quick else (80, 500, 5)
 

@@ -7,7 +7,12 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from analysis_speed import argument_parser, header, publish, row
+from _harness import (
+    argument_parser,
+    header,
+    publish,
+    row,
+)
 
 import qiskit_symorg as so
 

@@ -9,8 +9,13 @@ from functools import cache
 from itertools import chain, groupby
 
 import numpy as np
-from accuracy import rms
-from analysis_speed import argument_parser, header, publish, row
+from _harness import (
+    argument_parser,
+    header,
+    publish,
+    rms,
+    row,
+)
 from matplotlib.figure import Figure
 
 import qiskit_symorg as so

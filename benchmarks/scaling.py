@@ -23,7 +23,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from analysis_speed import argument_parser, header, publish, random_shots, row
+from _harness import (
+    argument_parser,
+    header,
+    publish,
+    row,
+)
+from analysis_speed import random_shots
 from qiskit import qasm3
 from threadpoolctl import threadpool_limits
 

@@ -5,17 +5,20 @@ tomography rows, already transpiled and cut to their active qubits, with its noi
 is timed on a slice of them in each of its settings, and the best is scaled up to all rows.
 """
 
-import argparse
 import os
-import resource
 import time
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import numpy as np
+from _harness import (
+    argument_parser,
+    cpu_seconds,
+    peak_bytes,
+    row,
+)
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
@@ -34,19 +37,6 @@ from qiskit_symorg.devices.targets import placed_operations
 
 SHOTS = 48
 AER_SETTINGS = [{}, {"fusion_threshold": 1, "fusion_max_qubit": 2}]
-
-
-def seconds(function, repeats=3):
-    best = np.inf
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        best = min(best, time.process_time() - start)
-    return best
-
-
-def row(*cells):
-    return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
 
 
 def ring_ansatz(n):
@@ -113,7 +103,7 @@ def aer_seconds(task, compiled, backend, rows):
             binds = dict(zip(circuit.parameters, values[:count].T.tolist(), strict=True))
             assert simulator.run(circuit, [binds], shots=SHOTS).result().success
 
-        few, many = (seconds(lambda count=count: run(count), 1) for count in (2, rows))
+        few, many = (cpu_seconds(lambda count=count: run(count), 1) for count in (2, rows))
         best = min(best, few + (many - few) * (total - 2) / (rows - 2))
     return best
 
@@ -136,8 +126,8 @@ def tomography_rows(quick):
             for _ in range(4):  # the first loads modules, and a new backend each time defeats any cache
                 backend = make()
                 backend.target  # noqa: B018 - Aer's side is not charged for building it either
-                times.append(seconds(lambda backend=backend: fresh().run(backend), 1))
-            ours, memory = min(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+                times.append(cpu_seconds(lambda backend=backend: fresh().run(backend), 1))
+            ours, memory = min(times[1:]), peak_bytes() / 1e6
             plan, _ = fresh()._plan(backend, 1)
             task, compiled = plan.tasks[0], compile_plan(plan, backend)
             assert (task.rows, task.settings) == (steps, bases) and task.shots >= SHOTS
@@ -163,15 +153,15 @@ def chain_rows(quick):
             return result
 
         aer_methods._run = timed
-        ours = seconds(lambda own=own, backend=backend: own.run(backend), 1)
+        ours = cpu_seconds(lambda own=own, backend=backend: own.run(backend), 1)
         aer_methods._run = run_aer
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        memory = peak_bytes() / 1e6
         plan, _ = own._plan(backend, 1)
         task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
         first = compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0])
         circuit = fused(first)
         aer = steps * min(
-            seconds(partial(sampled, backend, circuit, task.shots, algorithm), 1)
+            cpu_seconds(partial(sampled, backend, circuit, task.shots, algorithm), 1)
             for algorithm in ("mps_apply_measure", "mps_probabilities")
         )
         yield row(f"{n} qubits, {name}", ours, sum(inside), aer, aer / ours, round(memory))
@@ -192,26 +182,24 @@ def other_rows(quick):
     starter, factors = experiment(so.ansatzes.xy(4), steps), np.linspace(0.2, 4, points)
     yield "| Job | CPU s |"
     yield "|---|---|"
-    runs = seconds(
+    runs = cpu_seconds(
         lambda: [experiment(so.ansatzes.xy(4), steps).run(torino).compare().differences for _ in factors], 2
     )
-    swept = seconds(lambda: so.sweep(starter, torino, noise=factors), 2)
+    swept = cpu_seconds(lambda: so.sweep(starter, torino, noise=factors), 2)
     yield f"| {points} runs of 4 qubits on fake_torino, analysed | {runs:.2f} |"
     yield f"| A noise sweep of {points} such points | {swept:.2f} ({swept / runs:.2f} of the runs) |"
     n = 6 if quick else 10
     copies = experiment(so.ansatzes.xy(n), steps, protocol="two-copy", shots=30_000)
     yield row(
-        f"Two copies of {n} qubits, {steps} steps of 30,000 shots", seconds(partial(copies.run, aer), 1)
+        f"Two copies of {n} qubits, {steps} steps of 30,000 shots", cpu_seconds(partial(copies.run, aer), 1)
     )
     deep = experiment(so.ansatzes.xy(n, 21), 1, protocol="shadows")
     job = f"{n} qubits, {len(deep.trajectory.ansatz)} gates, one step and its probes on fake_torino"
-    yield row(job, seconds(partial(deep.run, torino), 1))
+    yield row(job, cpu_seconds(partial(deep.run, torino), 1))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/simulation"))
-    parser.add_argument("--quick", action="store_true")
+    parser = argument_parser(__file__, __doc__)
     arguments = parser.parse_args()
     lines = []
     for table in (tomography_rows, chain_rows, other_rows):

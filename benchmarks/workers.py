@@ -3,14 +3,15 @@
 The machine must be otherwise idle. Each pool first runs a small sweep, so that its workers have started.
 """
 
-import argparse
 import os
 import time
-from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import numpy as np
+from _harness import (
+    argument_parser,
+)
 
 import qiskit_symorg as so
 
@@ -31,9 +32,7 @@ def timed_sweep(workers, n, points):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/workers"))
-    parser.add_argument("--quick", action="store_true")
+    parser = argument_parser(__file__, __doc__)
     arguments = parser.parse_args()
     n, points = (3, 4) if arguments.quick else (6, 20)
     results = {workers: timed_sweep(workers, n, points) for workers in (1, 2)}
