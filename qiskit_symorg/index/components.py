@@ -34,11 +34,12 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
 
     value, draws = (entropy(part, part > _EMPTY_BELOW * mean.stderr) for part in (mean.value, mean.resamples))
     # The lower bound keeps only sectors that noise is unlikely to have filled, given how many there are.
-    lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr)
+    # Mitigation leaves traces far below one shot in distant sectors, whose scatter is then underrated.
+    unseen = statistics.resolution / steps
+    lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr + unseen / 2)
     upper = draws
     if statistics.resolution:
         # The cross-entropy against any distribution is an upper bound, and is linear in the data.
-        unseen = statistics.resolution / steps
         anchor = np.maximum(mean.value, mean.stderr) + unseen
         pull = np.sum(np.where(mean.value > mean.stderr, mean.variance / anchor, 0))
         upper = -mean.resamples @ np.log(anchor / anchor.sum()) + pull + entr(3 * unseen)

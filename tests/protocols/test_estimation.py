@@ -77,6 +77,18 @@ def test_mitigation_removes_the_bias_of_asymmetric_readout():
     assert raw.psi.low > source.truth.psi.value + 0.05
 
 
+def test_traces_that_mitigation_leaves_in_distant_sectors_do_not_rule_out_zero_entropy():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(100):
+        zeros, ones = ((rng.random((20_000, 8)) < chance).astype(np.uint8) for chance in (0.01, 0.95))
+        half_filled = rng.random((4000, 8)) < np.tile([0.01, 0.95], 4)
+        step = Readings(np.zeros((1, 8, 3)), np.array([4000]), pack_bits(half_filled))
+        covered += (
+            so.estimate(so.ShotData(8, (), (step,), "z", (zeros, ones)), so.U1(8)).sector_entropy.low == 0
+        )
+    assert covered >= binom.ppf(0.001, 100, 0.95)
+
+
 def test_an_empty_multiplicity_space_gets_the_convention_and_the_whole_range():
     states = np.zeros((3, 8, 8))
     states[:, 0, 0] = 1
