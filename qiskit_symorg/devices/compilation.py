@@ -57,7 +57,7 @@ _MAX_SIMULATED_QUBIT = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class Precompiled(Execution):
-    """An `Execution` for runs of one plan under several strengths of noise, which share their circuits."""
+    """An `Execution` for runs that share their circuits, under other noise or other seeds."""
 
     compiled: CompiledPlan
 

@@ -13,6 +13,7 @@ from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.devices.backends import local_stand_in
+from qiskit_symorg.devices.compilation import Precompiled, compile_plan
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.protocols.base import Design
@@ -114,9 +115,13 @@ def _fewest_shots(experiment: Experiment) -> int:
 
 def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution, pilots: range) -> float | None:
     """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
-    values = []
+    experiment, values = replace(experiment, probes=False), []
+    # With several circuits, the seed decides which of them two copies pair, so each pilot compiles its own.
+    if len(experiment.trajectory.segments) == 1:
+        compiled = compile_plan(experiment._plan(backend, 0)[0], backend, execution)
+        execution = Precompiled(**vars(execution), compiled=compiled)
     for pilot in progress(pilots, "Simulating pilot runs"):
-        seeded = replace(experiment, probes=False, seed=child_seed(experiment.seed or 0, "pilot", pilot))
+        seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
         psi = seeded.run(backend, execution=execution).index().psi
         if psi is None:
             return None
