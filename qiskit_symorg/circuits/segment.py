@@ -73,3 +73,8 @@ def step_positions(segments: Sequence[Segment]) -> dict[int, int]:
     """The place of each step number in rising order."""
     steps = sorted(int(step) for segment in segments for step in segment.steps)
     return {step: position for position, step in enumerate(steps)}
+
+
+def step_rows(segments: Sequence[Segment]) -> dict[int, tuple[Segment, int]]:
+    """The segment of each step, and its row there."""
+    return {int(step): (segment, row) for segment in segments for row, step in enumerate(segment.steps)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,11 @@ class Estimate:
     def normal(cls, value: Any, stderr: Any, quantile: float = Z_95) -> Estimate:
         """A value whose interval reaches `quantile` standard errors to each side."""
         return cls(value, stderr, value - quantile * stderr, value + quantile * stderr)
+
+    @classmethod
+    def stack(cls, estimates: Iterable[Estimate | None]) -> Estimate:
+        """Scalar estimates as one array, with NaN for `None`."""
+        return cls(*np.transpose([list(vars(own).values()) if own else [np.nan] * 4 for own in estimates]))
 
     def clip(self, low: Any, high: Any) -> Estimate:
         """Keep the value and its interval within the range that the quantity can take."""

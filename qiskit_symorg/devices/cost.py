@@ -40,6 +40,16 @@ class Cost:
     layout: tuple[int, ...]
     notes: tuple[str, ...] = ()
 
+    @staticmethod
+    def total(parts: list[tuple[Cost, int]]) -> Cost:
+        """The cost of running each part that many times, with the layout and notes of the first."""
+        sums = {
+            name: sum(getattr(part, name) * times for part, times in parts)
+            for name in ("circuits", "jobs", "executions", "device_seconds")
+        }
+        peaks = {name: max(getattr(part, name) for part, _ in parts) for name in ("depth", "two_qubit_gates")}
+        return Cost(**sums, **peaks, layout=parts[0][0].layout, notes=parts[0][0].notes)
+
     def to_dict(self) -> dict[str, Any]:
         return plain({field.name: getattr(self, field.name) for field in fields(Cost)})
 

@@ -12,6 +12,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.packing import PackedJob, packing_from_record
+from qiskit_symorg.devices.targets import first_unsupported
 from qiskit_symorg.storage.ledger import Ledger
 from qiskit_symorg.storage.records import plan_from_record, store_shots
 from qiskit_symorg.storage.store import Store
@@ -22,15 +23,12 @@ def check_against_target(plan: Plan, compiled: CompiledPlan, target: Target, dev
     """Refuse gates that the device lacks. IBM's client would send them."""
     for task in plan.tasks:
         circuit = compiled.tasks[task.name].measured_circuit()
-        position = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-        gates = {(gate.name, tuple(map(position.get, gate.qubits))) for gate in circuit.data}
-        for name, qubits in sorted(gates):
-            if name != "barrier" and not target.instruction_supported(name, qubits):
-                raise InputError(
-                    f"The compiled circuit of {task.name!r} uses {name} on qubits {list(qubits)}, which "
-                    f"{device} does not offer now. Nothing was sent. Check pass_manager and initial_layout; "
-                    "if the device changed since this run began, start a new run."
-                )
+        if (unsupported := first_unsupported(circuit, target)) is not None:
+            raise InputError(
+                f"The compiled circuit of {task.name!r} uses {unsupported}, which "
+                f"{device} does not offer now. Nothing was sent. Check pass_manager and initial_layout; "
+                "if the device changed since this run began, start a new run."
+            )
 
 
 def job_pubs(job: PackedJob, plan: Plan, compiled: CompiledPlan, tag: str) -> list[tuple[Any, ...]]:

@@ -15,6 +15,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.channels import DeviceChannels, Strengths, checked_factor
+from qiskit_symorg.devices.routing import active_qubits
 from qiskit_symorg.devices.targets import placed_operations
 
 
@@ -78,8 +79,7 @@ class Twin(BackendV2):
         return AerSimulator(noise_model=model).run(circuits, **{**self.options, **options})
 
     def _with_idle_noise(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        gates = placed_operations(circuit)
-        active = {qubit for name, qubits in gates if name not in ("barrier", "delay") for qubit in qubits}
+        gates, active = placed_operations(circuit), active_qubits(circuit)
         noisy = circuit.copy_empty_like()
         for item, (name, qubits) in zip(circuit.data, gates, strict=True):
             if name != "delay":

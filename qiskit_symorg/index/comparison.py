@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.probes import total_variation
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS, Index
@@ -76,7 +74,7 @@ class Comparison:
             total_variation(statistics.populations[step, None], exact[None], statistics.resolution).estimate()
             for step, exact in enumerate(self.ideal.populations.value)
         ]
-        return Estimate(*np.transpose([list(vars(step).values()) for step in steps]))
+        return Estimate.stack(steps)
 
     @cached_property
     def verdict(self) -> str:

@@ -1,7 +1,5 @@
 """Sector statistics of state vectors and density matrices."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.linalg.blas import zherk
 
@@ -22,7 +20,7 @@ def vector_statistics(states: np.ndarray, symmetry: Symmetry, with_purities: boo
     steps = len(states)
     columns = symmetry.to_sector_basis(states.T)
     populations, purities = [], []
-    for rows, multiplicity, _ in _sectors(symmetry):
+    for rows, multiplicity, _ in symmetry.sector_rows():
         parts = np.ascontiguousarray(columns[rows], complex)
         populations.append(np.einsum("it,it->t", *[parts.view(float)] * 2).reshape(steps, 2).sum(axis=1))
         if with_purities:
@@ -32,7 +30,7 @@ def vector_statistics(states: np.ndarray, symmetry: Symmetry, with_purities: boo
 
 def matrix_statistics(states: np.ndarray, symmetry: Symmetry) -> SectorStatistics:
     """From (steps, 2ⁿ, 2ⁿ) density matrices."""
-    starts = [rows.start for rows, _, _ in _sectors(symmetry)]
+    starts = [rows.start for rows, _, _ in symmetry.sector_rows()]
     mean = np.zeros(states.shape[1:], complex)
     populations, blocks = [], []
     for state in states:
@@ -42,17 +40,9 @@ def matrix_statistics(states: np.ndarray, symmetry: Symmetry) -> SectorStatistic
         mean += turned / len(states)
     purities = [
         np.linalg.norm(np.einsum("arbr->ab", mean[rows, rows].reshape(d, r, d, r))) ** 2
-        for rows, d, r in _sectors(symmetry)
+        for rows, d, r in symmetry.sector_rows()
     ]
     return SectorStatistics.exact(symmetry, np.array(populations), np.array(blocks), np.array(purities))
-
-
-def _sectors(symmetry: Symmetry) -> Iterator[tuple[slice, int, int]]:
-    """Each sector's rows in the sector basis, d_λ and r_λ."""
-    start = 0
-    for multiplicity, dimension in zip(symmetry.multiplicities, symmetry.irrep_dimensions, strict=True):
-        yield slice(start, start + multiplicity * dimension), multiplicity, dimension
-        start += multiplicity * dimension
 
 
 def _gram_norm(matrix: np.ndarray) -> float:

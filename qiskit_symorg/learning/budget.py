@@ -1,6 +1,7 @@
 """The cost of work that is sent in several parts, and the check of its whole against the budget."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from qiskit.providers import BackendV2
 
@@ -12,17 +13,11 @@ from qiskit_symorg.devices.kinds import is_ibm
 
 def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:
     """The cost of running each part that many times."""
-    sums = {
-        name: sum(getattr(part, name) * times for part, times in parts)
-        for name in ("circuits", "jobs", "executions", "device_seconds")
-    }
-    peaks = {name: max(getattr(part, name) for part, _ in parts) for name in ("depth", "two_qubit_gates")}
-    notes = parts[0][0].notes
-    if execution.max_seconds is not None and sums["device_seconds"] > execution.max_seconds:
-        notes += (
-            f"In all this is above max_seconds = {execution.max_seconds:g}: a device would not run it.",
-        )
-    return Cost(**sums, **peaks, layout=parts[0][0].layout, notes=notes)
+    total = Cost.total(parts)
+    if execution.max_seconds is None or total.device_seconds <= execution.max_seconds:
+        return total
+    note = f"In all this is above max_seconds = {execution.max_seconds:g}: a device would not run it."
+    return replace(total, notes=(*total.notes, note))
 
 
 def check_budget(cost: Callable[[], Cost], backend: BackendV2, execution: Execution, what: str) -> None:

@@ -1,6 +1,6 @@
 """Sector statistics from the batches' density matrices, by products of independent batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,10 +35,9 @@ class Tomography:
     undetermined: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self._shapes = list(zip(self.symmetry.multiplicities, self.symmetry.irrep_dimensions, strict=True))
-        ends = np.cumsum([d * r for d, r in self._shapes])
-        self._slices = list(map(slice, np.r_[0, ends[:-1]], ends))
-        self._pairs = np.triu_indices(len(self._shapes))
+        self._sectors = self.symmetry.sector_rows()
+        self._slices = [rows for rows, _, _ in self._sectors]
+        self._pairs = np.triu_indices(len(self._sectors))
         self._populations: list[np.ndarray] = []
         self._blocks: list[Sampled] = []
         self._state_sums: list[np.ndarray] = []
@@ -79,7 +78,7 @@ class Tomography:
         return matrices
 
     def _multiplicity_states(self, matrices: np.ndarray) -> Iterator[np.ndarray]:
-        for rows, (d, r) in zip(self._slices, self._shapes, strict=True):
+        for rows, d, r in self._sectors:
             yield np.trace(matrices[:, rows, rows].reshape(-1, d, r, d, r), axis1=2, axis2=4)
 
     def _mark_undetermined(self, missing: np.ndarray) -> None:
@@ -101,7 +100,7 @@ class Tomography:
     def blocks(self) -> Sampled | None:
         if "blocks" in self.undetermined:
             return None
-        position = np.zeros((len(self._shapes),) * 2, int)
+        position = np.zeros((len(self._sectors),) * 2, int)
         position[self._pairs] = position.T[self._pairs] = np.arange(len(self._pairs[0]))
         return stack(self._blocks)[:, position]
 
@@ -128,7 +127,7 @@ class Tomography:
         return None if "blocks" in self.undetermined else self.resampler.chance_of_zero(self._coherence)
 
 
-def _gram(matrices: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
+def _gram(matrices: np.ndarray) -> np.ndarray:
     """(batches, batches): Re Tr A†B for each pair."""
     flat = np.ascontiguousarray(matrices).reshape(len(matrices), -1)
     parts = flat.view(flat.real.dtype)

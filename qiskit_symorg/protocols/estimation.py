@@ -37,20 +37,15 @@ def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> In
         raise InputError(
             f"data must be ShotData, such as ShotData.from_counts(…), but is {type(data).__name__}."
         )
-    check_symmetry(
-        symmetry, data.num_qubits, "the data", "Use a symmetry of that size, or data.marginal(qubits)."
-    )
+    if not isinstance(symmetry, Symmetry):
+        raise InputError(f"symmetry must be a Symmetry, such as U1({data.num_qubits}), but is {symmetry!r}.")
+    if symmetry.num_qubits != data.num_qubits:
+        raise InputError(
+            f"symmetry acts on {symmetry.num_qubits} qubits, but the data has {data.num_qubits}. "
+            "Use a symmetry of that size, or data.marginal(qubits)."
+        )
     note = "No circuit came with these shots, so Δ is taken as 0 and C as 1."
     return score(sector_statistics(data, symmetry, mitigate), notes=[note])
-
-
-def check_symmetry(symmetry: Symmetry, num_qubits: int, owner: str, advice: str) -> None:
-    if not isinstance(symmetry, Symmetry):
-        raise InputError(f"symmetry must be a Symmetry, such as U1({num_qubits}), but is {symmetry!r}.")
-    if symmetry.num_qubits != num_qubits:
-        raise InputError(
-            f"symmetry acts on {symmetry.num_qubits} qubits, but {owner} has {num_qubits}. {advice}"
-        )
 
 
 def tomography_batches(num_qubits: int) -> int:

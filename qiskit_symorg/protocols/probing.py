@@ -7,7 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_symorg.circuits.defect import is_equivariant
-from qiskit_symorg.circuits.segment import Segment, by_ansatz
+from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_rows
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
@@ -44,11 +44,7 @@ def probe_design(goal: Goal, shots: int, unit: int) -> tuple[Scheme, list[int]] 
 
 def probe_segments(goal: Goal, sectors: list[int], seed: int) -> list[Segment]:
     """Probe p runs the ansatz at the weights of one step, cycling through them; its step number is p."""
-    place = {
-        int(step): (segment, row)
-        for segment in goal.trajectory.segments
-        for row, step in enumerate(segment.steps)
-    }
+    place = step_rows(goal.trajectory.segments)
     steps = np.arange(len(sectors)) * max(len(sectors), goal.num_steps) // len(sectors) % goal.num_steps
     segments = []
     for probes in goal.symmetry.probes(sectors, stream(seed, "probes")):

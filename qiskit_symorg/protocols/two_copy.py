@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
-from qiskit_symorg.circuits.segment import Segment
+from qiskit_symorg.circuits.segment import Segment, step_rows
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots, Task, pack_bits, unpack_bits
 from qiskit_symorg.core.seeds import stream
@@ -111,11 +111,7 @@ def _paired_tasks(
     role: str, triples: list[tuple[int, int, int]], goal: Goal, circuit: QuantumCircuit, shots: int
 ) -> tuple[list[Task], list[list]]:
     """One task for each two segments that meet, and its rows as (position, step of A, step of B, phase)."""
-    place = {
-        int(step): (segment, row)
-        for segment in goal.trajectory.segments
-        for row, step in enumerate(segment.steps)
-    }
+    place = step_rows(goal.trajectory.segments)
     meetings = defaultdict(list)
     for position, (first, second, phase) in enumerate(triples):
         meetings[place[first][0], place[second][0]].append([position, first, second, phase])

@@ -119,7 +119,8 @@ class EchoRun:
         return estimate_echo(self._segments, self._design, plan, shots, mitigate)
 
     def _summary(self) -> EchoSummary:
-        estimates = self._estimates(mitigate=True)
+        plan, shots = self._acquisition.plan(), self._acquisition.shots()
+        estimates = estimate_echo(self._segments, self._design, plan, shots, mitigate=True)
         return EchoSummary(
             title=self.title,
             design=self._design,
@@ -128,5 +129,5 @@ class EchoRun:
             exact=self.exact,
             growth=fit_growth(self.times, estimates.spread),
             partial=not self._acquisition.complete,
-            mitigated=Readout.from_results(self._acquisition.shots()) is not None,
+            mitigated=Readout.from_results(shots) is not None,
         )

@@ -165,7 +165,7 @@ class Run:
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
         probes = probe_statistics(outcome, found.trajectory, self.symmetry, mitigate)
         steps, notes = outcome.data.num_steps, list(found.notes)
-        exact: Index | None = self._ideal.rescore(Scoring())
+        exact: Index | None = self._ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None
             notes.append(
@@ -186,7 +186,7 @@ class Run:
                 f"The ideal output of the probes {cause}, so there is no device defect and no Ψ_device."
             )
         index = score(statistics, found.value, found.relative, notes)
-        return replace(index, probes=probes, ideal=exact, partial=not complete)
+        return replace(index, scoring=self.scoring, probes=probes, ideal=exact, partial=not complete)
 
     def compare(self, mitigate: bool = True, scoring: Scoring | None = None) -> Comparison:
         """The measured index beside the ideal one, with a verdict."""

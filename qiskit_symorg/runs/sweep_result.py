@@ -48,11 +48,11 @@ class Sweep:
 
     def device(self, field: str) -> Estimate:
         """(points,): one field of the measured `Index`, with NaN where it was not determined."""
-        return _stacked([getattr(own.device, _checked(field)) for own in self.comparisons])
+        return Estimate.stack([getattr(own.device, _checked(field)) for own in self.comparisons])
 
     def ideal(self, field: str) -> Estimate:
         """(points,): what a perfect device would give."""
-        return _stacked([own.reference(_checked(field)) for own in self.comparisons])
+        return Estimate.stack([own.reference(_checked(field)) for own in self.comparisons])
 
     def _measured(self, fields: Sequence[str]) -> list[str]:
         return [field for field in fields if np.isfinite(self.device(field).value).any()]
@@ -190,7 +190,3 @@ def _checked(field: str) -> str:
     if field not in FIELD_TITLES:
         raise InputError(f"{field!r} is no field of the index. {suggest(str(field), FIELD_TITLES)}")
     return field
-
-
-def _stacked(estimates: list[Estimate | None]) -> Estimate:
-    return Estimate(*np.transpose([list(vars(own).values()) if own else [np.nan] * 4 for own in estimates]))

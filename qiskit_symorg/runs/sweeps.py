@@ -100,22 +100,13 @@ def plan_sweep(
     """What `sweep` with these arguments would cost in all. Nothing is sent."""
     execution = checked_execution(execution)
     costs = _costs(_points(experiment, backend, execution, **axis)[2])
-    seconds = sum(cost.device_seconds for cost in costs)
+    total = Cost.total([(cost, 1) for cost in costs])
     notes = [f"These are the totals of {len(costs)} runs.", *(note for cost in costs for note in cost.notes)]
-    if execution.max_seconds is not None and seconds > execution.max_seconds:
+    if execution.max_seconds is not None and total.device_seconds > execution.max_seconds:
         notes.append(
             f"This is above max_seconds = {execution.max_seconds:g}: a device would be sent nothing."
         )
-    return Cost(
-        circuits=sum(cost.circuits for cost in costs),
-        depth=max(cost.depth for cost in costs),
-        two_qubit_gates=max(cost.two_qubit_gates for cost in costs),
-        jobs=sum(cost.jobs for cost in costs),
-        executions=sum(cost.executions for cost in costs),
-        device_seconds=seconds,
-        layout=costs[0].layout,
-        notes=tuple(dict.fromkeys(notes)),
-    )
+    return replace(total, notes=tuple(dict.fromkeys(notes)))
 
 
 def _points(

@@ -86,6 +86,14 @@ class Symmetry(ABC):
     def irrep_dimensions(self) -> Sequence[int]:
         """r_λ = dim R_λ."""
 
+    def sector_rows(self) -> list[tuple[slice, int, int]]:
+        """Each sector's rows after `to_sector_basis`, with its d_λ and r_λ."""
+        rows, start = [], 0
+        for d, r in zip(self.multiplicities, self.irrep_dimensions, strict=True):
+            rows.append((slice(start, start + d * r), d, r))
+            start += d * r
+        return rows
+
     @property
     def commutant_dimension(self) -> int:
         """Σ d_λ²."""
