@@ -43,7 +43,10 @@ def joint_sectors(groups: Sequence[Symmetry]) -> NumericSectors:
     # Starting from the densest basis leaves the least to diagonalise.
     first, *later = sorted(range(len(groups)), key=lambda i: -matrices[i].nnz)
     identity = sparse.eye_array(2**num_qubits, format="csr")
-    parts = [_Part({first: i}, size, identity[rows]) for i, size, rows in _layout(groups[first])]
+    parts = [
+        _Part({first: i}, size, identity[rows])
+        for i, (rows, _, size) in enumerate(groups[first].sector_rows())
+    ]
     for factor in later:
         parts = [
             piece
@@ -67,21 +70,13 @@ def joint_sectors(groups: Sequence[Symmetry]) -> NumericSectors:
     return result
 
 
-def _layout(group: Symmetry) -> Iterator[tuple[int, int, slice]]:
-    """Each sector's position, irrep dimension and rows."""
-    start = 0
-    for position, (d, r) in enumerate(zip(group.multiplicities, group.irrep_dimensions, strict=True)):
-        yield position, r, slice(start, start + d * r)
-        start += d * r
-
-
 def _split(
     part: _Part, first_basis: sparse.csr_array, factor: int, group: Symmetry, basis: sparse.csr_array
 ) -> Iterator[_Part]:
     old_size = part.irrep_dimension
     # (rows of `basis`, multiplicity of `part`), on one copy of that multiplicity space.
     overlaps = without_rounding(basis @ (part.bras[::old_size] @ first_basis).conj().T.tocsr())
-    for position, size, rows in _layout(group):
+    for position, (rows, _, size) in enumerate(group.sector_rows()):
         overlap = overlaps[rows]
         if not overlap.nnz:
             continue
