@@ -242,6 +242,19 @@ def train(
         TrainingJob(job).run(out, execution, json, yes)
 
 
+@app.command()
+def chaos(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="The run folder of a training.")],
+    json: o.Json = False,
+) -> None:
+    """Show how a training's weights approach their steady state."""
+    from qiskit_symorg.cli.console import show
+    from qiskit_symorg.learning.training import Training
+
+    quantities = Training.open(folder).chaos()
+    show(json, repr(quantities), quantities.to_dict, folder=folder)
+
+
 @app.command("import")
 def import_(
     paths: Annotated[

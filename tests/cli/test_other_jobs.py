@@ -158,6 +158,23 @@ def test_training_from_a_file_follows_the_gradient(symorg, experiment):
     assert symorg("analyze", "exact", "--json").json["ideal"]["weights"] == result["ideal"]["weights"]
 
 
+def test_chaos_of_a_stored_training(symorg, experiment):
+    file = experiment(TRAINING, *NO_WEIGHTS)
+    weights = symorg("train", file, "--out", "trained", "--json").json["ideal"]["weights"]
+    result = symorg("chaos", "trained", "--json").json
+    assert result["weights"] == weights
+    # Each input is cos|00⟩ + sin|01⟩, and A is the Gram matrix of the squared amplitudes.
+    squares = np.sin(np.array([0.5, 1.5, 2.5]) / 2) ** 2
+    rows = np.column_stack([1 - squares, squares])
+    assert result["encoder_eigenvalues"][0] == pytest.approx(np.linalg.eigvalsh(rows.T @ rows / 3)[-1])
+    assert "Action (4.5)" in symorg("chaos", "trained").out
+
+
+def test_chaos_refuses_a_folder_that_holds_no_training(symorg, experiment):
+    symorg("run", experiment(), "--out", "measured")
+    assert "training" in symorg("chaos", "measured", code=2).err
+
+
 def test_training_on_a_device_asks_first(symorg, experiment, ibm):
     file = experiment(TRAINING + "checkpoints = 2", *NO_WEIGHTS)
     assert "device seconds" in symorg("train", file, "--backend", ibm.name, service=ibm.service, code=1).err
