@@ -1,5 +1,7 @@
 """The four terms of the index, from sector statistics that are exact or noisy."""
 
+import math
+
 import numpy as np
 from scipy.special import entr, ndtri
 
@@ -62,21 +64,23 @@ def metastability(statistics: SectorStatistics) -> Bracket:
 def inter_sector(statistics: SectorStatistics) -> Bracket:
     """D_inter = 2 × the mean of ‖P_λρP_μ‖_F. With no blocks, the range that the populations leave."""
     populations = statistics.populations
-    first, second = np.triu_indices(populations.value.shape[1], k=1)
-    if not len(first):
+    steps, sectors = populations.value.shape
+    if sectors == 1:
         return Bracket.fixed(0.0)
-    steps = len(populations.value)
+    scale = 2 / math.comb(sectors, 2)
+    if statistics.pure:
+        return Bracket.fixed(scale * float(_most_coherence(populations.value).mean())).clip(0, 1)
     generous = _generous(populations, statistics.resolution * (1 + 2 / np.sqrt(steps))).resamples
     if statistics.blocks is None:
         total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(generous).mean(axis=-1))
     else:
-        likely = _generous(populations, 0)
+        likely, (first, second) = _generous(populations, 0), np.triu_indices(sectors, k=1)
         caps = Sampled(*(part[..., first] * part[..., second] for part in (likely.value, likely.resamples)))
         ceilings = generous[..., first] * generous[..., second]
         total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings)
     # By Cauchy–Schwarz the mean populations bound it too, and they know far better which sectors are empty.
     most = _most_coherence(_generous(populations.mean(), 3 * statistics.resolution / steps).resamples)
-    return total.below(most).scaled(2 / len(first)).clip(0, 1)
+    return total.below(most).scaled(scale).clip(0, 1)
 
 
 def _most_coherence(populations: np.ndarray) -> np.ndarray:

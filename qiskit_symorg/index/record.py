@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.index import components
 from qiskit_symorg.index.bracket import Bracket
@@ -37,6 +37,8 @@ TERMS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
 """The fields that `Scoring.weights` multiply."""
 
 _LARGEST_WIDTH_FOR_DEFECT = 8
+_WIDEST_SQUARE = 1001
+"""The most sectors that a named group has. A square of many more would be gigabytes of nulls."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +90,8 @@ class Index:
 
     @property
     def _unmeasured(self) -> set[str]:
-        sources = {"inter_sector": self.statistics.blocks, "multiplicity": self.statistics.purities}
+        own = self.statistics
+        sources = {"inter_sector": own.pure or own.blocks, "multiplicity": own.purities}
         return {name for name, source in sources.items() if source is None}
 
     def _term(self, name: str) -> Estimate | None:
@@ -149,14 +152,25 @@ class Index:
             return None
         return self._psi_range.scaled(float(dimension)).estimate()
 
+    @property
+    def probed_sectors(self) -> list[int]:
+        """The positions among `labels` of the sectors that probes started in."""
+        return self.probes.sectors.tolist() if self.probes else []
+
+    @cached_property
+    def probed_transitions(self) -> Estimate | None:
+        """(`probed_sectors`, final sector) probabilities: the rows of `transitions` that were measured."""
+        return _distributions(self.probes.measured, self.probes.resolution) if self.probes else None
+
     @cached_property
     def transitions(self) -> Estimate | None:
         """(starting sector, final sector) probabilities, with NaN in rows that had no probe."""
-        if self.probes is None:
+        if self.probed_transitions is None:
             return None
-        parts = np.full((4, len(self.labels), len(self.labels)), np.nan)
-        rows = _distributions(self.probes.measured, self.probes.resolution)
-        parts[:, self.probes.sectors] = list(vars(rows).values())
+        size = len(self.labels)
+        require_memory(64.0 * size**2, f"The transitions of {size:,} sectors", "Use probed_transitions.")
+        parts = np.full((4, size, size), np.nan)
+        parts[:, self.probed_sectors] = list(vars(self.probed_transitions).values())
         return Estimate(*parts)
 
     @property
@@ -208,10 +222,13 @@ class Index:
         return rescored
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, ready for JSON."""
-        estimates = {name: getattr(self, name) for name in [*FIELD_TITLES, "populations", "transitions"]}
+        """Every field, ready for JSON. Above 1,001 sectors, only the probed rows of `transitions`."""
+        estimates = {name: getattr(self, name) for name in [*FIELD_TITLES, "populations"]}
+        estimates["transitions"] = self.transitions if len(self.labels) <= _WIDEST_SQUARE else None
+        estimates["probed_transitions"] = self.probed_transitions
         return {
             **{name: estimate and estimate.to_dict() for name, estimate in estimates.items()},
+            "probed_sectors": self.probed_sectors,
             "psi_bounds": list(self.psi_bounds),
             "coherence_p_value": self.coherence_p_value,
             "symmetry": repr(self.statistics.symmetry),

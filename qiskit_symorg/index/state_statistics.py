@@ -1,5 +1,7 @@
 """Sector statistics of state vectors and density matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg.blas import zherk
 
@@ -10,9 +12,7 @@ from qiskit_symorg.symmetries.base import Symmetry
 def pure_statistics(
     symmetry: Symmetry, populations: np.ndarray, purities: np.ndarray | None
 ) -> SectorStatistics:
-    """For a pure state ‖P_λρP_μ‖_F² is p_λ p_μ."""
-    blocks = populations[:, :, None] * populations[:, None, :]
-    return SectorStatistics.exact(symmetry, populations, blocks, purities)
+    return replace(SectorStatistics.exact(symmetry, populations, None, purities), pure=True)
 
 
 def vector_statistics(states: np.ndarray, symmetry: Symmetry, with_purities: bool = True) -> SectorStatistics:

@@ -68,6 +68,7 @@ class SectorStatistics:
         coherence_p_value: The chance of such data if no two sectors were coherent.
         notes: What a reader of the numbers must know.
         widening: How much wider the resamples scatter than the estimates, to allow for few batches.
+        pure: Whether the states are exact and pure. Their blocks are then p_λ p_μ, and are not stored.
     """
 
     symmetry: Symmetry
@@ -78,6 +79,7 @@ class SectorStatistics:
     coherence_p_value: float | None = None
     notes: tuple[str, ...] = ()
     widening: float = 1.0
+    pure: bool = False
 
     @classmethod
     def exact(

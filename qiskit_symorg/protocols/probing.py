@@ -83,7 +83,7 @@ def probe_statistics(
     raw = sector_statistics(data, symmetry, mitigate=False, use="probes")
     measured = sector_statistics(data, symmetry, mitigate=True, use="probes") if mitigate else raw
 
-    ideal: np.ndarray | None = np.eye(len(symmetry.labels))[sectors]
+    ideal: np.ndarray | None = 1.0 * np.equal.outer(sectors, np.arange(len(symmetry.labels)))
     if not all(is_equivariant(sharing, symmetry) for sharing in by_ansatz(trajectory.segments)):
         rows = ideal_populations(_stored_segments(outcome), symmetry)
         shots = np.array([len(probe.packed) for probe in readings])

@@ -74,8 +74,8 @@ def test_complex_states_are_read_without_conjugation_or_reversal(importer, group
     index = so.estimate(imported(importer, state, np.random.default_rng(2)), group(3))
     exact = so.index_of_states([state], group(3))
     assert near(index.populations, exact.populations.value)
-    blocks = index.statistics.blocks
-    assert np.all(np.abs(blocks.value - exact.statistics.blocks.value) < 4 * blocks.stderr)
+    blocks, pure = index.statistics.blocks, np.outer(exact.populations.value, exact.populations.value)
+    assert np.all(np.abs(blocks.value - pure) < 4 * blocks.stderr)
     assert index.compliance.value == 1
 
 
