@@ -2,7 +2,9 @@
 
 import difflib
 import numbers
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,14 @@ def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = 
     if maximum is not None and int(value) > maximum:
         raise InputError(f"{name} is {int(value):,}, above the limit of {maximum:,}.")
     return int(value)
+
+
+def checked_path(name: str, value: Any) -> Path:
+    """Return `value` as a path with any ~ expanded, if it is text or a path."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} is {value!r:.80}. Give a path, as a string or a pathlib.Path.")
+    # Path.expanduser would fail on a name such as ~notes, which is no user's home.
+    return Path(os.path.expanduser(value))  # noqa: PTH111
 
 
 def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:

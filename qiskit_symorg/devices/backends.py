@@ -14,7 +14,7 @@ from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.core.errors import InputError, checked_path, suggest
 from qiskit_symorg.devices.calibration import Calibration
 from qiskit_symorg.devices.calibration_csv import read_calibration_csv
 from qiskit_symorg.devices.calibration_json import calibration_from_properties
@@ -66,7 +66,7 @@ def load_backend(name_or_path: str | Path, service: QiskitRuntimeService | None 
         from qiskit_symorg.devices.ibm_account import ibm_backend
 
         return ibm_backend(name, service)
-    path = Path(name_or_path).expanduser()
+    path = checked_path("name_or_path", name_or_path)
     if re.fullmatch(r"\w*", name) and isinstance(name_or_path, str) and not (name and path.exists()):
         raise InputError(
             f"The backend {name_or_path!r} is not known. Give 'aer', a snapshot such as 'fake_torino', a "

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import aligned, wrapped
 from qiskit_symorg.index.probes import total_variation
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS, Index
 
@@ -43,6 +43,11 @@ class Comparison:
             for name in self.device.field_order
             if name == "psi" or getattr(self.device, name) or self.reference(name)
         ]
+
+    @property
+    def notes(self) -> list[str]:
+        """Those of both sides, each once."""
+        return list(dict.fromkeys([*self.device.notes, *(self.ideal.notes if self.ideal else ())]))
 
     def reference(self, name: str) -> Estimate | None:
         """What a perfect device would give for one field, if that is known."""
@@ -151,10 +156,7 @@ class Comparison:
                     change or "",
                 )
             )
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        notes = dict.fromkeys([*self.device.notes, *(self.ideal.notes if self.ideal else ())])
         legend = ["* The 95% interval leaves out the ideal."] if self.differences else []
         explanation = [self.explanation] if self.device.psi_device else []
-        paragraphs = [textwrap.fill(text, 100) for text in [*legend, *explanation, *notes]]
-        return "\n".join([*table, "", textwrap.fill(self.verdict, 100), "", *paragraphs]).rstrip()
+        remarks = wrapped(*legend, *explanation, *self.notes)
+        return "\n\n".join([aligned(rows), wrapped(self.verdict), remarks]).rstrip()

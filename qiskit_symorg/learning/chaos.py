@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.reporting.cells import text_table
 from qiskit_symorg.reporting.sections import Numbers
 
@@ -102,7 +103,7 @@ class Chaos:
         return {name: json_ready(value) for name, value in (vars(self) | derived).items()}
 
     def __repr__(self) -> str:
-        return "\n".join([text_table(self.summary()), *self.notes])
+        return f"{text_table(self.summary())}\n{wrapped(*self.notes)}".rstrip()
 
 
 def _exponential(logarithms: np.ndarray | None) -> np.ndarray | None:

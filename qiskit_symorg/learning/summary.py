@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import textwrap
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.learning.chaos import Chaos, json_ready
 from qiskit_symorg.learning.index_history import Checkpoint
 from qiskit_symorg.learning.spectrum import Spectrum
@@ -181,8 +181,7 @@ class Summary:
         return write_page(path, title or "Training report", self.verdict, sections, headlines=headlines)
 
     def __repr__(self) -> str:
-        paragraphs = [textwrap.fill(text, 100) for text in (self.verdict, *self.notes)]
-        return "\n".join([text_table(self.table()), "", *paragraphs])
+        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
 
 
 def _epoch_losses(run: Training) -> tuple[np.ndarray, np.ndarray]:

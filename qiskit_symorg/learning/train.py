@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qiskit_symorg.core.errors import InputError, require_memory, whole_number
+from qiskit_symorg.core.errors import InputError, checked_path, require_memory, whole_number
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.acquisition import Acquisition, store_request
 from qiskit_symorg.devices.cost import Cost
@@ -120,7 +120,7 @@ def _exactly(setup: Setup, directory: str | Path | None, seed: int | None) -> Tr
     setup.model.outputs(setup.first_weights(), setup.inputs[:1], 0)
     acquisition = None
     if directory is not None:
-        if seed is None and (Path(directory).expanduser() / MANIFEST).exists():
+        if seed is None and (checked_path("directory", directory) / MANIFEST).exists():
             # The seed that was drawn is part of the stored request. Any other run has none, and is refused.
             setup = replace(setup, seed=Acquisition.open(directory).request.settings.get("seed") or 0)
         acquisition = store_request(setup.to_request(), directory)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import aligned
 from qiskit_symorg.reporting.sections import Numbers
 
 ABSENT = "–"
@@ -54,11 +55,8 @@ def _text(value: Any) -> str:
 
 def text_table(table: Numbers) -> str:
     """The table in aligned columns, for a terminal."""
-    lines = [
-        [" ".join(printable(cell_text(cell)).split()) for cell in row] for row in (table.header, *table.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    rows = (table.header, *table.rows)
+    return aligned([[" ".join(printable(cell_text(cell)).split()) for cell in row] for row in rows])
 
 
 def csv_text(table: Numbers) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.protocols.echo import EchoDesign, EchoEstimates
 from qiskit_symorg.protocols.growth import Growth
 from qiskit_symorg.reporting import style
@@ -102,7 +103,7 @@ class EchoSummary:
         ]
         table = Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
         heading = f"{printable(self.title)}. {self.description}."
-        return "\n".join([heading, text_table(table), self.verdict, repr(self.growth), *self.notes])
+        return "\n".join([heading, text_table(table), wrapped(self.verdict, repr(self.growth), *self.notes)])
 
 
 def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.errors import InputError, RunError, checked_path
 from qiskit_symorg.reporting.cells import csv_text, value_and_interval
 from qiskit_symorg.reporting.sections import FigureSection, Headline, Section, TableSection, TextSection
 
@@ -36,7 +36,7 @@ def write_page(
     """
     import jinja2
 
-    path = Path(path)
+    path = checked_path("path", path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
     parts = [_part(section) for section in sections if not isinstance(section, TextSection) or section.lines]

@@ -28,12 +28,11 @@ def write_report(
 ) -> Path:
     """Write the page, with its figures as PDF and its numbers as CSV in a folder beside it."""
     device = comparison.device
-    notes = dict.fromkeys([*device.notes, *(comparison.ideal.notes if comparison.ideal else ())])
     sections = [
         _populations(comparison),
         *_components(comparison),
         *_transitions(device),
-        TextSection("notes", "Notes", list(notes)),
+        TextSection("notes", "Notes", comparison.notes),
         provenance_section(provenance),
     ]
     return write_page(

@@ -1,11 +1,11 @@
 """Several runs in one table and on one page."""
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
@@ -102,5 +102,5 @@ class SideBySide:
         )
 
     def __repr__(self) -> str:
-        paragraphs = [textwrap.fill(text, 100) for text in (self.verdict, Comparison.explanation)]
+        paragraphs = map(wrapped, (self.verdict, Comparison.explanation))
         return "\n\n".join([text_table(self._summary()), text_table(self._origins()), *paragraphs])

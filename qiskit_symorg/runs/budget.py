@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.devices.backends import adjustable
 from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.noise import Noise
@@ -166,8 +166,7 @@ class ErrorBudget:
         return write_page(path, self.title or "Error budget", self.verdict, sections)
 
     def __repr__(self) -> str:
-        paragraphs = [textwrap.fill(text, 100) for text in [self.verdict, *self.notes]]
-        return "\n".join([text_table(self.table()), "", *paragraphs])
+        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
 
 
 _Variant = tuple[Experiment, BackendV2, Execution]

@@ -93,13 +93,16 @@ class Echo:
         return cost(echo_plan(self.trajectory.segments, self.design, self.seed or 0), backend, execution)
 
     def submit(
-        self, backend: BackendV2, directory: str | Path | None, execution: Execution | None = None
+        self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None
     ) -> EchoRun:
         """Send the jobs without waiting for them, or resume the same echo in `directory`."""
         acquisition = Acquisition.begin(self._request(), backend, directory, execution, self.seed)
         plan = echo_plan(self.trajectory.segments, self.design, acquisition.seed)
-        acquisition.submit(plan, details={"title": self.title})
-        return EchoRun(acquisition, self.title)
+        details = {"title": self.title}
+        if acquisition.rounds:
+            acquisition.annotate(details)
+        acquisition.submit(plan, details=details)
+        return EchoRun(acquisition)
 
     def run(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

@@ -32,7 +32,7 @@ class EchoRun:
         times: (steps,): the time of each step.
     """
 
-    def __init__(self, acquisition: Acquisition, title: str | None = None) -> None:
+    def __init__(self, acquisition: Acquisition) -> None:
         request = acquisition.request
         if request.kind != "echo":
             raise InputError(
@@ -40,7 +40,6 @@ class EchoRun:
             )
         self._acquisition, self._design = acquisition, EchoDesign(**request.settings["echo"])
         self._segments = Trajectory.from_request(request).segments
-        self._title = title
         self.times = request.arrays["times"]
 
     @classmethod
@@ -54,7 +53,7 @@ class EchoRun:
 
     @property
     def title(self) -> str:
-        return self._title or self._acquisition.details()["title"] or "Echo"
+        return self._acquisition.details()["title"] or "Echo"
 
     def status(self) -> Status:
         """Ask about open jobs, and store those that have finished."""

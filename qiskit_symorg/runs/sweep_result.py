@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting.cells import text_table
@@ -182,8 +182,7 @@ class Sweep:
         return write_page(path, title, self.verdict, sections, explanation=explanation)
 
     def __repr__(self) -> str:
-        paragraphs = [textwrap.fill(text, 100) for text in [self.verdict, *self.notes]]
-        return "\n".join([text_table(self.table()), "", *paragraphs])
+        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
 
 
 def _checked(field: str) -> str:

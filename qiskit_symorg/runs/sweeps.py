@@ -11,7 +11,7 @@ from typing import Any
 from qiskit.providers import BackendV2
 from qiskit.transpiler import StagedPassManager
 
-from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.errors import InputError, checked_path, whole_number
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.acquisition import Acquisition
 from qiskit_symorg.devices.backends import adjustable
@@ -73,8 +73,9 @@ def sweep(
     if directory is None and not simulated:
         directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-sweep-{draw_seed(None):08x}")
     if directory is not None:
+        directory = checked_path("directory", directory)
         # Workers need not share this process's working directory.
-        folders = [Path(directory, f"{axis}-{value}").absolute() for value in values]
+        folders = [directory.absolute() / f"{axis}-{value}" for value in values]
         points = [replace(point, directory=folder) for point, folder in zip(points, folders, strict=True)]
     if axis == "noise":
         points = _sharing_circuits(points, adjustable(backend, "A noise sweep"))
@@ -84,14 +85,7 @@ def sweep(
         runs = [point.submit() for point in _within_budget(points, execution.max_seconds)]
         results = [_analyse(run.collect()) for run in runs]
     comparisons, provenances = zip(*results, strict=True)
-    return Sweep(
-        axis,
-        tuple(values),
-        comparisons,
-        provenances,
-        experiment.title,
-        None if directory is None else Path(directory),
-    )
+    return Sweep(axis, tuple(values), comparisons, provenances, experiment.title, directory)
 
 
 def plan_sweep(

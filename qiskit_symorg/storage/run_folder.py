@@ -18,7 +18,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from qiskit import QuantumCircuit, qpy
 
-from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.errors import InputError, RunError, checked_path
 from qiskit_symorg.core.plan import Request
 from qiskit_symorg.storage.durable import PARTIAL_SUFFIX, explained_write, make_directory, write_durably
 from qiskit_symorg.storage.fingerprint import plain
@@ -38,7 +38,7 @@ class RunFolder:
     """A `Store` in a directory. Reading takes no lock and writes nothing."""
 
     def __init__(self, directory: str | Path) -> None:
-        self.directory = Path(directory).expanduser().absolute()
+        self.directory = checked_path("directory", directory).absolute()
         self.manifest: dict[str, Any] = {}
         self._circuit_files: dict[tuple[int, ...], tuple[list[QuantumCircuit], dict[str, str]]] = {}
         self._loaded_circuits: dict[str, list[QuantumCircuit]] = {}

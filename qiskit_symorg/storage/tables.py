@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.errors import InputError, checked_path
 
 MAX_TEXT_BYTES = 200 * 10**6
 MAX_TOML_BYTES = 10**6
@@ -26,7 +26,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 def checked_file(path: str | Path, limit: int) -> Path:
     """Return `path` if it is a file of 1 to `limit` bytes."""
-    path = Path(path)
+    path = checked_path("path", path)
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the path of a file.")

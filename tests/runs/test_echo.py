@@ -186,6 +186,15 @@ def test_exponential_growth_is_fitted_and_that_of_a_chain_is_not():
     )
 
 
+def test_resuming_stores_a_new_title_and_keeps_the_shots(tmp_path):
+    trajectory = so.Trajectory(CHAIN, WEIGHTS[1])
+    first = so.Echo(trajectory, "X0", shots=64, title="Draft").run(AerSimulator(), tmp_path).otoc()
+    so.Echo(trajectory, "X0", shots=64, title="Final").run(AerSimulator(), tmp_path)
+    reopened = so.Echo.open(tmp_path)
+    assert reopened.title == "Final"
+    assert np.array_equal(reopened.otoc().value, first.value)
+
+
 def test_a_folder_reopens_resumes_and_reports(tmp_path):
     trajectory, backend = so.Trajectory(CHAIN, WEIGHTS), so.Noise(depolarizing=0.005).backend(4)
     echo = so.Echo(trajectory, "X0", states=8, title="<b>Chain</b>")
