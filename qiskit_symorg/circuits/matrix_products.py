@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit.library import UnitaryGate
 
-from qiskit_symorg.circuits.blocks import Block
+from qiskit_symorg.circuits.aer import aer_circuit, chain_tensors
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.states import segment_blocks
 from qiskit_symorg.core.progress import progress
@@ -22,7 +21,8 @@ class MatrixProducts(NamedTuple):
     """One state for each step.
 
     Attributes:
-        sites: For each wire, an array (steps, 2, left bond, right bond).
+        sites: For each qubit in the order asked for, and then each ancilla, an array
+            (steps, 2, left bond, right bond).
         infidelity: The most that a state changes when the cap on its bonds is halved; `None` for
             product states, which are exact.
     """
@@ -31,7 +31,7 @@ class MatrixProducts(NamedTuple):
     infidelity: float | None = None
 
 
-def product_states(segments: Sequence[Segment]) -> MatrixProducts | None:
+def product_states(segments: Sequence[Segment], order: Sequence[int]) -> MatrixProducts | None:
     """The states, if no gate joins two qubits."""
     circuits = (
         part for segment in segments for part in (segment.ansatz, segment.encoder) if part is not None
@@ -46,10 +46,10 @@ def product_states(segments: Sequence[Segment]) -> MatrixProducts | None:
         for matrices, (qubit,) in blocks:
             if qubit < len(spinors):
                 spinors[qubit, places] = matrices[:, :, 0]
-    return MatrixProducts(list(spinors[..., None, None]))
+    return MatrixProducts(list(spinors[list(order), ..., None, None]))
 
 
-def simulated_states(segments: Sequence[Segment]) -> MatrixProducts | None:
+def simulated_states(segments: Sequence[Segment], order: Sequence[int]) -> MatrixProducts | None:
     """The states from Aer, unless they are too entangled for it."""
     if any(segment.state is not None for segment in segments):
         return None
@@ -61,8 +61,9 @@ def simulated_states(segments: Sequence[Segment]) -> MatrixProducts | None:
     }
     states, worst = [], 0.0
     for place in progress(sorted(steps), "Matrix-product states"):
+        circuit = aer_circuit(steps[place], [*order, *range(len(order), width)])
         # Aer reports what it discards only in a log that grows for the life of the process.
-        coarse, fine = (_simulate(steps[place], width, bond) for bond in (MAX_BOND // 2, MAX_BOND))
+        coarse, fine = (_capped(circuit, bond) for bond in (MAX_BOND // 2, MAX_BOND))
         worst = max(worst, 1 - abs(_overlap(coarse, fine)) ** 2)
         if worst > MAX_INFIDELITY:
             return None
@@ -70,23 +71,9 @@ def simulated_states(segments: Sequence[Segment]) -> MatrixProducts | None:
     return MatrixProducts([_padded(tensors) for tensors in zip(*states, strict=True)], worst)
 
 
-def _simulate(blocks: list[Block], width: int, bond: int) -> list[np.ndarray]:
-    from qiskit_aer import AerSimulator
-    from qiskit_aer.library import SaveMatrixProductState
-
-    circuit = QuantumCircuit(width)
-    for matrices, qubits in blocks:
-        # Aer reads a matrix without regard to its strides.
-        circuit.append(UnitaryGate(np.ascontiguousarray(matrices[0]), check_input=False), qubits, copy=False)
-    circuit.append(SaveMatrixProductState(width), circuit.qubits)
-    # mps_lapack=True would be faster, but crashes the process on some circuits in Aer 0.18.
-    simulator = AerSimulator(
-        method="matrix_product_state",
-        matrix_product_state_max_bond_dimension=bond,
-        max_memory_mb=-1,  # Aer's own estimate ignores the cap on bonds.
-    )
-    tensors, weights = simulator.run(circuit, shots=1).result().data(0)["matrix_product_state"]
-    sites = [np.array(tensor) * weight for tensor, weight in zip(tensors, [*weights, 1], strict=True)]
+def _capped(circuit: QuantumCircuit, bond: int) -> list[np.ndarray]:
+    # Aer's own estimate of its memory ignores the cap on bonds.
+    sites = chain_tensors(circuit, {"matrix_product_state_max_bond_dimension": bond, "max_memory_mb": -1})
     sites[0] /= np.sqrt(abs(_overlap(sites, sites)))
     return sites
 

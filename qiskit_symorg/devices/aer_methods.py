@@ -5,16 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
-from qiskit.circuit.library import UnitaryGate
-from qiskit_aer import AerSimulator
-from qiskit_aer.library import SaveMatrixProductState
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from qiskit_symorg.circuits.aer import aer_circuit, aer_gate, chain_tensors, run_aer
 from qiskit_symorg.circuits.blocks import Block
-from qiskit_symorg.core.errors import RunError
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.program import Part
@@ -35,30 +31,9 @@ def chain_order(part: Part) -> tuple[list[int], float]:
     return [part.qubits[index] for index in order], 2.0 ** min(bits, 100)
 
 
-def _gate(matrix: np.ndarray) -> UnitaryGate:
-    """Aer ignores an array's strides, and would silently read a view as another matrix."""
-    return UnitaryGate(np.ascontiguousarray(matrix), check_input=False)
-
-
-def _circuit(blocks: list[Block], order: list[int], mixed: bool) -> QuantumCircuit:
-    number = {qubit: index for index, qubit in enumerate(order)}
-    circuit = QuantumCircuit(len(order))
-    for (matrix,), qubits in blocks:
-        operators = transfer.kraus_operators(matrix) if mixed else [matrix]
-        if len(operators) == 1:
-            operation = _gate(operators[0])
-        else:
-            operation = Instruction("kraus", len(qubits), 0, operators)
-        circuit.append(operation, [number[qubit] for qubit in qubits], copy=False)
-    return circuit
-
-
-def _run(circuit: QuantumCircuit, options: dict[str, Any], shots: int, seed: int) -> Any:
-    simulator = AerSimulator(max_parallel_threads=0 if shots > 1 else 1, **options)
-    result = simulator.run(circuit, shots=shots, seed_simulator=seed, memory=True).result()
-    if not result.success:
-        raise RunError(f"Aer could not simulate the circuit: {result.status}")
-    return result.data()
+def _channel(matrix: np.ndarray) -> Instruction:
+    first, *others = operators = transfer.kraus_operators(matrix)
+    return Instruction("kraus", len(first).bit_length() - 1, 0, operators) if others else aer_gate(first)
 
 
 def sample_chain(
@@ -69,13 +44,9 @@ def sample_chain(
     rng: np.random.Generator,
 ) -> Bits:
     """Perfect outcomes of one pure state. Aer finds its matrix-product form once, for all bases."""
-    circuit = _circuit(blocks, order, mixed=False)
-    circuit.append(SaveMatrixProductState(len(order)), circuit.qubits)
-    gammas, lambdas = _run(circuit, options, shots=1, seed=0)["matrix_product_state"]
-    # With the Schmidt values to their right, the tensors further along the chain sum to the identity.
     tensors = [
-        (np.concatenate(gamma, axis=1) * np.tile(values, 2)).T.astype(np.complex64)
-        for gamma, values in zip(gammas, [*lambdas, np.ones(1)], strict=True)
+        np.concatenate(site, axis=1).T.astype(np.complex64)
+        for site in chain_tensors(aer_circuit(blocks, order), options)
     ]
     turns = {
         qubit: settings.detectors[qubit].unitaries().astype(np.complex64).transpose(1, 2, 0)
@@ -103,17 +74,17 @@ def sample_trajectories(
     rng: np.random.Generator,
 ) -> Bits:
     """Perfect outcomes of one noisy state, which Aer simulates anew for each shot."""
-    body = _circuit(blocks, order, mixed=True)
+    body = aer_circuit(blocks, order, _channel)
     turns = {qubit: settings.detectors[qubit].unitaries() for qubit in settings.axes}
     bits = np.empty((len(order), len(settings.states), settings.shots), dtype=bool)
     for setting in range(len(settings.states)):
         circuit = body.copy()
         for qubit, axes in settings.axes.items():
             if not settings.detectors[qubit].along_z:
-                circuit.append(_gate(turns[qubit][axes[setting]]), [order.index(qubit)])
+                circuit.append(aer_gate(turns[qubit][axes[setting]]), [order.index(qubit)])
         circuit.measure_all()
         # Aer seeds shot k with seed + k, so seeds must lie much further apart than there are shots.
-        memory = _run(circuit, options, settings.shots, int(rng.integers(2**62)))["memory"]
+        memory = run_aer(circuit, options, settings.shots, int(rng.integers(2**62)))["memory"]
         size = (len(order) + 7) // 8
         packed = np.frombuffer(b"".join(int(word, 16).to_bytes(size, "little") for word in memory), np.uint8)
         bits[:, setting] = unpack_bits(packed.reshape(-1, size), len(order)).T

@@ -32,12 +32,12 @@ def wide_statistics(
     rule = symmetry.counting_rule
     if rule is None:
         return None
-    bare, notes = [], []
+    bare, notes, order = [], [], rule.tally.order
     for sharing in by_ansatz(segments):
         if is_equivariant(sharing, symmetry):
             sharing, notes = _without_ansatz(sharing), [_EQUIVARIANT]
         bare += sharing
-    states = product_states(bare) or (simulated_states(bare) if simulate else None)
+    states = product_states(bare, order) or (simulated_states(bare, order) if simulate else None)
     if states is None:
         return None
     steps = np.arange(len(states.sites[0]))
@@ -49,9 +49,10 @@ def wide_statistics(
     if with_purities:
         # Overlaps between steps survive the loss of the ansatz only if it was the same at every step.
         if notes and not _same_unitary(segments):
-            cost = len(steps) ** 2 / 2 * rule.matrix.shape[1] * symmetry.num_qubits * _TYPICAL_BOND**3
+            outcomes = rule.tally.size * rule.tally.memory
+            cost = len(steps) ** 2 / 2 * outcomes * symmetry.num_qubits * _TYPICAL_BOND**3
             affordable = simulate and rule.axis != "sphere" and cost <= _PURITY_WORK
-            whole = simulated_states(segments) if affordable else None
+            whole = simulated_states(segments, order) if affordable else None
         else:
             whole = states
         if whole is not None:
@@ -90,7 +91,7 @@ def _purities(sites: list[np.ndarray], symmetry: Symmetry, rule: CountingRule) -
     shares = np.where(bras == kets, 1, 2) / steps**2
     if rule.axis != "sphere":
         return shares @ abs(sector_overlaps(sites, bras, kets, rule)) ** 2
-    if any(site.shape[2:] != (1, 1) for site in sites) or len(rule.groups[0]) < symmetry.num_qubits:
+    if any(site.shape[2:] != (1, 1) for site in sites) or len(rule.tally.qubits) < symmetry.num_qubits:
         return None
     spinors = np.stack(sites[: symmetry.num_qubits], axis=1)[..., 0, 0]
     if isinstance(symmetry, Permutation):

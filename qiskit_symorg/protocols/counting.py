@@ -1,23 +1,26 @@
-"""Populations from counting ones, with readout mitigation that is polynomial in the qubits.
+"""Populations from counting, with readout mitigation that is polynomial in the qubits.
 
 Mitigation turns each bit into a signed mixture of 0 and 1. The distribution of a sum of such bits is a
 product in Fourier space, so no 2ⁿ-sized object is needed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from qiskit_symorg.core.plan import pack_bits
+from qiskit_symorg.core.plan import unpack_bits
+from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.protocols.batches import assign
 from qiskit_symorg.symmetries.base import CountingRule
+from qiskit_symorg.symmetries.tally import Tally
 
 _CHUNK_ENTRIES = 2**16
 """Small enough to stay in the processor's cache."""
+_MODES_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,14 @@ class BatchedShots:
         order = np.argsort(self.batch.astype(np.uint16), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.batch, minlength=self.shape[0]))[:-1])
 
+    def chunks(self, batch: int, entries: int) -> Iterator[tuple[np.ndarray, csr_array]]:
+        """A batch's shots, a few at a time, with their (steps, shots) weights. One takes `entries`."""
+        members, size = self._members[batch], max(1, _CHUNK_ENTRIES // entries)
+        for start in range(0, len(members), size):
+            chunk = members[start : start + size]
+            places = (self.step[chunk], np.arange(len(chunk)))
+            yield self.packed[chunk], csr_array((self.weight[chunk], places), (self.shape[1], len(chunk)))
+
     def mean_products(self, factors: np.ndarray) -> np.ndarray:
         """(batches, steps, modes): the mean over shots of Π_site factors[batch, site, outcome, mode].
 
@@ -56,22 +67,13 @@ class BatchedShots:
         _, sites, outcomes, modes = factors.shape
         per_byte = 8 // (outcomes.bit_length() - 1)
         means = np.zeros((*self.shape, modes), complex)
-        for batch, members in enumerate(self._members):
-            tables = [
-                _byte_table(factors[batch, first : first + per_byte]) for first in range(0, sites, per_byte)
-            ]
-            for chunk in np.array_split(members, 1 + len(members) * modes // _CHUNK_ENTRIES):
-                packed = self.packed[chunk]
+        for batch, own in enumerate(factors):
+            tables = [_byte_table(own[first : first + per_byte]) for first in range(0, sites, per_byte)]
+            for packed, weights in self.chunks(batch, modes):
                 products = tables[0][packed[:, 0]]
                 for position, table in enumerate(tables[1:], start=1):
                     products *= table[packed[:, position]]
-                columns = np.arange(len(chunk))
-                means[batch] += (
-                    csr_array(
-                        (self.weight[chunk], (self.step[chunk], columns)), shape=(self.shape[1], len(chunk))
-                    )
-                    @ products
-                )
+                means[batch] += weights @ products
         return means
 
 
@@ -88,22 +90,34 @@ def count_distributions(shots: BatchedShots, rule: CountingRule, z_values: np.nd
 
     `z_values` is (batches, qubits, 2), from the readout calibration; with none, bits count as read.
     """
-    sizes = [len(group) + 1 for group in rule.groups]
+    tally = rule.tally
     if z_values is None:
-        qubits = np.arange(8 * shots.packed.shape[1])
-        masks = (pack_bits(np.isin(qubits, group)) for group in rule.groups)
-        ones = [np.bitwise_count(shots.packed & mask).sum(axis=1, dtype=int) for mask in masks]
-        return shots.histogram(np.ravel_multi_index(ones, sizes), int(np.prod(sizes)))
+        return shots.histogram(tally.outcomes(shots.packed), tally.size)
+    chance_of_one = (1 - z_values) / 2
+    if tally.memory > 1:
+        return _by_walking(shots, tally, chance_of_one)
+    weights = np.array([tally.weights.get(frozenset([qubit]), 0) for qubit in range(tally.num_qubits)])
+    frequencies, spectra = np.fft.rfftfreq(tally.size), []
+    for start in progress(range(0, len(frequencies), _MODES_AT_ONCE), "Mitigating readout"):
+        turns = -2j * np.pi * frequencies[start : start + _MODES_AT_ONCE]
+        factors = 1 + chance_of_one[..., None] * (np.exp(weights[:, None, None] * turns) - 1)
+        spectra.append(shots.mean_products(factors) * np.exp(-tally.lower_bound * turns))
+    return np.fft.irfft(np.concatenate(spectra, axis=-1), tally.size)
 
-    frequencies = np.meshgrid(*map(np.fft.fftfreq, sizes[:-1]), np.fft.rfftfreq(sizes[-1]), indexing="ij")
-    phases = np.ones((z_values.shape[1], 1, frequencies[0].size), complex)
-    for group, frequency in zip(rule.groups, frequencies, strict=True):
-        phases[list(group)] = np.exp(-2j * np.pi * frequency.ravel())
-    chance_of_one = (1 - z_values[..., None]) / 2
-    spectrum = shots.mean_products(1 + chance_of_one * (phases - 1)).reshape(
-        *shots.shape, *frequencies[0].shape
-    )
-    return np.fft.irfftn(spectrum, sizes, axes=range(2, spectrum.ndim)).reshape(*shots.shape, -1)
+
+def _by_walking(shots: BatchedShots, tally: Tally, chance_of_one: np.ndarray) -> np.ndarray:
+    """Terms on several qubits do not factor, so each shot's mixture is carried along the qubits."""
+    means = np.zeros((*shots.shape, tally.size))
+    for batch in progress(range(len(means)), "Mitigating readout"):
+        for packed, weights in shots.chunks(batch, tally.size * tally.memory // 2):
+            ones = np.take_along_axis(chance_of_one[batch], unpack_bits(packed, tally.num_qubits).T, axis=1)
+            means[batch] += weights @ tally.walk(np.ones(len(packed)), partial(_mixed, ones)).T
+    return means
+
+
+def _mixed(ones: np.ndarray, qubit: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    one = values * ones[qubit]
+    return values - one, one
 
 
 def apply_rule(rule: CountingRule, distributions: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def _direct_readings(data: ShotData, rule: CountingRule | None) -> Sequence[Read
         return ()
     steps = data.direct if data.direct_axis == rule.axis else ()
     if not steps and rule.axis in _FIXED_AXES and not any(step.random for step in data.tomography):
-        counted = [qubit for group in rule.groups for qubit in group]
+        counted = rule.tally.qubits
         along = (
             (step.axes[:, counted] == _FIXED_AXES[rule.axis]).all(axis=(1, 2)) for step in data.tomography
         )
@@ -135,10 +135,10 @@ def _from_counting(
     z_values = readout.batch_z_values(batches) if readout else None
     distributions = count_distributions(shots, rule, z_values)
     notes: tuple[str, ...] = ()
-    counted = [qubit for group in rule.groups for qubit in group]
+    counted = rule.tally.qubits
     if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
         populations = resampler.mean(apply_rule(rule, distributions))
-    elif len(rule.groups) == 1 and 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
+    elif rule.tally.counts_ones and 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
         counts = deconvolve(resampler.mean(distributions))
         populations = Sampled(apply_rule(rule, counts.value), apply_rule(rule, counts.resamples))
         notes = (

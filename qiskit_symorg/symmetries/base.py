@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
     from qiskit_symorg.symmetries.basis import SectorBasis
+    from qiskit_symorg.symmetries.tally import Tally
 
 _BASIS_BYTES_PER_STATE = 200
 
@@ -37,17 +38,17 @@ class QubitMap:
 
 @dataclass(frozen=True, eq=False)
 class CountingRule:
-    """How to read sector populations without tomography, by counting ones.
+    """How to read sector populations without tomography, from one number for each shot.
 
     Attributes:
         axis: Where all qubits are measured: "z", "x", or "sphere" for one common axis, averaged
             over all directions.
-        groups: Disjoint sets of qubits. A shot's outcome is the number of ones in each.
-        matrix: (sectors, outcomes): takes the outcomes' probabilities, flattened in C order, to populations.
+        tally: Gives a shot's outcome, such as its number of ones.
+        matrix: (sectors, outcomes): takes the outcomes' probabilities to populations.
     """
 
     axis: Literal["z", "x", "sphere"]
-    groups: tuple[tuple[int, ...], ...]
+    tally: Tally
     matrix: csr_array
 
 
@@ -156,7 +157,8 @@ class Symmetry(ABC):
         Where all commute, a sector's label is its eigenvalue (a tuple for several generators). Otherwise
         the sectors are numbered by the rising dimension of their irreps.
 
-        Charges made of Z alone or of X alone, and the total spin, work at any width; others up to 10 qubits.
+        Charges made of Z alone or of X alone work on up to 1,000 qubits, if 2²⁰ outcomes tell their sectors
+        apart. So does the total spin. Other generators work on up to 10 qubits.
         """
         from qiskit_symorg.symmetries.generated import GeneratedGroup
 

@@ -1,103 +1,92 @@
-"""Sectors that the numbers of ones in a few groups of qubits decide, at any number of qubits."""
+"""The sectors of charges that are diagonal along one axis, at any number of qubits."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import reduce
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
-from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.symmetries.base import CountingRule, Probes
+from qiskit_symorg.symmetries.algebra import eigenvalue_label
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Symmetry
 from qiskit_symorg.symmetries.basis import Factor, SectorBasis, basis_states
-from qiskit_symorg.symmetries.probes import product_probes, random_bits, scattered_ones
+from qiskit_symorg.symmetries.probes import product_probes
+from qiskit_symorg.symmetries.tally_search import Tallied, tallied
 
-MAX_OUTCOMES = 2**20
-
-Groups = tuple[tuple[int, ...], ...]
-
-
-def group_qubits(kinds: Sequence[Hashable | None]) -> Groups:
-    """Collect the qubits of each kind, leaving out those of kind `None`."""
-    members: dict[Hashable, list[int]] = {}
-    for qubit, kind in enumerate(kinds):
-        if kind is not None:
-            members.setdefault(kind, []).append(qubit)
-    groups = tuple(tuple(group) for group in members.values())
-    if math.prod(len(group) + 1 for group in groups) > MAX_OUTCOMES:
-        raise InputError(
-            f"These charges treat {len(groups)} sets of qubits differently, and the numbers of ones in them "
-            f"have more than {MAX_OUTCOMES:,} combinations, which is the limit. Use fewer qubits or charges."
-        )
-    return groups
-
-
-def outcome_shape(groups: Groups) -> tuple[int, ...]:
-    return tuple(len(group) + 1 for group in groups)
+_Levels = tuple[Sequence[Hashable], np.ndarray]
+"""One charge's labels, and the position among them of each outcome that occurs."""
 
 
 class ChargeSectors:
-    """The joint sectors of several charges.
+    """The joint sectors of several charges, which are diagonal along `axis`."""
 
-    Args:
-        num_qubits: All qubits, counted or not.
-        axis: The basis in which the charges are diagonal.
-        groups: The sets of qubits in which ones are counted.
-        charges: For each, its labels and the position of every outcome's label, shaped as the outcomes.
-    """
-
-    def __init__(
-        self,
-        num_qubits: int,
-        axis: Literal["z", "x"],
-        groups: Groups,
-        charges: Sequence[tuple[Sequence[Hashable], np.ndarray]],
-    ) -> None:
-        self.num_qubits = num_qubits
-        self._shape = outcome_shape(groups)
-        table = [np.broadcast_to(positions, self._shape).ravel() for _, positions in charges]
-        self._sector_of = np.zeros(len(table[0]), dtype=int)
-        for positions in table:
-            joint = self._sector_of * (positions.max() + 1) + positions
-            _, examples, self._sector_of = np.unique(joint, return_index=True, return_inverse=True)
-        columns = [[names[i] for i in row[examples]] for (names, _), row in zip(charges, table, strict=True)]
+    def __init__(self, axis: Literal["z", "x"], found: Tallied, charges: Sequence[_Levels]) -> None:
+        self.num_qubits = found.tally.num_qubits
+        sector_of = np.zeros(len(found.outcomes), dtype=int)
+        for names, positions in charges:
+            joint = sector_of * len(names) + positions
+            _, examples, sector_of = np.unique(joint, return_index=True, return_inverse=True)
+        columns = [[names[i] for i in positions[examples]] for names, positions in charges]
         self.labels: list[Hashable] = list(zip(*columns, strict=True) if len(columns) > 1 else columns[0])
         self.irrep_dimensions = [1] * len(self.labels)
+        shape = (len(self.labels), found.tally.size)
+        matrix = sparse.csr_array((np.ones(len(sector_of)), (sector_of, found.outcomes)), shape)
+        self.counting_rule = CountingRule(axis, found.tally, matrix)
 
-        binomials = [np.array([math.comb(size - 1, k) for k in range(size)], object) for size in self._shape]
-        self._states_in = reduce(np.multiply.outer, binomials).ravel()
-        totals = np.zeros(len(self.labels), dtype=object)
-        np.add.at(totals, self._sector_of, self._states_in)
-        self.multiplicities = [total << (num_qubits - sum(map(len, groups))) for total in totals]
+    @classmethod
+    def of_generators(cls, axis: Literal["z", "x"], generators: Sequence[SparsePauliOp]) -> ChargeSectors:
+        """A label is the eigenvalue of each generator."""
+        sums = [
+            {frozenset(qubits): value.real for _, qubits, value in generator.to_sparse_list()}
+            for generator in generators
+        ]
+        found = tallied(generators[0].num_qubits, sums)
+        return cls(axis, found, [_levels(values) for values in found.eigenvalues])
 
-        outcomes = np.arange(len(self._sector_of))
-        matrix = sparse.csr_array((np.ones(len(outcomes)), (self._sector_of, outcomes)))
-        self.counting_rule = CountingRule(axis, groups, matrix)
+    @classmethod
+    def of_factors(
+        cls, axis: Literal["z", "x"], factors: Sequence[Symmetry], rules: Sequence[CountingRule]
+    ) -> ChargeSectors:
+        """A label is that of each factor, whose rule reads along `axis`."""
+        found = tallied(factors[0].num_qubits, [rule.tally.as_sum() for rule in rules])
+        charges: list[_Levels] = [
+            (factor.labels, _sector_of_outcomes(rule)[np.round(outcomes).astype(int)])
+            for factor, rule, outcomes in zip(factors, rules, found.eigenvalues, strict=True)
+        ]
+        return cls(axis, found, charges)
+
+    @cached_property
+    def multiplicities(self) -> list[int]:
+        matrix, strings = self.counting_rule.matrix, self.counting_rule.tally.walk(np.ones((), object))
+        return np.add.reduceat(strings[matrix.indices], matrix.indptr[:-1]).tolist()
 
     def build_basis(self) -> SectorBasis:
-        states = basis_states(self.num_qubits)
-        outcomes = np.zeros_like(states)
-        for group in self.counting_rule.groups:
-            outcomes = outcomes * (len(group) + 1) + np.bitwise_count(states & sum(1 << q for q in group))
+        rule = self.counting_rule
+        outcomes = rule.tally.outcomes(basis_states(self.num_qubits).astype("<u8")[:, None].view(np.uint8))
         factors: list[Factor] = []
-        if self.counting_rule.axis == "x":
+        if rule.axis == "x":
             hadamard = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
             for qubit in range(self.num_qubits):
                 factors.append(sparse.kron(hadamard, sparse.eye_array(2**qubit), format="csr"))
-        return SectorBasis(self.num_qubits, [*factors, np.argsort(self._sector_of[outcomes], kind="stable")])
+        order = np.argsort(_sector_of_outcomes(rule)[outcomes], kind="stable")
+        return SectorBasis(self.num_qubits, [*factors, order])
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         """Basis states, drawn evenly from each sector."""
         rule = self.counting_rule
-        drawn = []
-        for sector in sectors:
-            outcomes = rule.matrix.indices[rule.matrix.indptr[sector] : rule.matrix.indptr[sector + 1]]
-            shares = self._states_in[outcomes] / self._states_in[outcomes].sum()
-            drawn.append(rng.choice(outcomes, p=shares.astype(float)))
-        bits = random_bits(len(sectors), self.num_qubits, rng)
-        for group, ones in zip(rule.groups, np.unravel_index(drawn, self._shape), strict=True):
-            bits[:, group] = scattered_ones(ones, len(group), rng)
-        return product_probes(bits, rule.axis)
+        return product_probes(rule.tally.draw([rule.matrix[[s]].indices for s in sectors], rng), rule.axis)
+
+
+def _sector_of_outcomes(rule: CountingRule) -> np.ndarray:
+    return (np.arange(rule.matrix.shape[0]) @ rule.matrix).astype(int)
+
+
+def _levels(values: np.ndarray) -> _Levels:
+    """The distinct eigenvalues, rising."""
+    scale, ordered = np.abs(values).max(), np.unique(values)
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > 1e-9 * scale]
+    return [eigenvalue_label(level, scale) for level in levels], np.searchsorted(levels, values, "right") - 1

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from qiskit.exceptions import QiskitError
@@ -12,8 +11,8 @@ from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
 from scipy import sparse
 
 from qiskit_symorg.core.errors import InputError, finite_array, whole_number
-from qiskit_symorg.symmetries.algebra import decompose, eigenvalue_label
-from qiskit_symorg.symmetries.charges import ChargeSectors, Groups, group_qubits, outcome_shape
+from qiskit_symorg.symmetries.algebra import decompose
+from qiskit_symorg.symmetries.charges import ChargeSectors
 from qiskit_symorg.symmetries.derived import DerivedGroup, Sectors
 from qiskit_symorg.symmetries.named import MAX_QUBITS
 from qiskit_symorg.symmetries.su2 import SU2
@@ -30,8 +29,6 @@ _ONE_OPERATOR = (
     sparse.sparray,
     sparse.spmatrix,
 )
-_Terms = dict[frozenset[int], float]
-"""A sum of strings of one Pauli: the coefficient of each set of qubits."""
 
 
 class GeneratedGroup(DerivedGroup):
@@ -105,16 +102,16 @@ def _pauli_sum(operator: Any, name: str) -> SparsePauliOp:
 def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:
     num_qubits = generators[0].num_qubits
     if not any(generator.paulis.x.any() for generator in generators):
-        return _counted(generators, "z")
+        return ChargeSectors.of_generators("z", generators)
     if not any(generator.paulis.z.any() for generator in generators):
-        return _counted(generators, "x")
+        return ChargeSectors.of_generators("x", generators)
     if rotations := _as_su2(generators):
         return rotations
     if num_qubits > MAX_QUBITS_NUMERIC:
         raise InputError(
             f"generators act on {num_qubits} qubits, and their sectors must be computed numerically, which "
             f"is limited to {MAX_QUBITS_NUMERIC}. Charges made of Z alone or of X alone, and the named "
-            "groups, have no such limit."
+            f"groups, go up to {MAX_QUBITS:,}."
         )
     return decompose(num_qubits, [sparse.csr_array(g.to_matrix(sparse=True)) for g in generators])
 
@@ -133,55 +130,3 @@ def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:
     if np.ptp(fields[qubits], axis=0).max() < 1e-10 and np.linalg.matrix_rank(fields[qubits[0]], 1e-10) > 1:
         return SU2(len(fields), qubits)
     return None
-
-
-def _counted(generators: Sequence[SparsePauliOp], axis: Literal["z", "x"]) -> ChargeSectors:
-    num_qubits = generators[0].num_qubits
-    sums = [
-        {frozenset(qubits): value.real for _, qubits, value in generator.to_sparse_list()}
-        for generator in generators
-    ]
-    groups = group_qubits(_kinds(sums, num_qubits))
-    return ChargeSectors(num_qubits, axis, groups, [_levels(terms, groups) for terms in sums])
-
-
-def _kinds(sums: Sequence[_Terms], num_qubits: int) -> list[int | None]:
-    """For each qubit, the first that it can be swapped with, leaving every sum as it is."""
-    touching: list[list[tuple[_Terms, frozenset[int], float]]] = [[] for _ in range(num_qubits)]
-    for terms in sums:
-        tolerance = 1e-12 * max(map(abs, terms.values()))
-        for qubits in terms:
-            for qubit in qubits:
-                touching[qubit].append((terms, qubits, tolerance))
-
-    def swappable(a: int, b: int) -> bool:
-        return len(touching[a]) == len(touching[b]) and all(
-            b in qubits or abs(terms.get(qubits ^ {a, b}, np.inf) - terms[qubits]) <= tolerance
-            for terms, qubits, tolerance in touching[a]
-        )
-
-    kinds: list[int | None] = [None] * num_qubits
-    firsts: set[int] = set()
-    for qubit in (qubit for qubit in range(num_qubits) if touching[qubit]):
-        kinds[qubit] = kind = next((first for first in firsts if swappable(qubit, first)), qubit)
-        firsts.add(kind)
-    return kinds
-
-
-def _levels(terms: _Terms, groups: Groups) -> tuple[Sequence[Hashable], np.ndarray]:
-    """A sum's distinct eigenvalues, rising, and which one each outcome has."""
-    shape = outcome_shape(groups)
-    ones = np.indices(shape, sparse=True)
-    # Any bit string with the outcome's numbers of ones will do: take the one that has them first.
-    signs = {
-        qubit: np.where(place < count, -1.0, 1.0)
-        for group, count in zip(groups, ones, strict=True)
-        for place, qubit in enumerate(group)
-    }
-    values = np.zeros(shape)
-    for qubits, coefficient in terms.items():
-        values += math.prod((signs[qubit] for qubit in qubits), start=coefficient)
-    scale = np.abs(values).max()
-    ordered = np.unique(values)
-    levels = ordered[np.diff(ordered, prepend=-np.inf) > 1e-9 * scale]
-    return [eigenvalue_label(level, scale) for level in levels], np.searchsorted(levels, values, "right") - 1

@@ -13,6 +13,7 @@ from qiskit_symorg.symmetries.basis import Factor, basis_states
 from qiskit_symorg.symmetries.cyclic import fourier_over_orbits
 from qiskit_symorg.symmetries.named import NamedGroup, Sector
 from qiskit_symorg.symmetries.probes import product_probes, random_bits
+from qiskit_symorg.symmetries.tally import Tally
 
 
 class _PauliString(NamedGroup):
@@ -29,7 +30,8 @@ class _PauliString(NamedGroup):
     @cached_property
     def counting_rule(self) -> CountingRule:
         odd = np.arange(len(self.qubits) + 1) % 2
-        return CountingRule(self.axis, (self.qubits,), sparse.csr_array(np.stack([1.0 - odd, odd])))
+        tally = Tally.of_ones(self.num_qubits, self.qubits)
+        return CountingRule(self.axis, tally, sparse.csr_array(np.stack([1.0 - odd, odd])))
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         bits = random_bits(len(sectors), self.num_qubits, rng)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
 from itertools import combinations, product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.symmetries.base import CountingRule, QubitMap, Symmetry
-from qiskit_symorg.symmetries.charges import ChargeSectors, Groups, group_qubits, outcome_shape
+from qiskit_symorg.symmetries.base import QubitMap, Symmetry
+from qiskit_symorg.symmetries.charges import ChargeSectors
 from qiskit_symorg.symmetries.derived import DerivedGroup
 from qiskit_symorg.symmetries.refinement import joint_sectors
 
@@ -30,7 +29,7 @@ class Product(DerivedGroup):
         rules = [rule for factor in self.factors if (rule := factor.counting_rule)]
         axis = rules[0].axis if rules else "sphere"
         if axis != "sphere" and [rule.axis for rule in rules] == [axis] * len(self.factors):
-            super().__init__(_counted(self.factors, rules, axis))
+            super().__init__(ChargeSectors.of_factors(axis, self.factors, rules))
         else:
             super().__init__(joint_sectors(self.factors))
 
@@ -74,27 +73,3 @@ def _commute(a: SparsePauliOp | QubitMap, b: SparsePauliOp | QubitMap) -> bool:
         difference = SparsePauliOp(a.paulis[left].dot(b.paulis[right]), a.coeffs[left] * b.coeffs[right])
         scale = np.abs(difference.coeffs).max()
     return not (difference / scale).simplify(atol=1e-10).coeffs.any()
-
-
-def _counted(
-    factors: Sequence[Symmetry], rules: Sequence[CountingRule], axis: Literal["z", "x"]
-) -> ChargeSectors:
-    """Count in the sets of qubits that no factor's rule splits."""
-    num_qubits = factors[0].num_qubits
-    places = [{qubit: i for i, group in enumerate(rule.groups) for qubit in group} for rule in rules]
-    kinds = [tuple(place.get(qubit) for place in places) for qubit in range(num_qubits)]
-    groups = group_qubits([None if set(kind) == {None} else kind for kind in kinds])
-    charges: list[tuple[Sequence[Hashable], np.ndarray]] = [
-        (factor.labels, _sector_of_outcomes(rule, groups))
-        for factor, rule in zip(factors, rules, strict=True)
-    ]
-    return ChargeSectors(num_qubits, axis, groups, charges)
-
-
-def _sector_of_outcomes(rule: CountingRule, finer: Groups) -> np.ndarray:
-    ones = np.indices(outcome_shape(finer), sparse=True)
-    totals = tuple(
-        sum(count for count, part in zip(ones, finer, strict=True) if part[0] in group)
-        for group in rule.groups
-    )
-    return rule.matrix.tocsc().indices.reshape(outcome_shape(rule.groups))[totals]

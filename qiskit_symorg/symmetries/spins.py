@@ -11,6 +11,7 @@ from qiskit_symorg.symmetries.base import CountingRule, Probes
 from qiskit_symorg.symmetries.basis import Factor
 from qiskit_symorg.symmetries.named import NamedGroup, Sector
 from qiskit_symorg.symmetries.probes import product_probes, random_bits, scattered_ones
+from qiskit_symorg.symmetries.tally import Tally
 
 
 class TotalSpinGroup(NamedGroup):
@@ -29,7 +30,8 @@ class TotalSpinGroup(NamedGroup):
             matrix[row, ones] = size - 2 * ones + 1
             if ones:
                 matrix[row, ones - 1] = -matrix[row, ones]
-        return CountingRule("sphere", (self.qubits,), sparse.csr_array((matrix + matrix[:, ::-1]) / 2))
+        tally = Tally.of_ones(self.num_qubits, self.qubits)
+        return CountingRule("sphere", tally, sparse.csr_array((matrix + matrix[:, ::-1]) / 2))
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         pairs = list(zip(self.qubits[::2], self.qubits[1::2], strict=False))

@@ -12,6 +12,7 @@ from qiskit_symorg.symmetries.base import CountingRule, Probes
 from qiskit_symorg.symmetries.basis import Factor, basis_states
 from qiskit_symorg.symmetries.named import NamedGroup, Sector
 from qiskit_symorg.symmetries.probes import product_probes, random_bits, scattered_ones
+from qiskit_symorg.symmetries.tally import Tally
 
 
 class U1(NamedGroup):
@@ -35,7 +36,8 @@ class U1(NamedGroup):
 
     @cached_property
     def counting_rule(self) -> CountingRule:
-        return CountingRule("z", (self.qubits,), sparse.eye_array(len(self.qubits) + 1, format="csr"))
+        tally = Tally.of_ones(self.num_qubits, self.qubits)
+        return CountingRule("z", tally, sparse.eye_array(len(self.qubits) + 1, format="csr"))
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         bits = random_bits(len(sectors), self.num_qubits, rng)

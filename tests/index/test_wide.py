@@ -77,7 +77,7 @@ def test_the_stated_truncation_error_covers_the_true_one(monkeypatch):
     monkeypatch.setattr(matrix_products, "MAX_BOND", 4)
     monkeypatch.setattr(matrix_products, "MAX_INFIDELITY", 1)
     trajectory = random_trajectory(ansatzes.xy(10, 3, breaking=True), ansatzes.ry_encoder(10), 1, steps=1)
-    states = matrix_products.simulated_states(trajectory.segments)
+    states = matrix_products.simulated_states(trajectory.segments, range(10))
     vector = np.ones((1, 1))
     for site in states.sites:
         vector = np.einsum("al,slr->sar", vector, site[0]).reshape(-1, site.shape[-1])

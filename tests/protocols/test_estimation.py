@@ -13,6 +13,7 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.protocols.batches import Resampler
 from qiskit_symorg.protocols.counting import BatchedShots, count_distributions
 from tests.runs.trajectories import near
+from tests.symmetries import dense
 
 FIELDS = ("psi", "sector_entropy", "inter_sector", "multiplicity", "metastability")
 SEEDS = 40
@@ -122,9 +123,7 @@ def test_counting_in_fourier_space_equals_the_dense_inverse(width, seed):
     weights = np.prod((1 + (1 - 2 * strings[:, None]) * z_values[np.arange(width), bits]) / 2, axis=-1).mean(
         axis=1
     )
-    ones = [strings[:, list(group)].sum(axis=1) for group in rule.groups]
-    outcome = np.ravel_multi_index(ones, [len(group) + 1 for group in rule.groups])
-    np.testing.assert_allclose(found, np.bincount(outcome, weights), atol=1e-9)
+    np.testing.assert_allclose(found, np.bincount(dense.outcomes(rule.tally), weights, len(found)), atol=1e-9)
 
 
 @pytest.mark.parametrize("width", [3, 16])

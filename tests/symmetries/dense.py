@@ -91,7 +91,10 @@ def counted_populations(symmetry, state):
         for _ in range(n):
             turned = (np.array([[cos, phase * sin], [-sin, phase * cos]]) @ turned.reshape(2, -1)).T.ravel()
         probabilities += weight * np.abs(turned) ** 2
-    bits = np.arange(2**n)[:, None] >> np.arange(n) & 1
-    ones = [bits[:, group].sum(axis=1) for group in rule.groups]
-    outcomes = np.ravel_multi_index(ones, [len(group) + 1 for group in rule.groups])
-    return rule.matrix @ np.bincount(outcomes, probabilities, minlength=rule.matrix.shape[1])
+    return rule.matrix @ np.bincount(outcomes(rule.tally), probabilities, minlength=rule.matrix.shape[1])
+
+
+def outcomes(tally):
+    """The outcome of each basis state, from the definition."""
+    bits = np.arange(2**tally.num_qubits)[:, None] >> np.arange(tally.num_qubits) & 1
+    return sum(w * (bits[:, list(qubits)].sum(axis=1) % 2) - min(w, 0) for qubits, w in tally.weights.items())

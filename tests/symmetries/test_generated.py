@@ -39,7 +39,7 @@ def test_a_staggered_charge_on_100_qubits():
     symmetry = Symmetry.from_generators([charge])
     assert symmetry.labels == [k / 5 for k in range(-50, 51)]
     assert symmetry.multiplicities == [math.comb(100, k) for k in range(101)]
-    assert symmetry.counting_rule.groups == (tuple(range(0, 100, 2)), tuple(range(1, 100, 2)))
+    assert symmetry.counting_rule.tally.size == 101
 
 
 @pytest.mark.parametrize("pauli", "XYZ")
@@ -117,7 +117,7 @@ def test_any_pauli_sums(generators):
         ([np.zeros((2, 2))], "multiple of the identity"),
         (["Z", "ZZ"], r"\[1, 2\] qubits"),
         (["Y" * 11], "limited to 10"),
-        ([SparsePauliOp.from_sparse_list([("Z", [q], q + 1) for q in range(40)], 40)], "1,048,576"),
+        ([SparsePauliOp.from_sparse_list([("Z", [q], (q + 1) ** 0.5) for q in range(40)], 40)], "1,048,576"),
     ],
 )
 def test_bad_generators(generators, message):

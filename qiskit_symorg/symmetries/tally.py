@@ -1,0 +1,155 @@
+"""A whole number read off a bit string, and its distribution at a cost that is polynomial in the qubits."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+MAX_MEMORY = 2**10
+
+ZSum = dict[frozenset[int], float]
+"""A sum of strings of one Pauli: the coefficient of each set of qubits."""
+
+Branch = Callable[[int, np.ndarray], Sequence[np.ndarray]]
+"""Takes a qubit and (memory, outcomes, …) values to what they become if its bit is 0, and if it is 1."""
+
+
+class _Move(NamedTuple):
+    """Reading one qubit. For each (memory, bit): the next memory, and what the outcome gains."""
+
+    qubit: int
+    following: np.ndarray
+    gains: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The sum of the weights of those sets of qubits that hold an odd number of ones, less its lower bound.
+
+    The qubits are read one at a time. The memory between them holds the parities of the sets that are
+    half read: nothing for a weighted count of ones, and one bit for domain walls on a line.
+    """
+
+    num_qubits: int
+    weights: Mapping[frozenset[int], int]
+
+    @classmethod
+    def of_ones(cls, num_qubits: int, qubits: Iterable[int]) -> Tally:
+        return cls(num_qubits, {frozenset([qubit]): 1 for qubit in qubits})
+
+    @cached_property
+    def size(self) -> int:
+        """Outcomes run from 0 to below this, though some may not occur."""
+        return 1 + sum(map(abs, self.weights.values()))
+
+    @cached_property
+    def lower_bound(self) -> int:
+        return sum(weight for weight in self.weights.values() if weight < 0)
+
+    @cached_property
+    def qubits(self) -> list[int]:
+        """Those that count."""
+        return sorted(frozenset().union(*self.weights))
+
+    @property
+    def counts_ones(self) -> bool:
+        """Whether each qubit that counts adds or takes away 1."""
+        return self.size == len(self.qubits) + 1 and all(len(qubits) == 1 for qubits in self.weights)
+
+    def as_sum(self) -> ZSum:
+        """The operator whose eigenvalue is the outcome."""
+        terms = {qubits: -weight / 2 for qubits, weight in self.weights.items()}
+        return {frozenset(): (self.size - 1) / 2, **terms}
+
+    def outcomes(self, packed: np.ndarray) -> np.ndarray:
+        """The outcome of each of (shots, bytes) packed bit strings."""
+        planes, total = np.ascontiguousarray(packed.T), np.full(len(packed), -self.lower_bound)
+        for qubits, weight in self.weights.items():
+            odd = np.bitwise_xor.reduce([planes[qubit // 8] >> qubit % 8 for qubit in qubits]) & 1
+            total += odd if weight == 1 else odd * np.int64(weight)
+        return total
+
+    @cached_property
+    def _moves(self) -> list[_Move]:
+        """In the qubits' own order unless another needs less memory. Empty past the limit."""
+        own = self._moves_in(range(self.num_qubits))
+        if _memory(own) == 1:
+            return own
+        pairs = np.array([pair for qubits in self.weights for pair in pairwise(sorted(qubits))])
+        graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(self.num_qubits,) * 2).tocsr()
+        return min(own, self._moves_in(reverse_cuthill_mckee(graph).tolist()), key=_memory)
+
+    def _moves_in(self, order: Sequence[int]) -> list[_Move]:
+        # A memory is a mask with one bit for each set, which is 1 while the set is half read and odd.
+        place = {qubit: number for number, qubit in enumerate(order)}
+        touched: dict[int, int] = defaultdict(int)
+        closed = defaultdict(list)
+        for number, (qubits, weight) in enumerate(self.weights.items()):
+            closed[max(qubits, key=place.__getitem__)].append((1 << number, weight))
+            for qubit in qubits:
+                touched[qubit] |= 1 << number
+        moves, memories = [], {0: 0}
+        for qubit in order:
+            masks = [mask ^ flip for mask in memories for flip in (0, touched[qubit])]
+            kept, memories = ~sum(bit for bit, _ in closed[qubit]), {}
+            following = [memories.setdefault(mask & kept, len(memories)) for mask in masks]
+            if len(memories) > MAX_MEMORY:
+                return []
+            gains = [sum(abs(w) for bit, w in closed[qubit] if bool(mask & bit) == (w > 0)) for mask in masks]
+            moves.append(_Move(qubit, np.reshape(following, (-1, 2)), np.reshape(gains, (-1, 2))))
+        return moves
+
+    @cached_property
+    def memory(self) -> int:
+        """The most states of the memory; above `MAX_MEMORY` if the tally cannot be walked."""
+        return _memory(self._moves)
+
+    @property
+    def order(self) -> list[int]:
+        """That in which `walk` meets the qubits."""
+        return [move.qubit for move in self._moves]
+
+    def _layers(self, start: np.ndarray, branch: Branch) -> Iterator[np.ndarray]:
+        layer = start[None, None]
+        yield layer
+        for qubit, following, gains in self._moves:
+            parts, reach = branch(qubit, layer), layer.shape[1]
+            layer = np.zeros((following.max() + 1, reach + gains.max(), *parts[0].shape[2:]), start.dtype)
+            for (memory, bit), gain in np.ndenumerate(gains):
+                layer[following[memory, bit], gain : gain + reach] += parts[bit][memory]
+            yield layer
+
+    def walk(self, start: np.ndarray, branch: Branch = lambda _, values: (values, values)) -> np.ndarray:
+        """(size, …): for each outcome, the sum over its bit strings of what `branch` makes of `start`."""
+        (last,) = deque(self._layers(start, branch), maxlen=1).pop()
+        return np.concatenate([last, np.zeros((self.size - len(last), *last.shape[1:]), last.dtype)])
+
+    def draw(self, choices: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+        """(choices, qubits) bits: for each set of outcomes, one of its bit strings, all equally likely."""
+        *layers, (last,) = self._layers(np.ones(()), lambda _, ways: (ways, ways))
+
+        def pick(ways: np.ndarray) -> int:
+            return int(np.searchsorted(ways.cumsum(), rng.random() * ways.sum(), "right"))
+
+        bits = np.empty((len(choices), self.num_qubits), int)
+        for row, outcomes in zip(bits, choices, strict=True):
+            memory, outcome = 0, outcomes[pick(last[outcomes])]
+            for (qubit, following, gains), ways in zip(self._moves[::-1], layers[::-1], strict=True):
+                before = outcome - gains
+                memories, read = np.nonzero((following == memory) & (before >= 0) & (before < ways.shape[1]))
+                taken = pick(ways[memories, before[memories, read]])
+                memory, row[qubit] = memories[taken], read[taken]
+                outcome = before[memory, row[qubit]]
+        return bits
+
+
+def _memory(moves: Sequence[_Move]) -> int:
+    return max((len(move.following) for move in moves), default=MAX_MEMORY + 1)
