@@ -1,5 +1,6 @@
 """The entry point of `symorg`."""
 
+import gc
 import io
 import sys
 import warnings
@@ -34,4 +35,9 @@ def run_command_line() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show Ψ.
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # no line of our source
-    sys.exit(main(sys.argv[1:]))
+    # The libraries load some 300,000 objects that live to the end. Searching them for garbage again
+    # and again, and once more on exit, would take a fifth of a short run.
+    gc.set_threshold(50_000)
+    code = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -86,12 +86,19 @@ def _drawn(figure: Figure) -> tuple[bytes, bytes]:
     import matplotlib
 
     svg, pdf = io.BytesIO(), io.BytesIO()
-    # The browser sets the SVG's text, in any script.
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "symorg"}
+    settings: Any = {
+        "svg.fonttype": "none",  # The browser sets the SVG's text, in any script.
+        "svg.hashsalt": "symorg",
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
+    }
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        # A figure that keeps its layout engine is drawn twice for each file.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-        figure.set_layout_engine("none")
         figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     return svg.getvalue(), pdf.getvalue()
 

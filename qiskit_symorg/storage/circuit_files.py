@@ -91,6 +91,10 @@ def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
 
 def _parse_qasm3(text: str) -> QuantumCircuit:
     with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
+        with contextlib.suppress(Exception):  # Qiskit then reads the file after all, or says what is wrong.
+            from qiskit_symorg.storage import quick_qasm3
+
+            return quick_qasm3.loads(text)
         return qasm3.loads(text)
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -143,3 +144,9 @@ def test_runs_are_ranked_by_psi_device_and_their_names_stay_text(comparison, tmp
     assert "overlaps" in SideBySide({"a": comparison, "b": comparison}, {}).verdict
     rescored = so.Comparison(None, comparison.device.rescore(so.Scoring(gamma=1)))
     assert "not ranked" in SideBySide({"a": comparison, "b": rescored}, {}).verdict
+
+
+def test_a_users_own_layout_setting_changes_no_figure(page, comparison, tmp_path):
+    with matplotlib.rc_context({"figure.autolayout": True}):
+        again = write_report(tmp_path / "run.html", comparison, {"backend": MARKUP}, MARKUP)
+    assert again.read_bytes() == page.read_bytes()

@@ -9,7 +9,10 @@ from qiskit.transpiler import CouplingMap
 from qiskit_symorg import Trajectory
 from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.storage import quick_qasm3
 from qiskit_symorg.storage.circuit_files import read_circuit
+from qiskit_symorg.storage.fingerprint import request_parts
 from qiskit_symorg.storage.value_files import read_values
 
 QASM2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'
@@ -197,3 +200,30 @@ def test_a_bad_qpy_file_is_refused(tmp_path, count, keep, message):
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(InputError, match=message):
         read_circuit(path)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "input float[64] a; qubit[2] q; rz(-a/2 + 3*(pi - 1)*a) q[0]; u3(1e-3, -(-a), a - a*2) q[1];",
+        "gate g(t) a, b { ctrl @ inv @ rx(t/2) a, b; gphase(t); } qubit[3] q; g(0.5) q[2], q[0]; h q;",
+        "qubit[3] q; bit[3] c; let r = q[0:1]; pow(2) @ s r; delay[8ns] q[2]; barrier q; c = measure q;",
+        "bit[1] c; rz(0.3) $4; /* cx $1, $2; */ cz $4, $2; // end\n c[0] = measure $2;",
+    ],
+)
+def test_the_quick_mode_reads_what_qiskit_reads(body):
+    quick, judge = (load(QASM3 + body) for load in (quick_qasm3.loads, qasm3.loads))
+    assert quick.size() > 1
+    assert request_parts(Request("", {}, {"c": quick}, {})) == request_parts(
+        Request("", {}, {"c": judge}, {})
+    )
+
+
+def test_qiskits_slow_mode_is_only_for_files_that_the_quick_one_cannot_read(tmp_path, monkeypatch):
+    good = QASM3 + "qubit q;\nrz(0.1) q;\n"
+    with pytest.raises(InputError, match="line 5"):
+        loaded(tmp_path, good + "x q; ?\n")
+    with pytest.raises(InputError, match="unsupported version"):
+        loaded(tmp_path, good.replace("3.0", "4.0"))
+    monkeypatch.delattr(qasm3, "loads")
+    assert loaded(tmp_path, good).size() == 1
