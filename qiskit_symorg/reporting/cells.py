@@ -5,7 +5,7 @@ import io
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
@@ -61,29 +61,24 @@ def text_table(table: Numbers) -> str:
 
 def csv_text(table: Numbers) -> str:
     """The table as CSV, at full precision."""
-    estimated = [any(isinstance(row[i], Estimate) for row in table.rows) for i in range(len(table.header))]
+    columns: list[Sequence[Any]] = []
+    for name, *cells in zip(table.header, *table.rows, strict=True):
+        if Estimate in set(map(type, cells)):
+            parts = [
+                vars(cell).values() if type(cell) is Estimate else (cell, None, None, None) for cell in cells
+            ]
+            columns += zip([name, f"{name}_stderr", f"{name}_low", f"{name}_high"], *parts, strict=True)
+        else:
+            columns.append([name, *cells])
     output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(
-        _csv_cell(name + suffix)
-        for name, wide in zip(table.header, estimated, strict=True)
-        for suffix in (("", "_stderr", "_low", "_high") if wide else ("",))
-    )
-    for row in table.rows:
-        cells: list[Any] = []
-        for cell, wide in zip(row, estimated, strict=True):
-            if isinstance(cell, Estimate):
-                cells += [cell.value, cell.stderr, cell.low, cell.high]
-            else:
-                cells += [cell, None, None, None] if wide else [cell]
-        writer.writerow(map(_csv_cell, cells))
+    csv.writer(output).writerows(zip(*(map(_csv_cell, column) for column in columns), strict=True))
     return output.getvalue()
 
 
 def _csv_cell(value: Any) -> Any:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float | numbers.Real):
+    if isinstance(value, float):
+        return "" if math.isnan(value) else value
+    if value is None or isinstance(value, numbers.Real):
         return value
     text = _text(value)
     # A spreadsheet would run text that opens like a formula.

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "csv": "text/csv"}
+_LARGEST_COPY = 2 * 10**6
+"""Bytes. The numbers of thousands of sectors would make the page too heavy to open or send."""
 
 
 def write_page(
@@ -32,13 +34,14 @@ def write_page(
 ) -> Path:
     """Write the page, and its figures (PDF) and numbers (CSV) into `<name>_files/` beside it.
 
-    The page holds copies of these, so it can be passed around alone. No text is read as markup.
+    The page holds copies of all but the largest, so it can be passed around alone. No text is read as markup.
     """
     import jinja2
 
     path = checked_path("path", path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
+    folder = path.with_name(f"{path.stem}_files")
     parts = [_part(section) for section in sections if not isinstance(section, TextSection) or section.lines]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
@@ -55,9 +58,10 @@ def write_page(
         headlines=headlines,
         explanation=explanation,
         parts=parts,
+        folder=folder.name,
+        largest_copy=_LARGEST_COPY,
         version=version("qiskit-symorg"),
     )
-    folder = path.with_name(f"{path.stem}_files")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for part in parts:

@@ -12,9 +12,11 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, Index
 from qiskit_symorg.reporting import style
+from qiskit_symorg.reporting.bands import Bands
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.image import AxesImage
 
 __all__ = [
@@ -42,10 +44,14 @@ _MOST_LABELS = 12
 def populations(
     index: Index, ax: Axes | None = None, *, top: float | None = None, colorbar: bool = True
 ) -> Axes:
-    """The population of each sector at each step, coloured from 0 to `top`. Grey was not measured."""
-    values = index.populations.value
+    """The population of each sector at each step, coloured from 0 to `top`. Grey was not measured.
+
+    Here and in the other heat maps, more than 128 sectors are pooled into bands.
+    """
+    bands = Bands.of(index.labels)
+    values = bands.pooled(index.populations.value)
     ax = style.axes_or_new(ax)
-    image = _heat_map(ax, values.T, index.labels, style.SEQUENTIAL, 0, top or largest(values))
+    image = _heat_map(ax, values.T, bands, style.SEQUENTIAL, 0, top or largest(values))
     if colorbar:
         ax.figure.colorbar(image, ax=ax, label="Population")
     return ax
@@ -54,28 +60,31 @@ def populations(
 def population_difference(comparison: Comparison, ax: Axes | None = None, *, colorbar: bool = True) -> Axes:
     """The device's populations minus the ideal ones."""
     ideal = _measured(comparison.ideal and comparison.ideal.populations, "The ideal")
-    gap = comparison.device.populations.value - ideal.value
+    bands, device = Bands.of(comparison.device.labels), comparison.device.populations
+    gap, stderr = bands.pooled(device.value - ideal.value), np.sqrt(bands.pooled(device.stderr**2))
     # A scale of at least six standard errors leaves mere shot noise pale.
-    reach = largest(np.fmax(abs(gap), np.minimum(6 * comparison.device.populations.stderr, 0.25)))
+    reach = largest(np.fmax(abs(gap), np.minimum(6 * stderr, 0.25)))
     ax = style.axes_or_new(ax)
-    image = _heat_map(ax, gap.T, comparison.device.labels, style.DIVERGING, -reach, reach)
+    image = _heat_map(ax, gap.T, bands, style.DIVERGING, -reach, reach)
     if colorbar:
         ax.figure.colorbar(image, ax=ax, label="Device − ideal")
     return ax
 
 
 def step_populations(comparison: Comparison, ax: Axes | None = None, *, step: int = 0) -> Axes:
-    """The populations at one step, with 95% intervals, beside the ideal ones."""
-    device = comparison.device.populations
+    """The populations at one step beside the ideal ones, with 95% intervals unless sectors are pooled."""
+    device, bands = comparison.device.populations, Bands.of(comparison.device.labels)
     step = whole_number("step", step, 0, len(device.value) - 1)
-    sectors = np.arange(device.value.shape[1])
+    (values,) = bands.pooled(device.value[[step]])
+    places = np.arange(len(values))
     ax = style.axes_or_new(ax)
     if comparison.ideal is not None:
-        heights = comparison.ideal.populations.value[step]
-        ax.bar(sectors, heights, color=style.ABSENT, edgecolor="#777777", linewidth=0.6, label="Ideal")
-    ax.vlines(sectors, device.low[step], device.high[step], color=style.DEVICE)
-    ax.plot(sectors, device.value[step], "o", color=style.DEVICE, markersize=5, label="Device", clip_on=False)
-    ax.set_xticks(*_ticks(comparison.device.labels))
+        (heights,) = bands.pooled(comparison.ideal.populations.value[[step]])
+        ax.bar(places, heights, color=style.ABSENT, edgecolor="#777777", linewidth=0.6, label="Ideal")
+    if not bands.explanation:
+        ax.vlines(places, device.low[step], device.high[step], color=style.DEVICE)
+    ax.plot(places, values, "o", color=style.DEVICE, markersize=5, label="Device", clip_on=False)
+    _label(ax.xaxis, bands.labels)
     ax.set(xlabel="Sector", ylabel="Population")
     ax.legend(frameon=False)
     return _open(ax)
@@ -119,15 +128,16 @@ def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
 
 def transitions(index: Index, ax: Axes | None = None) -> Axes:
     """Where probes of each sector (rows) ended (columns). Sectors that were not probed are left out."""
-    matrix = _measured(index.transitions, "index.transitions").value
-    probed = np.flatnonzero(np.isfinite(matrix).any(axis=1)).tolist()
+    bands = Bands.of(index.labels)
+    matrix = bands.pooled(_measured(index.probed_transitions, "index.transitions").value)
     ax = style.axes_or_new(ax)
-    image = _heat_map(ax, matrix[probed], [index.labels[row] for row in probed], style.SEQUENTIAL, 0, 1)
-    ax.set_xticks(*_ticks(index.labels))
+    image = _image(ax, matrix, style.SEQUENTIAL, 0, 1)
+    _label(ax.xaxis, bands.labels)
+    _label(ax.yaxis, [[index.labels[row] for row in index.probed_sectors]])
     ax.set(xlabel="Sector measured", ylabel="Sector prepared")
     ax.invert_yaxis()
-    if len(matrix) <= _MOST_LABELS:
-        for (row, column), value in np.ndenumerate(matrix[probed]):
+    if len(index.labels) <= _MOST_LABELS:
+        for (row, column), value in np.ndenumerate(matrix):
             colour = "black" if value > 0.55 else "white"
             ax.text(column, row, f"{value:z.3f}", ha="center", va="center", color=colour, fontsize=9)
     ax.figure.colorbar(image, ax=ax, label="Probability")
@@ -145,20 +155,33 @@ def _measured(estimate: Any, name: str) -> Estimate:
     return estimate
 
 
-def _ticks(labels: Sequence[Any]) -> tuple[range, list[str]]:
-    stride = int(np.ceil(len(labels) / _MOST_LABELS))
-    positions = range(0, len(labels), stride if stride < 5 else 5 * int(np.ceil(stride / 5)))
-    return positions, [style.literal(labels[position]) for position in positions]
+def _label(axis: Axis, blocks: Sequence[Sequence[Any]]) -> None:
+    """Ticks for some labels of each block, and a line between blocks."""
+    stride = int(np.ceil(sum(map(len, blocks)) / _MOST_LABELS))
+    stride = stride if stride < 5 else 5 * int(np.ceil(stride / 5))
+    ticks: dict[int, str] = {}
+    start = 0
+    for labels in blocks:
+        if start:
+            divide = axis.axes.axvline if axis is axis.axes.xaxis else axis.axes.axhline
+            divide(start - 0.5, color="#999999", linewidth=1.5)
+            ticks = {place: text for place, text in ticks.items() if start - place > stride / 2}
+        ticks |= {start + place: style.literal(labels[place]) for place in range(0, len(labels), stride)}
+        start += len(labels)
+    axis.set_ticks(list(ticks), list(ticks.values()))
 
 
-def _heat_map(
-    ax: Axes, values: np.ndarray, labels: Sequence[Any], colours: str, low: float, high: float
-) -> AxesImage:
-    image = ax.imshow(
+def _image(ax: Axes, values: np.ndarray, colours: str, low: float, high: float) -> AxesImage:
+    ax.set_facecolor(style.ABSENT)
+    return ax.imshow(
         values, colours, aspect="auto", origin="lower", interpolation="nearest", vmin=low, vmax=high
     )
-    ax.set_yticks(*_ticks(labels))
-    ax.set(xlabel="Step", ylabel="Sector", facecolor=style.ABSENT)
+
+
+def _heat_map(ax: Axes, values: np.ndarray, bands: Bands, colours: str, low: float, high: float) -> AxesImage:
+    image = _image(ax, values, colours, low, high)
+    _label(ax.yaxis, bands.labels)
+    ax.set(xlabel="Step", ylabel="Sector")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
     return image
 

@@ -10,6 +10,7 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
+from qiskit_symorg.reporting.bands import Bands
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
@@ -81,7 +82,7 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
 def _populations(comparison: Comparison) -> FigureSection:
     device, ideal = comparison.device, comparison.ideal
     steps, sectors = device.populations.value.shape
-    height = 2.9 if sectors <= 12 else 3.8
+    height, bands = 2.9 if sectors <= 12 else 3.8, Bands.of(device.labels)
     if steps == 1:
         figure, (ax,) = new_figure(2.9)
         plots.step_populations(comparison, ax)
@@ -92,7 +93,7 @@ def _populations(comparison: Comparison) -> FigureSection:
         caption = "The measured probability of each symmetry sector at each step."
     else:
         figure, axes = new_figure(height + 0.5, columns=3, sharey=True)
-        top = plots.largest(np.stack([ideal.populations.value, device.populations.value]))
+        top = plots.largest(bands.pooled(np.vstack([ideal.populations.value, device.populations.value])))
         plots.populations(ideal, axes[0], top=top, colorbar=False).set(title="Ideal")
         plots.populations(device, axes[1], top=top, colorbar=False).set(title="Device", ylabel="")
         plots.population_difference(comparison, axes[2], colorbar=False).set(
@@ -106,7 +107,9 @@ def _populations(comparison: Comparison) -> FigureSection:
         )
     exact = ideal.populations.value if ideal else np.full((steps, sectors), np.nan)
     numbers = _grid(("step", "sector"), range(steps), device, device.populations, ideal=exact)
-    return FigureSection("populations", "Sector populations", figure, caption, numbers)
+    return FigureSection(
+        "populations", "Sector populations", figure, f"{caption} {bands.explanation}".strip(), numbers
+    )
 
 
 def _grid(names: tuple[str, str], rows: Any, index: Index, measured: Estimate, **more: np.ndarray) -> Numbers:
@@ -155,7 +158,11 @@ def _component_table(comparison: Comparison) -> TableSection:
         rows.append((name, getattr(device, name), *against))
     width = 5 if comparison.ideal else 2
     header = ("Quantity", "Device", "Ideal", "Difference", "Significant")
-    shown = Numbers(header[:width], [(FIELD_TITLES[name], *cells)[:width] for name, *cells in rows])
+    titled = [
+        (FIELD_TITLES[name], psi_or_bounds(device) if name == "psi" else measured, *against)[:width]
+        for name, measured, *against in rows
+    ]
+    shown = Numbers(header[:width], titled)
     caption = "A difference is significant where its interval leaves out 0. " * bool(comparison.ideal)
     if (p_value := device.coherence_p_value) is not None:
         chance = f"= {p_value:.2g}" if p_value >= 0.001 else "< 0.001"
@@ -164,16 +171,17 @@ def _component_table(comparison: Comparison) -> TableSection:
 
 
 def _transitions(device: Index) -> Iterator[Section]:
-    if device.transitions is None:
+    if device.probed_transitions is None:
         return
-    probed = int(np.isfinite(device.transitions.value).any(axis=1).sum())
-    figure, (ax,) = new_figure(1.5 + 0.3 * min(probed, 10))
+    probed = [device.labels[row] for row in device.probed_sectors]
+    figure, (ax,) = new_figure(1.5 + 0.3 * min(len(probed), 10))
     plots.transitions(device, ax)
     caption = (
         "Probe states that lie in one sector, sent through the ansatz. With a symmetric ansatz, "
         "a perfect device keeps each in its own sector."
     )
-    if probed < len(device.labels):
-        caption += f" {probed} of the {len(device.labels)} sectors were probed."
-    numbers = _grid(("prepared", "measured"), device.labels, device, device.transitions)
+    if len(probed) < len(device.labels):
+        caption += f" {len(probed)} of the {len(device.labels):,} sectors were probed."
+    caption = f"{caption} {Bands.of(device.labels).explanation}".strip()
+    numbers = _grid(("prepared", "measured"), probed, device, device.probed_transitions)
     yield FigureSection("transitions", "Transitions between sectors", figure, caption, numbers)

@@ -27,7 +27,8 @@ class SideBySide:
     def verdict(self) -> str:
         """Which run keeps the most, where the data can tell."""
         devices = {name: comparison.device for name, comparison in self.comparisons.items()}
-        if len({(repr(index.statistics.symmetry), index.scoring) for index in devices.values()}) > 1:
+        rules = [(index.statistics.symmetry, index.scoring) for index in devices.values()]
+        if any(rule != rules[0] for rule in rules):
             return "These runs differ in their symmetry or scoring, so they are not ranked."
         kept = {name: index.psi_device for name, index in devices.items() if index.psi_device}
         if len(kept) < 2:

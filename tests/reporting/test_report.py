@@ -150,3 +150,37 @@ def test_a_users_own_layout_setting_changes_no_figure(page, comparison, tmp_path
     with matplotlib.rc_context({"figure.autolayout": True}):
         again = write_report(tmp_path / "run.html", comparison, {"backend": MARKUP}, MARKUP)
     assert again.read_bytes() == page.read_bytes()
+
+
+def exact_index(symmetry, populations):
+    return score(so.SectorStatistics.exact(symmetry, populations), None, None)
+
+
+def test_a_lone_sector_among_hundreds_keeps_its_whole_population_in_the_figure():
+    populations = np.eye(1001)[[3, 1000]]
+    ax = so.plots.populations(exact_index(so.U1(1000), populations), Figure().subplots())
+    assert np.array_equal(ax.images[0].get_array(), np.eye(126)[:, [0, 125]])
+    assert [label.get_text() for label in ax.get_yticklabels()[:2]] == ["0", "120"]
+
+
+def test_a_product_with_thousands_of_sectors_shows_each_factor_and_stays_light(tmp_path):
+    symmetry = so.U1(100, qubits=range(50)) * so.U1(100, qubits=range(50, 100))
+    joint = np.random.default_rng(0).dirichlet(np.ones(51 * 51), 12)
+    index = exact_index(symmetry, joint)
+    ax = so.plots.populations(index, Figure().subplots())
+    marginals = np.hstack([joint.reshape(12, 51, 51).sum(axis=axis) for axis in (2, 1)])
+    assert np.allclose(ax.images[0].get_array(), marginals.T)
+    assert {"(10, ·)", "(·, 10)"} <= {label.get_text() for label in ax.get_yticklabels()}
+    bars = so.plots.step_populations(so.Comparison(index, index), Figure().subplots(), step=1).patches
+    assert [bar.get_height() for bar in bars] == pytest.approx(marginals[1])
+
+    page = write_report(tmp_path / "my run.html", so.Comparison(None, index), {})
+    assert len(rows(page, "populations")) == joint.size
+    assert page.stat().st_size < 500_000
+    assert 'href="my%20run_files/populations.csv"' in page.read_text(encoding="utf-8")
+
+
+def test_runs_under_different_generators_are_not_ranked():
+    charges = [so.Symmetry.from_generators([{"IZ": 1, "ZI": weight}]) for weight in (2, 3)]
+    runs = {str(n): so.Comparison(None, exact_index(own, np.eye(4))) for n, own in enumerate(charges)}
+    assert "differ in their symmetry" in SideBySide(runs, {}).verdict
