@@ -118,10 +118,9 @@ def submit(
 @app.command()
 def status(context: Context, folder: o.Folder, json: o.Json = False) -> None:
     """Show where a run's jobs stand. Those that have finished are stored."""
-    from qiskit_symorg.cli.console import show_status
-    from qiskit_symorg.devices.acquisition import Acquisition
+    from qiskit_symorg.cli import measuring
 
-    show_status(Acquisition.open(folder, context.obj).status(), folder, json)
+    measuring.show_jobs(folder, context.obj, json)
 
 
 @app.command()
@@ -140,10 +139,9 @@ def collect(
 @app.command()
 def cancel(context: Context, folder: o.Folder, json: o.Json = False) -> None:
     """Cancel the jobs that have not finished. Finished ones are kept."""
-    from qiskit_symorg.cli.console import show_status
-    from qiskit_symorg.devices.acquisition import Acquisition
+    from qiskit_symorg.cli import measuring
 
-    show_status(Acquisition.open(folder, context.obj).cancel(), folder, json)
+    measuring.show_jobs(folder, context.obj, json, cancel=True)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,12 @@ def command(*words: str | Path) -> str:
 
 def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def tell_unused(work: str, keys: Iterable[str]) -> None:
+    """Name the settings that were given but do not apply, lest a result be read as if they did."""
+    if names := ", ".join(keys):
+        tell(f"Warning: not used in {work}: {names}.")
 
 
 def tell_gaps(provenance: Mapping[str, Any]) -> None:

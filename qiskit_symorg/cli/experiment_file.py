@@ -15,6 +15,15 @@ Word = Annotated[
 PauliSum = str | dict[str, float]
 
 
+def _file_name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("It should be the name of a file that holds this, in quotes")
+    return value
+
+
+FileName = Annotated[str, BeforeValidator(_file_name)]
+
+
 class Table(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -36,13 +45,13 @@ class Group(Table):
 
 
 class TrajectoryTable(Table):
-    ansatz: str | None = None
-    weights: str | None = None
-    encoder: str | None = None
-    inputs: str | None = None
-    reference_weights: str | None = None
+    ansatz: FileName | None = None
+    weights: FileName | None = None
+    encoder: FileName | None = None
+    inputs: FileName | None = None
+    reference_weights: FileName | None = None
     grid: bool = False
-    circuits: list[str] | None = None
+    circuits: list[FileName] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> "TrajectoryTable":
@@ -60,6 +69,11 @@ class MeasurementTable(Table):
     seed: Whole | None = None
     probes: bool | None = None
     calibration: bool | None = None
+
+    def for_experiments(self) -> dict[str, Any]:
+        """The choices that have no meaning for an echo or a training."""
+        chosen = self.given("protocol", "settings", "probes", "calibration")
+        return {name: value for name, value in chosen.items() if value != "auto"}
 
 
 class DeviceTable(Table):
@@ -92,7 +106,7 @@ class TrainingTable(Table):
     observable: PauliSum
     scale: Real | None = None
     bias: bool | None = None
-    targets: str
+    targets: FileName
     optimizer: Word = "sgd"
     rate: Real
     batch: Whole | None = None

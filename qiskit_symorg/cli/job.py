@@ -14,6 +14,7 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Request
@@ -144,6 +145,7 @@ class Job:
         spec = self.spec
         if spec.echo is None:
             return self.experiment
+        tell_unused("an echo", spec.measurement.for_experiments() | spec.scoring.given())
         options = spec.echo.given() | spec.measurement.given("shots", "seed")
         return Echo(self.trajectory, title=spec.title, **options)
 

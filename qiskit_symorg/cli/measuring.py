@@ -1,5 +1,6 @@
 """Planning, sending, waiting for and resuming runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,21 @@ def resume(folder: Path, service: Any, as_json: bool, yes: bool, wait: bool) -> 
         collect(folder, service, as_json, wait=True)
     else:
         show_status(acquisition.status(), folder, as_json)
+
+
+def show_jobs(folder: Path, service: Any, as_json: bool, cancel: bool = False) -> None:
+    acquisition = Acquisition.open(folder, service)
+    jobs = acquisition.cancel() if cancel else acquisition.status()
+    if jobs.complete and acquisition.request.kind == "training":
+        from qiskit_symorg.learning.training import Training
+
+        # A training's later jobs do not exist until the earlier ones are back.
+        if not (training := Training.open(folder)).complete:
+            reached, last = training.epochs[-1], training.setup.epochs
+            text = f"Incomplete. The training has reached epoch {reached:g} of {last}."
+            show(as_json, text, replace(jobs, complete=False).to_dict, folder=folder)
+            return
+    show_status(jobs, folder, as_json)
 
 
 def collect(folder: Path, service: Any, as_json: bool, wait: bool) -> None:

@@ -141,8 +141,8 @@ def analyze_paths(
     if is_run_folder(first) or (first.is_dir() and not is_download(first)):
         if len(source.paths) > 1:
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
-        # Imported shots belong to no circuit, so they can be scored under any group.
-        if source.symmetry is None or Acquisition.open(first).request.kind != "data":
+        # Imported shots belong to no circuit, so any of their qubits can be scored under any group.
+        if not (source.symmetry or source.qubits) or Acquisition.open(first).request.kind != "data":
             source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
             show_folder(first, as_json, report, mitigate, scoring, source.symmetry)
             return

@@ -11,6 +11,7 @@ from qiskit_symorg.cli.console import show, tell, tell_gaps
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.reporting.report import describe
 from qiskit_symorg.reporting.side_by_side import SideBySide
 from qiskit_symorg.runs.echo_run import EchoRun
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 REPORT = "report.html"
 _SECOND_REPORT = "report-reanalysed.html"
+_INDEX_KINDS = ("experiment", "data")
 
 
 def is_run_folder(path: Path) -> bool:
@@ -77,8 +79,9 @@ def show_training(
     symmetry: Symmetry | None = None,
     title: str | None = None,
     report: Path | None = None,
+    scoring: Scoring | None = None,
 ) -> None:
-    summary = training.summary(symmetry)
+    summary = training.summary(symmetry, scoring=scoring)
     tell_gaps(training.provenance())
     report = written(lambda path: summary.report(path, title), report, folder / REPORT)
     show(as_json, repr(summary), summary.to_dict, folder=folder, report=report)
@@ -87,7 +90,7 @@ def show_training(
 def show_side_by_side(
     folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
 ) -> None:
-    folders = [run for folder in folders for run in _runs_in(folder)]
+    folders = list(dict.fromkeys(run for folder in folders for run in _runs_in(folder)))
     if len(folders) == 1:
         show_folder(folders[0], as_json, report, mitigate, scoring)
         return
@@ -104,9 +107,15 @@ def show_side_by_side(
 
 
 def _runs_in(folder: Path) -> list[Path]:
-    """A run folder itself; or the runs directly inside another, such as the points of a sweep."""
+    """A run folder itself; or those with an index directly inside another, such as the points of a sweep."""
     inside = [] if is_run_folder(folder) else sorted(filter(is_run_folder, folder.glob("*")))
-    return inside or [folder]
+    kinds = {run: Acquisition.open(run).request.kind for run in inside or [folder]}
+    others = [f"{run} ({kind})" for run, kind in kinds.items() if kind not in _INDEX_KINDS]
+    if len(others) == len(kinds):
+        raise InputError(f"compare takes runs of experiments, not {others[0]}. Use `symorg analyze` for it.")
+    if others:
+        tell(f"Left out, since only runs of experiments compare: {', '.join(others)}")
+    return [run for run, kind in kinds.items() if kind in _INDEX_KINDS]
 
 
 def show_folder(
@@ -122,12 +131,11 @@ def show_folder(
     kind = acquisition.request.kind
     if symmetry is not None and kind != "training":
         raise InputError(f"--symmetry cannot change the run in {folder}. Leave it out.")
-    if kind in ("experiment", "data"):
+    if kind in _INDEX_KINDS:
         show_run(Run(acquisition), folder, as_json, report, mitigate, scoring)
-    elif scoring or not mitigate:
-        raise InputError(
-            f"{folder} holds a run of the kind {kind!r}. Leave out the scoring and --no-mitigate."
-        )
+    elif not mitigate or (scoring and kind == "echo"):
+        option = "the scoring" if mitigate else "--no-mitigate"
+        raise InputError(f"{folder} holds a run of the kind {kind!r}. Leave out {option}.")
     elif kind == "echo":
         show_echo(EchoRun(acquisition), folder, as_json, report)
     else:
@@ -135,6 +143,6 @@ def show_folder(
 
         training = Training.open(folder)
         group = None if symmetry is None else symmetry_named(symmetry, training.model.num_qubits)
-        # The first report has the title and symmetry of the experiment file, which the folder lacks.
+        # The first report has the title, symmetry and scoring of the experiment file, which the folder lacks.
         report = report or (folder / _SECOND_REPORT if (folder / REPORT).exists() else None)
-        show_training(training, folder, as_json, group, report=report)
+        show_training(training, folder, as_json, group, report=report, scoring=Scoring(**scoring or {}))

@@ -7,8 +7,7 @@ from qiskit import QuantumCircuit, qasm3
 
 from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.reporting.cells import csv_text
-from qiskit_symorg.reporting.sections import Numbers
+from qiskit_symorg.reporting.cells import Numbers, csv_text
 from qiskit_symorg.storage.durable import explained_write
 
 _QUBITS, _STEPS = 4, 20

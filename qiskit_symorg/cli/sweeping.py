@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from qiskit_symorg.cli.console import confirm_spending, show, tell, tell_gaps
 from qiskit_symorg.cli.experiment_file import SweepTable
 from qiskit_symorg.cli.job import Job
@@ -13,13 +15,12 @@ from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import is_ibm
 from qiskit_symorg.runs.budget import error_budget
 from qiskit_symorg.runs.sweeps import plan_sweep, sweep
-from qiskit_symorg.storage.validation import validated
 
 
 def sweep_job(path: Path, service: Any, backend: str | None, budget: bool, **lists: str | None) -> Job:
     """A list among the options replaces the file's [sweep]; one value of shots or seed only overrides."""
-    split = {name: re.split(r"[,\s]+", text.strip(", ")) for name, text in lists.items() if text is not None}
-    asked = validated(SweepTable, split | {"budget": budget or None}, "The options").given()
+    asked: dict[str, Any] = {name: _numbers(name, text) for name, text in lists.items() if text is not None}
+    asked |= {"budget": True} if budget else {}
     fixed = {name: asked.pop(name)[0] for name in ("shots", "seed") if len(asked.get(name, ())) == 1}
     job = Job(path, service, backend, **fixed)
     if job.spec.training or job.spec.echo:
@@ -27,6 +28,16 @@ def sweep_job(path: Path, service: Any, backend: str | None, budget: bool, **lis
     if asked:
         job.spec.sweep = SweepTable(**asked)
     return job
+
+
+def _numbers(name: str, text: str) -> list[Any]:
+    try:
+        return SweepTable.model_validate({name: re.split(r"[,\s]+", text.strip(", "))}).given()[name]
+    except ValidationError as error:
+        kind = "numbers" if name == "noise" else "whole numbers"
+        raise InputError(
+            f"--{name} holds {error.errors()[0]['input']!r}. Give {kind} with commas between, such as 1,2,4."
+        ) from None
 
 
 def run_sweep(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.cli.console import confirm_spending, tell
+from qiskit_symorg.cli.console import confirm_spending, tell, tell_unused
 from qiskit_symorg.cli.experiment_file import TrainingTable
 from qiskit_symorg.cli.job import Job
 from qiskit_symorg.cli.results import show_training
@@ -11,6 +11,7 @@ from qiskit_symorg.core.errors import InputError, suggest, whole_number
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import is_ibm
+from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning.budget import check_budget, total_cost
 from qiskit_symorg.learning.index_history import plan_index
 from qiskit_symorg.learning.model import Model
@@ -26,9 +27,14 @@ class TrainingJob:
         if table is None or "ansatz" not in job.circuits:
             raise InputError(f"{job.path} needs an ansatz and a [training] table. Add what is missing.")
         self._job, self._table = job, table
+        trajectory = job.spec.trajectory.model_dump(
+            include={"grid", "reference_weights"}, exclude_defaults=True
+        )
+        tell_unused("a training", job.spec.measurement.for_experiments() | trajectory)
         ansatz, encoder = job.circuits["ansatz"], job.circuits.get("encoder")
         self._model = Model(ansatz, table.observable, encoder, **table.given("scale", "bias"))
         self._symmetry = job.symmetry(self._model.num_qubits) if job.spec.symmetry else None
+        self._scoring = Scoring(**job.spec.scoring.given())
         self._data = (self._model, job.values.get("inputs"), job.values["targets"])
         self._options: dict[str, Any] = table.given("epochs", "loss") | job.spec.measurement.given("seed")
         self._options |= {
@@ -40,7 +46,9 @@ class TrainingJob:
             "checkpoints": whole_number("checkpoints", table.checkpoints, minimum=0),
             **job.spec.measurement.given("shots"),
         }
-        if not job.is_exact:
+        if job.is_exact:
+            tell_unused("an exact training, which has no backend", table.given("shots"))
+        else:
             self._options |= table.given("shots", "hessians") | {"backend": job.backend}
 
     def _initial(self) -> list[float] | None:
@@ -73,7 +81,7 @@ class TrainingJob:
         )
         if not job.is_exact and self._symmetry and self._table.checkpoints:
             training.measure_index(self._symmetry, job.backend, **self._index_options, execution=execution)
-        show_training(training, folder, as_json, self._symmetry, job.spec.title)
+        show_training(training, folder, as_json, self._symmetry, job.spec.title, scoring=self._scoring)
 
 
 def _optimizer(table: TrainingTable) -> Optimizer:

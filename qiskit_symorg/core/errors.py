@@ -3,6 +3,7 @@
 import difflib
 import numbers
 import os
+import reprlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def whole_number(name: str, value: Any, minimum: int = 1, maximum: int | None = None) -> int:
     """Return `value` as an int, if it is a whole number within the limits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
-        raise InputError(f"{name} must be a whole number of at least {minimum}, but is {value!r}.")
+        is_whole_float = isinstance(value, float) and value.is_integer() and minimum <= value < 1e15
+        advice = f" Write the float as {int(value)}." if is_whole_float else ""
+        raise InputError(f"{name} must be a whole number of at least {minimum}, but is {value!r}.{advice}")
     if maximum is not None and int(value) > maximum:
         raise InputError(f"{name} is {int(value):,}, above the limit of {maximum:,}.")
     return int(value)
@@ -52,8 +55,9 @@ def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
     try:
         real = dtype is float and isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
         array = np.array(values, dtype=float if real else complex)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from None
+    except (TypeError, ValueError, OverflowError):
+        found = reprlib.repr(values)
+        raise InputError(f"{name} must be a rectangular array of numbers, but is {found}.") from None
     if not np.isfinite(array).all():
         position = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise InputError(f"{name} holds NaN or infinity at position {position}. Give finite numbers.")

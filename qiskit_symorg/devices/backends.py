@@ -146,8 +146,8 @@ def adjustable(backend: BackendV2 | Noise, purpose: str) -> Twin | NoisyAer:
         return backend
     if not _is_calibrated(checked_backend(backend)):
         raise InputError(
-            f"{purpose} needs noise that can be taken apart, and {backend.name} has none. Give a snapshot "
-            "such as load_backend('fake_torino'), a calibration file's twin or Noise(…)."
+            f"{purpose} needs noise that can be taken apart, and {backend.name} has none. As the backend, "
+            "give a snapshot such as fake_torino, a noise profile or a calibration file's twin."
         )
     return twin_of(backend)
 

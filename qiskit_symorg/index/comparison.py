@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned, wrapped
 from qiskit_symorg.index.probes import total_variation
@@ -160,3 +161,10 @@ class Comparison:
         explanation = [self.explanation] if self.device.psi_device else []
         remarks = wrapped(*legend, *explanation, *self.notes)
         return "\n\n".join([aligned(rows), wrapped(self.verdict), remarks]).rstrip()
+
+
+def as_comparison(name: str, result: Any) -> Comparison:
+    """The argument `name` if it is a comparison; an index stands for one with no ideal."""
+    if not isinstance(result, Comparison | Index):
+        raise InputError(f"{name} is of type {type(result).__name__}. Give run.compare() or an Index.")
+    return result if isinstance(result, Comparison) else Comparison(None, result)

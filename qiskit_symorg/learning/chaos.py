@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.text import wrapped
-from qiskit_symorg.reporting.cells import text_table
-from qiskit_symorg.reporting.sections import Numbers
+from qiskit_symorg.reporting.cells import Numbers
 
 _STEADY_SHARE = 10
 _TOLERANCE = 1 / 20
@@ -103,7 +102,7 @@ class Chaos:
         return {name: json_ready(value) for name, value in (vars(self) | derived).items()}
 
     def __repr__(self) -> str:
-        return f"{text_table(self.summary())}\n{wrapped(*self.notes)}".rstrip()
+        return f"{self.summary()!r}\n{wrapped(*self.notes)}".rstrip()
 
 
 def _exponential(logarithms: np.ndarray | None) -> np.ndarray | None:

@@ -18,6 +18,7 @@ from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.kinds import checked_backend
 from qiskit_symorg.index.record import Index
+from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning.budget import check_budget, total_cost
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.runs.experiment import Experiment
@@ -40,6 +41,11 @@ class Checkpoint:
     epoch: float
     ideal: Index | None
     device: Index | None = None
+
+    def rescore(self, scoring: Scoring) -> Checkpoint:
+        """The same under other weights."""
+        ideal, device = (index and index.rescore(scoring) for index in (self.ideal, self.device))
+        return Checkpoint(self.epoch, ideal, device)
 
     def to_dict(self) -> dict[str, Any]:
         sides = {"ideal": self.ideal, "device": self.device}

@@ -18,6 +18,8 @@ from qiskit_symorg.learning.optimizers import OPTIMIZERS, SPSA, Optimizer
 KIND = "training"
 INITIAL_SPREAD = 0.1
 MAX_EPOCHS = 10**7
+_TARGET_MARGIN = 1.5
+"""Noisy targets may lie somewhat beyond the outputs of a model that suits them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,16 @@ class Setup:
     @property
     def updates(self) -> int:
         return self.epochs * self.updates_per_epoch
+
+    @property
+    def targets_in_reach(self) -> bool:
+        """False if a squared error asks for outputs well beyond a bound on the observable's values."""
+        model, terms = self.model, self.model.observable
+        constant = ~(terms.paulis.x | terms.paulis.z).any(axis=1)
+        gaps = self.targets - model.scale * terms.coeffs[constant].real.sum()
+        needed = np.ptp(gaps) / 2 if model.bias else np.abs(gaps).max()
+        reach = abs(model.scale) * np.abs(terms.coeffs[~constant]).sum()
+        return self.loss.name != "mse" or bool(needed <= _TARGET_MARGIN * reach)
 
     def first_weights(self) -> np.ndarray:
         if self.initial is not None:

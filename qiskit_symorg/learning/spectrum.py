@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.reporting.cells import text_table
-from qiskit_symorg.reporting.sections import Numbers
+from qiskit_symorg.reporting.cells import Numbers
 
 MIN_UPDATES = 16
 """With fewer updates after the burn-in there is no verdict."""
@@ -61,7 +60,7 @@ class Spectrum(Estimate):
             columns["in the long run"] = self.long_run
         ranks = range(min(len(self), _SHOWN))
         rows = [[f"λ{rank + 1}", *(column[rank] for column in columns.values())] for rank in ranks]
-        table = text_table(Numbers(["exponent", *columns], rows))
+        table = repr(Numbers(["exponent", *columns], rows))
         rest = f"\n… and {len(self) - _SHOWN} more" if len(self) > _SHOWN else ""
         return (
             f"Lyapunov spectrum over {len(self.running)} updates after a burn-in of {self.burn_in}: "

@@ -9,20 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning.chaos import Chaos, json_ready
-from qiskit_symorg.learning.index_history import Checkpoint
 from qiskit_symorg.learning.spectrum import Spectrum
 from qiskit_symorg.reporting import training as figures
-from qiskit_symorg.reporting.cells import cell_text, text_table
+from qiskit_symorg.reporting.cells import Numbers, cell_text
 from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import (
-    Headline,
-    Numbers,
-    Section,
-    TableSection,
-    TextSection,
-    provenance_section,
-)
+from qiskit_symorg.reporting.sections import Headline, Section, TableSection, TextSection, provenance_section
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.u1 import U1
 
@@ -44,7 +37,7 @@ class Summary:
         sides: The runs by name: "device" if there is one, and "ideal" unless it is too wide to simulate.
     """
 
-    def __init__(self, training: Training, symmetry: Symmetry | None) -> None:
+    def __init__(self, training: Training, symmetry: Symmetry | None, scoring: Scoring | None) -> None:
         self._training = training
         self.sides = {"device": training} if training.measured else {}
         if training.model.simulable:
@@ -52,9 +45,8 @@ class Summary:
         measured = training.measured_index()
         last = measured[0].device.statistics.symmetry if measured and measured[0].device else None
         self.symmetry = symmetry or last or U1(training.model.num_qubits)
-        self.checkpoints: list[Checkpoint] = (
-            measured if self.symmetry == last else training.index_history(self.symmetry)
-        )
+        checkpoints = measured if self.symmetry == last else training.index_history(self.symmetry)
+        self.checkpoints = [checkpoint.rescore(scoring or Scoring()) for checkpoint in checkpoints]
 
     @cached_property
     def spectra(self) -> dict[str, Spectrum]:
@@ -96,8 +88,17 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
+        return [*self._notes_on_table, *(self.chaos.notes if self.chaos else ())]
+
+    @property
+    def _notes_on_table(self) -> list[str]:
         run = self._training
         notes = []
+        if not run.setup.targets_in_reach:
+            notes.append(
+                "Some targets lie far outside what the model can put out, so the loss cannot come near 0. "
+                "Rescale them, or give the model a larger scale or a bias."
+            )
         if "device" in self.spectra and not run.setup.hessians:
             notes.append(
                 "No Hessians were measured: the device's exponents use noiseless ones along its path."
@@ -108,7 +109,7 @@ class Summary:
             )
         indices = [index for index in (self.checkpoints[-1].device, self.checkpoints[-1].ideal) if index]
         notes += [note for index in indices for note in index.notes]
-        return list(dict.fromkeys([*notes, *(self.chaos.notes if self.chaos else ())]))
+        return list(dict.fromkeys(notes))
 
     def table(self) -> Numbers:
         """The main figures, a column for each side."""
@@ -151,7 +152,7 @@ class Summary:
             }
         )
 
-    def report(self, path: str | Path, title: str | None) -> Path:
+    def report(self, path: str | Path, title: str | None = None) -> Path:
         run = self._training
         headlines = [
             Headline(
@@ -181,7 +182,7 @@ class Summary:
         return write_page(path, title or "Training report", self.verdict, sections, headlines=headlines)
 
     def __repr__(self) -> str:
-        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
+        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self._notes_on_table)}"
 
 
 def _epoch_losses(run: Training) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from qiskit.providers import BackendV2
 
     from qiskit_symorg.devices.execution import Execution
+    from qiskit_symorg.index.scoring import Scoring
     from qiskit_symorg.runs.run import Run
     from qiskit_symorg.symmetries.base import Symmetry
 
@@ -226,12 +227,12 @@ class Training:
         }
         return own | (self._acquisition.provenance() if self._acquisition and self.measured else {})
 
-    def summary(self, symmetry: Symmetry | None = None) -> Summary:
+    def summary(self, symmetry: Symmetry | None = None, *, scoring: Scoring | None = None) -> Summary:
         """The loss, spectrum, chaos quantities and Ψ_G together; it prints well.
 
-        The symmetry is by default the one last measured, or else U(1).
+        The symmetry is by default the one last measured, or else U(1). `scoring` has the weights of Ψ_G.
         """
-        return Summary(self, symmetry)
+        return Summary(self, symmetry, scoring)
 
     def to_dict(self, symmetry: Symmetry | None = None) -> dict[str, Any]:
         """The history and its `summary`, ready for JSON."""

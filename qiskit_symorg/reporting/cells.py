@@ -6,14 +6,29 @@ import math
 import numbers
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned
-from qiskit_symorg.reporting.sections import Numbers
 
 ABSENT = "–"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True, repr=False)
+class Numbers:
+    """A table whose cells are text, numbers, scalar `Estimate`s or `None`.
+
+    In CSV a column of estimates becomes four: the value, then `_stderr`, `_low` and `_high`.
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def __repr__(self) -> str:
+        rows = (self.header, *self.rows)
+        return aligned([[re.sub(r"\s+", " ", printable(cell_text(cell))) for cell in row] for row in rows])
 
 
 def printable(text: str) -> str:
@@ -51,12 +66,6 @@ def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(str, value))
     return str(value)
-
-
-def text_table(table: Numbers) -> str:
-    """The table in aligned columns, for a terminal."""
-    rows = (table.header, *table.rows)
-    return aligned([[" ".join(printable(cell_text(cell)).split()) for cell in row] for row in rows])
 
 
 def csv_text(table: Numbers) -> str:

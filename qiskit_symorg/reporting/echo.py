@@ -13,9 +13,9 @@ from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.protocols.echo import EchoDesign, EchoEstimates
 from qiskit_symorg.protocols.growth import Growth
 from qiskit_symorg.reporting import style
-from qiskit_symorg.reporting.cells import printable, text_table
+from qiskit_symorg.reporting.cells import Numbers, printable
 from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import FigureSection, Headline, Numbers, TextSection, provenance_section
+from qiskit_symorg.reporting.sections import FigureSection, Headline, TextSection, provenance_section
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,7 +103,7 @@ class EchoSummary:
         ]
         table = Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
         heading = f"{printable(self.title)}. {self.description}."
-        return "\n".join([heading, text_table(table), wrapped(self.verdict, repr(self.growth), *self.notes)])
+        return "\n".join([heading, repr(table), wrapped(self.verdict, repr(self.growth), *self.notes)])
 
 
 def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.record import FIELD_TITLES, Index
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.bands import Bands
@@ -42,14 +42,15 @@ _MOST_LABELS = 12
 
 
 def populations(
-    index: Index, ax: Axes | None = None, *, top: float | None = None, colorbar: bool = True
+    index: Index | Comparison, ax: Axes | None = None, *, top: float | None = None, colorbar: bool = True
 ) -> Axes:
     """The population of each sector at each step, coloured from 0 to `top`. Grey was not measured.
 
     Here and in the other heat maps, more than 128 sectors are pooled into bands.
     """
+    index = as_comparison("index", index).device
     bands = Bands.of(index.labels)
-    values = bands.pooled(index.populations.value)
+    values = bands.pooled(_measured(index.populations, "index.populations").value)
     ax = style.axes_or_new(ax)
     image = _heat_map(ax, values.T, bands, style.SEQUENTIAL, 0, top or largest(values))
     if colorbar:
@@ -59,6 +60,7 @@ def populations(
 
 def population_difference(comparison: Comparison, ax: Axes | None = None, *, colorbar: bool = True) -> Axes:
     """The device's populations minus the ideal ones."""
+    comparison = as_comparison("comparison", comparison)
     ideal = _measured(comparison.ideal and comparison.ideal.populations, "The ideal")
     bands, device = Bands.of(comparison.device.labels), comparison.device.populations
     gap, stderr = bands.pooled(device.value - ideal.value), np.sqrt(bands.pooled(device.stderr**2))
@@ -71,9 +73,11 @@ def population_difference(comparison: Comparison, ax: Axes | None = None, *, col
     return ax
 
 
-def step_populations(comparison: Comparison, ax: Axes | None = None, *, step: int = 0) -> Axes:
+def step_populations(comparison: Comparison | Index, ax: Axes | None = None, *, step: int = 0) -> Axes:
     """The populations at one step beside the ideal ones, with 95% intervals unless sectors are pooled."""
-    device, bands = comparison.device.populations, Bands.of(comparison.device.labels)
+    comparison = as_comparison("comparison", comparison)
+    device = _measured(comparison.device.populations, "populations")
+    bands = Bands.of(comparison.device.labels)
     step = whole_number("step", step, 0, len(device.value) - 1)
     (values,) = bands.pooled(device.value[[step]])
     places = np.arange(len(values))
@@ -92,7 +96,7 @@ def step_populations(comparison: Comparison, ax: Axes | None = None, *, step: in
 
 def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """The total variation distance between the device's populations and the ideal ones, at each step."""
-    distance = _measured(comparison.population_distance, "population_distance")
+    distance = _measured(as_comparison("comparison", comparison).population_distance, "population_distance")
     steps = np.arange(len(distance.value))
     ax = style.axes_or_new(ax)
     ax.fill_between(steps, distance.low, distance.high, color=style.DEVICE, alpha=0.2, linewidth=0)
@@ -104,7 +108,7 @@ def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     """The index and its components with 95% intervals; for a comparison, beside the ideal."""
-    comparison = result if isinstance(result, Comparison) else Comparison(None, result)
+    comparison = as_comparison("result", result)
     fields = [
         field for field in _COMPONENTS if getattr(comparison.device, field) or comparison.reference(field)
     ]
@@ -117,17 +121,23 @@ def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
 
 def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
     """psi_device, Ψ_G and the ideal Ψ_G of several named runs."""
-    devices = [comparison.device for comparison in comparisons.values()]
-    ideals = [comparison.reference("psi") for comparison in comparisons.values()]
+    if not isinstance(comparisons, Mapping):
+        raise InputError(
+            f"comparisons is of type {type(comparisons).__name__}. Give {{name: run.compare()}}."
+        )
+    named = {str(name): as_comparison(f"comparisons[{name!r}]", own) for name, own in comparisons.items()}
+    devices = [comparison.device for comparison in named.values()]
+    ideals = [comparison.reference("psi") for comparison in named.values()]
     ax = style.axes_or_new(ax)
     _dots(ax, [index.psi_device for index in devices], FIELD_TITLES["psi_device"], -0.2, style.DEVICE, "o")
     _dots(ax, [index.psi for index in devices], FIELD_TITLES["psi"], 0, style.COLOURS[1], "s")
     _dots(ax, ideals, "Ideal", 0.2, style.IDEAL, "D", hollow=True)
-    return _dot_chart(ax, [name if len(name) <= 40 else f"…{name[-39:]}" for name in comparisons])
+    return _dot_chart(ax, [name if len(name) <= 40 else f"…{name[-39:]}" for name in named])
 
 
-def transitions(index: Index, ax: Axes | None = None) -> Axes:
+def transitions(index: Index | Comparison, ax: Axes | None = None) -> Axes:
     """Where probes of each sector (rows) ended (columns). Sectors that were not probed are left out."""
+    index = as_comparison("index", index).device
     bands = Bands.of(index.labels)
     matrix = bands.pooled(_measured(index.probed_transitions, "index.transitions").value)
     ax = style.axes_or_new(ax)

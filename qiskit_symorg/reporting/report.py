@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.record import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
+from qiskit_symorg.reporting.cells import Numbers
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
     Headline,
-    Numbers,
     Section,
     TableSection,
     TextSection,
@@ -28,6 +28,7 @@ def write_report(
     path: str | Path, comparison: Comparison, provenance: Mapping[str, Any], title: str | None = None
 ) -> Path:
     """Write the page, with its figures as PDF and its numbers as CSV in a folder beside it."""
+    comparison = as_comparison("comparison", comparison)
     device = comparison.device
     sections = [
         _populations(comparison),

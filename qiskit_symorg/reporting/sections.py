@@ -7,20 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.reporting.cells import Numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """A table whose cells are text, numbers, scalar `Estimate`s or `None`.
-
-    In CSV a column of estimates becomes four: the value, then `_stderr`, `_low` and `_high`.
-    """
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
-from qiskit_symorg.reporting.cells import cell_text, text_table
+from qiskit_symorg.reporting.cells import Numbers, cell_text
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
-from qiskit_symorg.reporting.sections import FigureSection, Numbers, Section, TableSection, TextSection
+from qiskit_symorg.reporting.sections import FigureSection, Section, TableSection, TextSection
 from qiskit_symorg.reporting.style import new_figure
 
 
@@ -104,4 +104,4 @@ class SideBySide:
 
     def __repr__(self) -> str:
         paragraphs = map(wrapped, (self.verdict, Comparison.explanation))
-        return "\n\n".join([text_table(self._summary()), text_table(self._origins()), *paragraphs])
+        return "\n\n".join([repr(self._summary()), repr(self._origins()), *paragraphs])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from qiskit_symorg.core.errors import InputError
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -29,11 +31,15 @@ def new_figure(height: float, columns: int = 1, rows: int = 1, **options: Any) -
 
 def axes_or_new(ax: Axes | None) -> Axes:
     """The caller's axes, or new ones that a notebook or `pyplot.show` displays."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+    from matplotlib.axes import Axes
 
-    return pyplot.subplots(layout="constrained")[1]
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax is of type {type(ax).__name__}. Give one Matplotlib Axes, or leave it out.")
+    return ax
 
 
 def literal(text: object) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.record import Index
-from qiskit_symorg.reporting.sections import FigureSection, Numbers
+from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.reporting.sections import FigureSection
 from qiskit_symorg.reporting.style import COLOURS, DEVICE, IDEAL, literal, new_figure
 
 if TYPE_CHECKING:

@@ -20,11 +20,10 @@ from qiskit_symorg.devices.routing import interactions
 from qiskit_symorg.devices.twin import Twin
 from qiskit_symorg.devices.workers import spread
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.reporting.cells import text_table
+from qiskit_symorg.reporting.cells import Numbers
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
-    Numbers,
     Section,
     TableSection,
     TextSection,
@@ -166,7 +165,7 @@ class ErrorBudget:
         return write_page(path, self.title or "Error budget", self.verdict, sections)
 
     def __repr__(self) -> str:
-        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
+        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
 
 
 _Variant = tuple[Experiment, BackendV2, Execution]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,7 +87,9 @@ class Echo:
         self.design = EchoDesign(butterfly_label(butterfly, num_qubits), shots, states, initial, folded)
         self.times = np.arange(float(steps)) if times is None else finite_array("times", times)
         if self.times.shape != (steps,) or (np.diff(self.times) <= 0).any():
-            raise InputError(f"times has shape {self.times.shape}. Give {steps} rising numbers, one a step.")
+            raise InputError(
+                f"times is {reprlib.repr(self.times.tolist())}. Give {steps} rising numbers, one a step."
+            )
 
     def plan(self, backend: BackendV2, execution: Execution | None = None) -> Cost:
         """What a run would cost. Nothing is sent."""

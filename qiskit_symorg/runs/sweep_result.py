@@ -14,11 +14,10 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.record import FIELD_TITLES, TERMS
-from qiskit_symorg.reporting.cells import text_table
+from qiskit_symorg.reporting.cells import Numbers
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
-    Numbers,
     Section,
     TableSection,
     TextSection,
@@ -54,8 +53,8 @@ class Sweep:
         """(points,): what a perfect device would give."""
         return Estimate.stack([own.reference(_checked(field)) for own in self.comparisons])
 
-    def _measured(self, fields: Sequence[str]) -> list[str]:
-        return [field for field in fields if np.isfinite(self.device(field).value).any()]
+    def _measured(self, fields: Sequence[str], points: int = 1) -> list[str]:
+        return [field for field in fields if np.isfinite(self.device(field).value).sum() >= points]
 
     @property
     def _leading(self) -> list[str]:
@@ -63,11 +62,7 @@ class Sweep:
 
     def table(self, fields: Sequence[str] | None = None) -> Numbers:
         """A `header` and one of its `rows` for each point; by default with the index and its ideal."""
-        shown = (
-            [*self._leading, *self._measured(_BREAKING[:2])]
-            if fields is None
-            else list(map(_checked, fields))
-        )
+        shown = [*self._leading, *self._measured(_BREAKING[:2])] if fields is None else _listed(fields)
         reference = self._leading[-1]
         header = [
             _AXES[self.axis],
@@ -92,12 +87,13 @@ class Sweep:
     @property
     def verdict(self) -> str:
         """How the leading quantity changes over the sweep."""
-        field = self._measured([*_INDICES, "leakage", "sector_entropy"])[0]
+        if len(self.values) == 1:
+            return self.comparisons[0].verdict
+        # H is known at every point, so it is the last resort.
+        field = self._measured([*_INDICES, "leakage", "sector_entropy"], points=2)[0]
         title, measured = FIELD_TITLES[field], self.device(field)
         known = [index for index in np.argsort(self.values) if np.isfinite(measured.value[index])]
         first, last = known[0], known[-1]
-        if first == last:
-            return self.comparisons[first].verdict
         if self.axis == "seed":
             values, reported = measured.value[known], measured.stderr[known].mean()
             return (
@@ -118,7 +114,7 @@ class Sweep:
     def plot(self, ax: Axes | None = None, fields: Sequence[str] | None = None) -> Axes:
         """Fields against the swept value, with 95% intervals; by default Ψ_device, Ψ_G and their ideal."""
         ax = axes_or_new(ax)
-        shown = self._leading if fields is None else [fields] if isinstance(fields, str) else fields
+        shown = self._leading if fields is None else _listed(fields)
         order = np.argsort(self.values)
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
@@ -182,7 +178,11 @@ class Sweep:
         return write_page(path, title, self.verdict, sections, explanation=explanation)
 
     def __repr__(self) -> str:
-        return f"{text_table(self.table())}\n\n{wrapped(self.verdict, *self.notes)}"
+        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
+
+
+def _listed(fields: Sequence[str]) -> list[str]:
+    return list(map(_checked, [fields] if isinstance(fields, str) else fields))
 
 
 def _checked(field: str) -> str:

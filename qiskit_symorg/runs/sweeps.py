@@ -89,9 +89,14 @@ def sweep(
 
 
 def plan_sweep(
-    experiment: Experiment, backend: BackendV2 | Noise, *, execution: Execution | None = None, **axis: Any
+    experiment: Experiment,
+    backend: BackendV2 | Noise,
+    *,
+    execution: Execution | None = None,
+    directory: str | Path | None = None,
+    **axis: Any,
 ) -> Cost:
-    """What `sweep` with these arguments would cost in all. Nothing is sent."""
+    """What `sweep` with these arguments would cost in all. Nothing is sent, and `directory` is not read."""
     execution = checked_execution(execution)
     costs = _costs(_points(experiment, backend, execution, **axis)[2])
     total = Cost.total([(cost, 1) for cost in costs])

@@ -48,8 +48,7 @@ class RunFolder:
         folder = cls(directory)
         folder.manifest = folder._stored_manifest()
         if "request" not in folder.manifest:
-            problem = "holds no run" if folder.directory.exists() else "does not exist"
-            raise InputError(f"The directory {directory} {problem}. Give a run folder, with its {MANIFEST}.")
+            raise InputError(_no_run(directory, folder.directory))
         return folder
 
     @classmethod
@@ -212,6 +211,18 @@ class RunFolder:
         except InputError:
             return False
         return True
+
+
+def _no_run(given: str | Path, path: Path) -> str:
+    if path.is_file():
+        return f"{given} is a file. Give the run folder, which was named when the run began."
+    if inside := min(path.glob(f"*/{MANIFEST}"), default=None):
+        return (
+            f"The directory {given} holds no run of its own. Give one of the run folders in it, such as "
+            f"{Path(given, inside.parent.name)}; `symorg compare` takes them all."
+        )
+    problem = "holds no run" if path.exists() else "does not exist"
+    return f"The directory {given} {problem}. Give a run folder, with its {MANIFEST}."
 
 
 def _npz(arrays: dict[str, np.ndarray]) -> bytes:

@@ -11,6 +11,7 @@ from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.storage.array_files import read_arrays
 from qiskit_symorg.storage.count_files import read_counts
 
+_OTHER_SUFFIXES = (".toml", ".csv", ".npy", ".qasm", ".qpy", ".html", ".pkl")
 # The axes that each array has for one step.
 _AXES = {"unitaries": {"unitaries": 4, "bits": 3}, "recipes": {"recipes": 2, "bits": 2}}
 
@@ -24,6 +25,9 @@ def read_shot_data(
     random_bases: bool = False,
 ) -> ShotData:
     """The steps of all the files, in the order given. The options are for counts; see `read_counts`."""
+    for path in paths:
+        if path.suffix.lower() in _OTHER_SUFFIXES:
+            raise InputError(f"{path} is no file of shots. Give counts as JSON, .npz arrays or a run folder.")
     archives = [path for path in paths if path.suffix.lower() == ".npz"]
     if not archives:
         steps = [step for path in paths for step in read_counts(path, key, label_order, num_qubits)]

@@ -13,6 +13,7 @@ from qiskit_symorg.storage.array_files import read_array
 from qiskit_symorg.storage.circuit_files import DECLARED_ORDER
 from qiskit_symorg.storage.tables import NoHeaderError, Table, read_rows
 
+_OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".npz", ".json", ".pkl", ".pt", ".mat")
 _GATE_NAMES = {gate.name for gate in qasm3.STDGATES_INC_GATES}
 
 
@@ -38,6 +39,8 @@ def read_values(path: str | Path, circuit: QuantumCircuit) -> np.ndarray:
 
 def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
     """The named columns of a table, as (rows, names). Other columns are ignored."""
+    if Path(path).suffix.lower() in _OTHER_SUFFIXES:
+        raise InputError(f"{path} is not a table in plain text. Save it as CSV, or one array as .npy.")
     table = _table(path, names)
     columns = _columns(table.header, names)
     _check_header(table, names, columns)

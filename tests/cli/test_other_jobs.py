@@ -193,3 +193,54 @@ def test_training_on_a_device_asks_first(symorg, experiment, ibm):
 )
 def test_bad_training_settings(symorg, experiment, more, message):
     assert message in symorg("train", experiment(TRAINING + more, *NO_WEIGHTS), code=2).err
+
+
+def test_a_training_is_scored_as_its_file_says(symorg, experiment):
+    file = experiment(TRAINING + "[scoring]\nw_h = 1\nw_d = 0\nw_m = 0", *NO_WEIGHTS)
+    last = symorg("train", file, "--out", "run", "--json").json["index"][-1]["ideal"]
+    assert last["psi"]["value"] == pytest.approx(last["sector_entropy"]["value"])
+    again = symorg("analyze", "run", "--w-h", 0, "--w-d", 0, "--w-m", 1, "--json").json["index"][-1]["ideal"]
+    assert again["psi"]["value"] == pytest.approx(last["metastability"]["value"])
+
+
+def test_settings_that_take_no_part_are_named(symorg, experiment):
+    told = symorg("train", experiment("probes = false\n" + TRAINING, *NO_WEIGHTS), "--shots", 50).err
+    assert "not used in a training: probes." in told
+    assert "no backend: shots." in told
+    echo = '[echo]\nbutterfly = "X0"\n'
+    assert "in an echo: gamma." in symorg("plan", experiment(echo + "[scoring]\ngamma = 1")).err
+    assert not symorg("plan", experiment('protocol = "auto"\n' + echo)).err
+
+
+def test_a_training_that_stopped_early_is_not_called_complete(symorg, experiment):
+    symorg("train", experiment(TRAINING.replace("0.5", "1e12"), *NO_WEIGHTS), "--out", "early", code=2)
+    assert "epoch 0 of 3" in symorg("status", "early").out
+    assert not symorg("status", "early", "--json").json["complete"]
+    symorg("train", experiment(TRAINING, *NO_WEIGHTS), "--out", "whole")
+    assert symorg("status", "whole", "--json").json["complete"]
+
+
+def test_a_folder_of_mixed_runs_compares_its_experiments(symorg, experiment):
+    for name in "ab":
+        symorg("submit", experiment(), "--out", f"all/{name}")
+    symorg("submit", experiment('[echo]\nbutterfly = "X0"'), "--out", "all/c")
+    result = symorg("compare", "all", "all/a", "--json")
+    assert [run["name"] for run in result.json["runs"]] == ["a", "b"]
+    assert "c (echo)" in result.err
+    assert "symorg analyze" in symorg("compare", "all/a", "all/c", code=2).err
+    assert f"such as {Path('all/a')}" in symorg("analyze", "all", code=2).err
+
+
+def test_some_qubits_of_imported_shots_can_be_scored(symorg, undrawn):
+    Path("counts.json").write_text(json.dumps({"00": 10, "01": 30, "11": 60}))
+    symorg("import", "counts.json", "--out", "run")
+    device = symorg("analyze", "run", "--qubits", 1, "--json").json["device"]
+    assert device["populations"]["value"] == [pytest.approx([0.4, 0.6])]
+
+
+def test_a_file_of_the_wrong_kind_is_called_so(symorg, experiment):
+    assert "is a file. Give the run folder" in symorg("status", experiment(), code=2).err
+    assert "no file of shots" in symorg("analyze", experiment(), code=2).err
+    assert "Save it as CSV" in symorg("plan", experiment("", "values.csv", "values.xlsx"), code=2).err
+    assert "name of a file" in symorg("plan", experiment("", '"values.csv"', "[0.3]"), code=2).err
+    assert "--seed holds '1-5'" in symorg("sweep", experiment(), "--seed", "1-5", code=2).err

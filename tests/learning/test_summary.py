@@ -63,3 +63,20 @@ def test_a_readout_near_chance_is_named_in_the_verdict():
     options["execution"] = so.Execution(initial_layout=[0, 1])
     assert "qubits [0] is near chance" in so.train(*small_task(2, "IZ"), **options).summary().verdict
     assert so.train(*small_task(2, "ZI"), **options).unmitigated_qubits == []
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "noted"),
+    [
+        ([-1.2, 1.0], {}, False),
+        ([20, 21], {}, True),
+        ([20, 21], {"bias": True}, False),
+        ([20, 30], {"bias": True}, True),
+        ([20, 30], {"scale": -30}, False),
+    ],
+)
+def test_targets_that_no_weights_could_reach_are_noted(targets, options, noted):
+    training = so.train(one_qubit_model(**options), None, targets, optimizer=so.SGD(1e-3), epochs=1)
+    printed = repr(training.summary())
+    assert ("Some targets" in printed) == noted
+    assert "(4.20)" not in printed

@@ -14,9 +14,8 @@ from PIL import Image
 import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.score import score
-from qiskit_symorg.reporting.cells import csv_text
+from qiskit_symorg.reporting.cells import Numbers, csv_text
 from qiskit_symorg.reporting.report import write_report
-from qiskit_symorg.reporting.sections import Numbers
 from qiskit_symorg.reporting.side_by_side import SideBySide
 
 MARKUP = "=1+1 <script>document.title='run'</script><img src=x> {{ 7*7 }} $\\frac{$ & 測定"
@@ -184,3 +183,19 @@ def test_runs_under_different_generators_are_not_ranked():
     charges = [so.Symmetry.from_generators([{"IZ": 1, "ZI": weight}]) for weight in (2, 3)]
     runs = {str(n): so.Comparison(None, exact_index(own, np.eye(4))) for n, own in enumerate(charges)}
     assert "differ in their symmetry" in SideBySide(runs, {}).verdict
+
+
+@pytest.mark.parametrize("name", so.plots.__all__)
+def test_plots_name_an_argument_of_the_wrong_type(name, comparison):
+    plot, result = getattr(so.plots, name), {"run": comparison} if name == "runs" else comparison
+    ax = Figure().subplots()
+    assert plot(result, ax) is ax
+    with pytest.raises(InputError, match=r"is of type list\. Give .*run\.compare"):
+        plot([comparison], ax)
+    with pytest.raises(InputError, match="ax is of type Figure"):
+        plot(result, Figure())
+
+
+def test_a_table_prints_in_columns_and_keeps_room_for_a_sign():
+    table = Numbers(["t", "F"], [[0, " 0.5"], ["a\nb", "-0.5"]])
+    assert repr(table).splitlines() == ["t    F", "0     0.5", "a b  -0.5"]

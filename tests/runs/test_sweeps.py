@@ -3,6 +3,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -235,3 +236,20 @@ def test_bad_pools_are_named():
     for options, message in (({"workers": 0}, "workers"), ({"workers": 2, "scheduler": "x"}, "Both")):
         with pytest.raises(so.InputError, match=message), worker_pool(**options):
             pass
+
+
+def test_one_field_can_be_named_without_a_list(by_noise):
+    assert by_noise.table("leakage").header == ["Noise factor", "Leakage", "Ideal Ψ_G"]
+
+
+def test_the_verdict_follows_a_field_that_several_points_have(by_noise):
+    first, second, _ = by_noise.comparisons
+    unprobed = so.Comparison(second.ideal, replace(second.device, probes=None))
+    assert so.Sweep("noise", (0, 4), (first, unprobed), ({}, {})).verdict.startswith("Ψ_G goes from")
+
+
+def test_a_sweep_is_planned_with_the_arguments_that_run_it(tmp_path):
+    assert plan_sweep(experiment(), NOISE, seed=[1, 2], directory=tmp_path / "sweep").jobs == 2
+    assert not (tmp_path / "sweep").exists()
+    with pytest.raises(so.InputError, match="Write the float as 1000"):
+        plan_sweep(experiment(), NOISE, shots=[1e3])
