@@ -1,9 +1,10 @@
-"""The options, tables and figures of the studies behind docs/findings.md."""
+"""The options, tables and figures that the scripts share."""
 
 import argparse
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -11,11 +12,15 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00")
 MARKERS = "os^Dv"
 
 
-def parse_options(script: str, description: str) -> argparse.Namespace:
-    """Read --out and --quick, and make the folder."""
+def parse_options(
+    script: str, description: str, own: Mapping[str, Mapping[str, Any]] | None = None
+) -> argparse.Namespace:
+    """Read --out, --quick and the script's `own` arguments, and make the folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--out", type=Path, default=Path("output", Path(script).stem), help="folder to write")
     parser.add_argument("--quick", action="store_true", help="a reduced size, to check that the script runs")
+    for name, settings in (own or {}).items():
+        parser.add_argument(name, **settings)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     return options

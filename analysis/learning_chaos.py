@@ -4,13 +4,11 @@ The paper states no initial conditions, nor the matrices behind its Figures 5 to
 the same regimes and not the same digits.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
-from _tables import write_table
+from _output import new_figure, parse_options, show_table
 from matplotlib.colors import TwoSlopeNorm
-from matplotlib.figure import Figure
 
 import qiskit_symorg as so
 
@@ -26,8 +24,8 @@ OTHER_REGIMES = {
 MARKS = {"chaotic": "×", "marginal": "·", "too short to tell": "?", "stable": ""}
 
 
-def exponential_regime(out):
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
+def exponential_regime(out: Path) -> None:
+    figure = new_figure(11, 3.4)
     curves = {
         "log_complexity": "Figure 2. ln C",
         "implied_otoc": "Figure 3. exp(−C)",
@@ -43,11 +41,11 @@ def exponential_regime(out):
         rows.append([eigenvalue, *np.round(found, 3)])
     axes[0].legend(title="Eigenvalue")
     figure.savefig(out / "figures_2_to_4.png", dpi=150)
-    write_table(out / "table_1.csv", ["Eigenvalue", "λ", "t*", "λ / eigenvalue", "in the paper"], rows)
+    show_table(out / "table_1.csv", ["Eigenvalue", "λ", "t*", "λ / eigenvalue", "in the paper"], rows)
 
 
-def other_regimes(out):
-    figure = Figure(figsize=(13, 3), layout="constrained")
+def other_regimes(out: Path) -> None:
+    figure = new_figure(13, 3)
     for ax, (title, matrix) in zip(figure.subplots(1, 5), OTHER_REGIMES.items(), strict=True):
         flow = so.reduced_flow(matrix, initial=INITIAL, optimum=OPTIMUM, duration=20)
         # These paths have no exponents of their own, so the optimum stands in for θ_ss in (4.23).
@@ -58,7 +56,7 @@ def other_regimes(out):
     figure.savefig(out / "figures_5_to_9.png", dpi=150)
 
 
-def regression_task():
+def regression_task() -> tuple[so.Model, np.ndarray, np.ndarray]:
     """Two qubits and three weights, with 16 noisy targets from a teacher of the same form."""
     rng = np.random.default_rng(0)
     model = so.Model(so.ansatzes.xy(2, 1), {"IZ": 1, "IY": 1, "XI": 1}, so.ansatzes.ry_encoder(2))
@@ -66,7 +64,7 @@ def regression_task():
     return model, inputs, model.predict([0.9, 0.5, -1.2], inputs) + rng.normal(0, 0.1, 16)
 
 
-def exponent_map(out, rates, batches, updates):
+def exponent_map(out: Path, rates: list[float], batches: list[int], updates: int) -> None:
     task, spectra = regression_task(), {}
     for batch in batches:
         for rate in rates:
@@ -75,7 +73,7 @@ def exponent_map(out, rates, batches, updates):
                 *task, optimizer=so.SGD(rate, batch), epochs=epochs, seed=1
             ).lyapunov()
     largest = np.reshape([spectrum.value[0] for spectrum in spectra.values()], (len(batches), len(rates)))
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    figure = new_figure(9, 3.6)
     ax = figure.add_subplot(xlabel="Learning rate", ylabel="Batch size")
     norm = TwoSlopeNorm(0, min(largest.min(), -0.01), max(largest.max(), 0.01))
     image = ax.imshow(largest, origin="lower", aspect="auto", cmap="RdBu_r", norm=norm)
@@ -95,10 +93,10 @@ def exponent_map(out, rates, batches, updates):
     figure.colorbar(image, label="Largest exponent per update").ax.set_yscale("linear")
     figure.savefig(out / "exponent_map.png", dpi=150)
     rows = [[batch, *row.round(3)] for batch, row in zip(batches, largest, strict=True)]
-    write_table(out / "exponent_map.csv", ["Batch \\ rate", *rates], rows)
+    show_table(out / "exponent_map.csv", ["Batch \\ rate", *rates], rows)
 
 
-def growth_beside_exponent(out, rates, epochs):
+def growth_beside_exponent(out: Path, rates: list[float], epochs: int) -> None:
     """The paper's growth rate and the optimiser's exponent, on the same runs."""
     rows = []
     for rate in rates:
@@ -107,17 +105,13 @@ def growth_beside_exponent(out, rates, epochs):
         rows.append(
             [rate, "does not apply" if growth is None else f"{growth:.4f}", spectrum[0], spectrum.verdict]
         )
-    write_table(
+    show_table(
         out / "two_rates.csv", ["Learning rate", "Growth rate (4.27)", "Largest exponent", "Verdict"], rows
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/learning_chaos"))
-    parser.add_argument("--quick", action="store_true", help="a coarse map of short runs")
-    options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
+def main() -> None:
+    options = parse_options(__file__, __doc__)
     exponential_regime(options.out)
     other_regimes(options.out)
     if options.quick:

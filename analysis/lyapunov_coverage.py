@@ -5,31 +5,31 @@ and mini-batches. The simulated device has readout error and no other, so that m
 its calibration are tested too.
 """
 
-import argparse
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from _tables import write_table
+from _output import parse_options, show_table
 
 import qiskit_symorg as so
 
 RATES = (0.2, 0.55, 1.0, 1.3, 1.6, 1.8, 2.0)
 
 
-def one_qubit(rate, updates, **options):
+def one_qubit(rate: float, updates: int, **options: Any) -> so.Training:
     model = so.Model(so.ansatzes.ry_encoder(1), "Z")
     return so.train(model, None, [0.3], optimizer=so.SGD(rate), epochs=updates, initial=[1.0], **options)
 
 
-def two_qubits(optimizer, updates, **options):
+def two_qubits(optimizer: so.SGD | so.Adam, updates: int, **options: Any) -> so.Training:
     model = so.Model(so.ansatzes.xy(2, 1), {"IZ": 1, "IY": 1, "XI": 1}, so.ansatzes.ry_encoder(2))
     inputs = np.random.default_rng(0).uniform(0, 3, (4, 2))
     targets = model.predict([0.9, 0.5, -1.2], inputs)
     return so.train(model, inputs, targets, optimizer=optimizer, epochs=updates // 2, **options)
 
 
-def coverage(train, seeds, updates):
+def coverage(train: Callable[..., so.Training], seeds: range, updates: int) -> list[str]:
     """Over all exponents: the share covered, the median width and the share with an upper bound only."""
     backend, covered, widths = so.Noise(readout=(0.01, 0.03)).backend(2), [], []
     for seed in seeds:
@@ -40,12 +40,8 @@ def coverage(train, seeds, updates):
     return [f"{np.mean(covered):.0%}", f"{np.median(widths):.3f}", f"{np.isinf(widths).mean():.0%}"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/lyapunov_coverage"))
-    parser.add_argument("--quick", action="store_true", help="one short run of each case")
-    options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
+def main() -> None:
+    options = parse_options(__file__, __doc__)
     repeats, updates, exact_updates = (1, 2, 100) if options.quick else (60, 24, 20_000)
     cases = {f"One qubit, rate {rate}": partial(one_qubit, rate) for rate in RATES} | {
         "Two qubits, SGD": partial(two_qubits, so.SGD(0.5, batch=2)),
@@ -56,7 +52,7 @@ def main():
         seeds = range(number * repeats, (number + 1) * repeats)
         rows.append([name, train(exact_updates, seed=0).lyapunov()[0], *coverage(train, seeds, updates)])
     header = ["Case", "Largest exponent of an exact run", "Covered", "Median width", "Upper bound only"]
-    write_table(options.out / "coverage.csv", header, rows)
+    show_table(options.out / "coverage.csv", header, rows)
 
 
 if __name__ == "__main__":

@@ -4,14 +4,16 @@ Each seed draws its own data set, which the three students share. The script wri
 8 and Table 3, says how the students rank, and measures the first seed's trajectories on a device snapshot.
 """
 
-import argparse
+import re
+import sys
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from _cases import PAIRS, PUBLISHED
-from _tables import write_table
-from matplotlib.figure import Figure
+from _output import new_figure, parse_options, show_table
+from matplotlib.axes import Axes
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
@@ -28,8 +30,11 @@ SYMMETRY = so.U1(4)
 GAMMAS = (0, 1, 2, 3, 5)
 PROBED_INPUTS, CHECKPOINT_SPACING = 12, 5
 
+Results = dict[str, list[dict[str, Any]]]
+"""For each student, what `trained` gives at each seed."""
 
-def student(name):
+
+def student(name: str) -> QuantumCircuit:
     """Four exchange gates on the ring, then one field on each qubit."""
     axes, strength = STUDENTS[name]
     circuit, weights = QuantumCircuit(4), ParameterVector("w", 8)
@@ -40,7 +45,7 @@ def student(name):
     return circuit
 
 
-def readout():
+def readout() -> SparsePauliOp:
     """The weighted exchange energy, with Frobenius norm 4."""
     couplings = np.array([1, -0.75, 0.55, -0.35])
     couplings /= np.sqrt(2) * np.linalg.norm(couplings)
@@ -48,7 +53,7 @@ def readout():
     return SparsePauliOp.from_sparse_list(terms, 4)
 
 
-def random_inputs(count, rng):
+def random_inputs(count: int, rng: np.random.Generator) -> np.ndarray:
     """Superpositions over the charges, each part a Dicke state mixed with a random vector."""
     charges = np.bitwise_count(np.arange(16))
     amplitudes = np.sqrt(rng.dirichlet([1.4] * 5, count)) * np.exp(2j * np.pi * rng.random((count, 5)))
@@ -61,7 +66,7 @@ def random_inputs(count, rng):
     return states
 
 
-def data_set(seed):
+def data_set(seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """60 training and 40 test samples, balanced and clear of the teacher's threshold."""
     rng = np.random.default_rng(seed)
     states = random_inputs(1200, rng)
@@ -73,7 +78,7 @@ def data_set(seed):
     return [(states[part], scores[part] > 0) for part in parts]
 
 
-def trained(name, seed, epochs):
+def trained(name: str, seed: int, epochs: int) -> dict[str, Any]:
     """One student's figures, and the trajectory that the paper scores."""
     train, test = data_set(seed)
     model = so.Model(student(name), readout(), scale=3.5, bias=True)
@@ -96,11 +101,11 @@ def trained(name, seed, epochs):
     return {"figures": figures, "index": published, "norms": norms, "trajectory": trajectory}
 
 
-def across_seeds(runs, figure):
+def across_seeds(runs: list[dict[str, Any]], figure: str) -> np.ndarray:
     return np.array([run["figures"][figure] for run in runs])
 
 
-def ranking(results, figure):
+def ranking(results: Results, figure: str) -> str:
     """The students by their mean, with a paired 95% interval on each gap."""
     values = {name: across_seeds(runs, figure) for name, runs in results.items()}
     order = sorted(values, key=lambda name: -values[name].mean())
@@ -114,7 +119,7 @@ def ranking(results, figure):
     return "\n".join(lines)
 
 
-def sensitivities(results):
+def sensitivities(results: Results) -> dict[str, np.ndarray]:
     """Table 3, in percent. The trained row is the mean over seeds."""
     shares = {
         f"{group} example": so.sensitivity(*(case.exact_index().rescore(PUBLISHED) for case in pair), GAMMAS)
@@ -127,11 +132,11 @@ def sensitivities(results):
     return {name: 100 * share for name, share in shares.items()}
 
 
-def new_axes(**labels):
-    return Figure(figsize=(7.5, 3.6), layout="constrained").add_subplot(**labels)
+def new_axes(**labels: str) -> Axes:
+    return new_figure(7.5, 3.6).add_subplot(**labels)
 
 
-def grouped_bars(ax, groups, heights, errors):
+def grouped_bars(ax: Axes, groups: list[str], heights: dict[str, Any], errors: dict[str, Any]) -> Axes:
     for offset, name in zip((-0.27, 0, 0.27), STUDENTS, strict=True):
         positions = np.arange(len(groups)) + offset
         ax.bar(positions, heights[name], 0.25, yerr=errors[name], color=COLOURS[name], label=name)
@@ -139,14 +144,14 @@ def grouped_bars(ax, groups, heights, errors):
     return ax
 
 
-def seed_bars(results, figures, title):
+def seed_bars(results: Results, figures: list[str], title: str) -> Axes:
     values = {name: np.array([across_seeds(runs, f) for f in figures]) for name, runs in results.items()}
     heights = {name: value.mean(axis=1) for name, value in values.items()}
     errors = {name: value.std(axis=1, ddof=1) for name, value in values.items()}
     return grouped_bars(new_axes(title=title, ylabel="Mean and σ over seeds"), figures, heights, errors)
 
 
-def draw_paper_figures(results, shares, out):
+def draw_paper_figures(results: Results, shares: dict[str, np.ndarray], out: Path) -> None:
     accuracy = seed_bars(results, ["train accuracy", "test accuracy"], "Figure 5. Accuracy")
     accuracy.axhline(0.5, color="0.3", linestyle="--", linewidth=1)
     terms = ["H", "D_inter", "D_mult", "M", "C", "Ψ (s = 0)", "Ψ (s = 0.5)"]
@@ -164,18 +169,18 @@ def draw_paper_figures(results, shares, out):
         save(ax, out / f"figure_{number}.png")
 
 
-def save(ax, path):
+def save(ax: Axes, path: Path) -> None:
     ax.figure.legend(loc="outside lower center", ncols=3, frameon=False)
     ax.figure.savefig(path, dpi=150)
 
 
-def measure_on_device(results, backend_name, shots, out):
+def measure_on_device(results: Results, backend_name: str, shots: int, out: Path) -> None:
     backend, sides = so.load_backend(backend_name), {}
     for name, runs in results.items():
         both = so.Experiment(runs[0]["trajectory"], SYMMETRY, shots=shots, seed=1).run(backend).compare()
         sides[name] = [both.ideal.psi, both.device.psi, both.device.psi_device]
     groups = ["ideal Ψ_G", "measured Ψ_G", "Ψ_device"]
-    write_table(out / "device.csv", [backend_name, *groups], [[name, *row] for name, row in sides.items()])
+    show_table(out / "device.csv", [backend_name, *groups], [[name, *row] for name, row in sides.items()])
     heights = {name: [e.value for e in row] for name, row in sides.items()}
     errors = {
         name: np.transpose([(e.value - e.low, e.high - e.value) for e in row]) for name, row in sides.items()
@@ -184,13 +189,12 @@ def measure_on_device(results, backend_name, shots, out):
     save(grouped_bars(ax, groups, heights, errors), out / "device.png")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("output/teacher_student"))
-    parser.add_argument("--quick", action="store_true", help="2 seeds of 5 epochs")
-    parser.add_argument("--backend", default="fake_torino", help="a simulated backend")
-    options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
+def main() -> None:
+    options = parse_options(
+        __file__, __doc__, {"--backend": {"default": "fake_torino", "help": "a simulated backend"}}
+    )
+    if re.fullmatch(r"ibm[_-]\w+", options.backend.strip(), re.IGNORECASE):
+        sys.exit(f"--backend {options.backend} would spend device time without asking. Give a simulated one.")
     seeds, epochs = (2, 5) if options.quick else (20, 65)
     results = {name: [trained(name, seed, epochs) for seed in range(seeds)] for name in STUDENTS}
 
@@ -199,14 +203,14 @@ def main():
     for name, runs in results.items():
         columns = (across_seeds(runs, figure) for figure in figures)
         rows.append([name, *(f"{column.mean():.3f} ± {column.std(ddof=1):.3f}" for column in columns)])
-    write_table(options.out / "students.csv", [f"mean ± σ over {seeds} seeds", *figures], rows)
+    show_table(options.out / "students.csv", [f"mean ± σ over {seeds} seeds", *figures], rows)
     rankings = "\n".join(ranking(results, figure) for figure in ("test accuracy", "Ψ (s = 0)", "Ψ (s = 0.5)"))
     (options.out / "ranking.txt").write_text(rankings + "\n", encoding="utf-8")
     print(rankings + "\n")
 
     shares = sensitivities(results)
-    rows = [[name, *share.round(1)] for name, share in shares.items()]
-    write_table(options.out / "table_3.csv", ["Table 3 (%)", *(f"γ = {gamma}" for gamma in GAMMAS)], rows)
+    rows = [[name, *(f"{each:.1f}" for each in share)] for name, share in shares.items()]
+    show_table(options.out / "table_3.csv", ["Table 3 (%)", *(f"γ = {gamma}" for gamma in GAMMAS)], rows)
     draw_paper_figures(results, shares, options.out)
     measure_on_device(results, options.backend, 4000, options.out)
 

@@ -5,12 +5,14 @@ DATA holds brydges2019_xy10_t0ms.npz to brydges2019_xy10_t5ms.npz, each with `un
 brydges2019_xy10_reference.json, they are set beside ours. With no DATA, a simulated quench stands in.
 """
 
-import argparse
 import json
+import sys
 from pathlib import Path
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
+from _output import new_figure, parse_options
+from matplotlib.figure import Figure
 from qiskit.quantum_info import SparsePauliOp, Statevector, random_unitary
 from scipy.linalg import expm
 
@@ -26,12 +28,15 @@ FIELDS = {
 }
 
 
-def measured_quench(folder):
-    files = [np.load(folder / f"brydges2019_xy10_t{time}ms.npz") for time in TIMES]
+def measured_quench(folder: Path) -> so.ShotData:
+    try:
+        files = [np.load(folder / f"brydges2019_xy10_t{time}ms.npz") for time in TIMES]
+    except FileNotFoundError as error:
+        sys.exit(f"{error.filename} is missing. --help says what DATA must hold.")
     return so.ShotData.from_unitaries([file["unitaries"] for file in files], [file["bits"] for file in files])
 
 
-def simulated_quench(ions=4, settings=60, shots=50):
+def simulated_quench(ions: int = 4, settings: int = 60, shots: int = 50) -> so.ShotData:
     rng = np.random.default_rng(1)
     terms = [(pair, [a, b], 0.2 / (b - a)) for b in range(ions) for a in range(b) for pair in ("XX", "YY")]
     hamiltonian = SparsePauliOp.from_sparse_list(terms, ions).to_matrix()
@@ -47,19 +52,20 @@ def simulated_quench(ions=4, settings=60, shots=50):
     return so.ShotData.from_unitaries([unitaries] * len(TIMES), bits)
 
 
-def purities(index):
+def purities(index: so.Index) -> tuple[np.ndarray, np.ndarray]:
     """Tr ρ² at each time, as the sum of all squared block norms, and its standard error."""
     blocks = index.statistics.blocks
     return blocks.value.sum(axis=(1, 2)), blocks.resamples.sum(axis=(2, 3)).std(axis=0)
 
 
-def published_purities(published, ions):
+def published_purities(published: dict[str, Any], ions: int) -> np.ndarray:
     keys = ("published_purity", "published_purity_stderr")
     return np.array([[published[f"t{time}ms"][key][ions - 1] for time in TIMES] for key in keys])
 
 
-def plot(indices, published):
-    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
+def plot(indices: dict[int, so.Index], published: dict[str, Any] | None) -> Figure:
+    figure = new_figure(13, 3.8)
+    left, middle, right = figure.subplots(1, 3)
     for number, (ions, index) in enumerate(indices.items()):
         shift, colour = 0.18 * (number - (len(indices) - 1) / 2), f"C{number}"
         value, low, high = np.transpose(
@@ -93,12 +99,8 @@ def plot(indices, published):
     return figure
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--out", type=Path, default=Path("output/trapped_ions"))
-    parser.add_argument("--quick", action="store_true", help="Leave out the ten-ion analysis.")
-    options = parser.parse_args()
+def main() -> None:
+    options = parse_options(__file__, __doc__, {"data": {"type": Path, "nargs": "?", "metavar": "DATA"}})
 
     data = measured_quench(options.data) if options.data else simulated_quench()
     print("Measured by Brydges et al.:" if options.data else "Simulated, as no data folder was given:", data)
@@ -117,7 +119,6 @@ def main():
                 "Gap in combined standard errors:",
                 ((value - theirs) / np.hypot(stderr, their_stderr)).round(1),
             )
-    options.out.mkdir(parents=True, exist_ok=True)
     plot(indices, published).savefig(options.out / "quench.png", dpi=130)
 
 

@@ -1,7 +1,5 @@
 """The statistics behind the findings."""
 
-import importlib
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,12 +7,6 @@ import pytest
 from scipy.stats import spearmanr
 
 import qiskit_symorg as so
-
-
-@pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "analysis")
-    return importlib.import_module
 
 
 def test_rank_correlation_is_spearmans_and_removes_what_strata_explain(script):
@@ -47,3 +39,8 @@ def test_a_ranking_is_lost_where_the_difference_is_within_its_interval(script, l
         for strength, lead in enumerate(leads, start=1)
     }
     assert study.ranking_lost(scan, pair, "psi") == verdict
+
+
+def test_a_missing_file_of_ion_data_is_named(script, tmp_path):
+    with pytest.raises(SystemExit, match=r"t0ms\.npz is missing"):
+        script("trapped_ions").measured_quench(tmp_path)

@@ -1,18 +1,14 @@
 """The trained task of Ugail and Howard, as analysis/teacher_student.py builds it."""
 
-import importlib
-
 import numpy as np
 import pytest
 
 import qiskit_symorg as so
-from tests.conftest import REPOSITORY
 
 
 @pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(REPOSITORY / "analysis")
-    return importlib.import_module("teacher_student")
+def study(script):
+    return script("teacher_student")
 
 
 @pytest.mark.parametrize(
@@ -23,12 +19,12 @@ def script(monkeypatch):
         ("non-equivariant", 0.425416, 0.479539),
     ],
 )
-def test_the_authors_histories_give_their_index(name, published, defined, script, shared):
+def test_the_authors_histories_give_their_index(name, published, defined, study, shared):
     data = np.load(shared / "teacher_student.npz")
     indices = [
         so.ideal(
             so.Trajectory.grid(
-                script.student(name),
+                study.student(name),
                 history[::5],
                 inputs=data["test_states"][:12],
                 reference_weights=history[-1],
@@ -42,17 +38,24 @@ def test_the_authors_histories_give_their_index(name, published, defined, script
         assert np.mean(scores) == pytest.approx(expected, abs=1e-6)
 
 
-def test_the_teacher_separates_the_authors_labels(script, shared):
+def test_the_teacher_separates_the_authors_labels(study, shared):
     data = np.load(shared / "teacher_student.npz")
-    teacher = so.Model(script.student("equivariant"), script.readout())
-    scores, labels = teacher.predict(script.TEACHER, data["train_states"]), data["train_labels"] > 0
+    teacher = so.Model(study.student("equivariant"), study.readout())
+    scores, labels = teacher.predict(study.TEACHER, data["train_states"]), data["train_labels"] > 0
     assert scores[labels].min() - scores[~labels].max() > 0.08
 
 
-def test_generated_data_is_balanced_and_learnable(script):
-    (train, train_labels), (test, test_labels) = script.data_set(0)
+def test_generated_data_is_balanced_and_learnable(study):
+    (train, train_labels), (test, test_labels) = study.data_set(0)
     assert (len(train), train_labels.sum(), len(test), test_labels.sum()) == (60, 30, 40, 20)
     assert len(np.unique(np.vstack([train, test]), axis=0)) == 100
-    accuracies = [script.trained("equivariant", seed, 65)["figures"]["test accuracy"] for seed in range(4)]
+    accuracies = [study.trained("equivariant", seed, 65)["figures"]["test accuracy"] for seed in range(4)]
     # Guessing these 160 labels would give 0.5 ± 0.04.
     assert np.mean(accuracies) > 0.66
+
+
+def test_a_real_device_is_refused_before_any_work(study, monkeypatch, tmp_path):
+    monkeypatch.delattr(study, "trained")
+    monkeypatch.setattr("sys.argv", ["study", "--backend", "IBM-fez", "--out", str(tmp_path)])
+    with pytest.raises(SystemExit, match="device time"):
+        study.main()
