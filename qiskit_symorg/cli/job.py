@@ -16,7 +16,7 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.errors import InputError, checked_path
 from qiskit_symorg.core.plan import Request
 from qiskit_symorg.devices.backends import backend_identity, load_backend
 from qiskit_symorg.devices.execution import Execution
@@ -61,7 +61,7 @@ class Job:
         self.backend_name = backend or named
 
     def _beside(self, name: str) -> Path:
-        return self.path.parent / Path(name).expanduser()
+        return self.path.parent / checked_path("The file's name", name)
 
     @cached_property
     def circuits(self) -> dict[str, QuantumCircuit]:

@@ -12,11 +12,11 @@ from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import is_ibm
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.learning.budget import check_budget, total_cost
 from qiskit_symorg.learning.index_history import plan_index
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.learning.optimizers import SGD, SPSA, Adam, Optimizer
 from qiskit_symorg.learning.train import plan_training, train
+from qiskit_symorg.runs.spending import check_budget, total_cost
 
 
 class TrainingJob:

@@ -19,10 +19,10 @@ from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.kinds import checked_backend
 from qiskit_symorg.index.record import Index
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.learning.budget import check_budget, total_cost
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.runs.experiment import Experiment
 from qiskit_symorg.runs.run import Run
+from qiskit_symorg.runs.spending import check_budget, total_cost
 from qiskit_symorg.storage.fingerprint import digest
 from qiskit_symorg.storage.manifest import MANIFEST
 from qiskit_symorg.symmetries.base import Symmetry

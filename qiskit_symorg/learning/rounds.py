@@ -12,13 +12,13 @@ from qiskit_symorg.core.plan import PAULI_AXES, Plan, Shots
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.devices.cost import Cost, cost
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.learning.budget import total_cost
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.measurement import Measurement
 from qiskit_symorg.learning.model import CHUNK_ENTRIES
 from qiskit_symorg.learning.setup import Setup
 from qiskit_symorg.learning.shift_rules import Stencil
 from qiskit_symorg.protocols.readout import Readout, calibration_tasks
+from qiskit_symorg.runs.spending import total_cost
 
 _MIN_CALIBRATION_SHOTS = 1000
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning.chaos import Chaos, json_ready
@@ -75,8 +76,8 @@ class Summary:
         )
         if run.final_loss is not None:
             ideal = self.sides["ideal"].final_loss if run.measured and "ideal" in self.sides else None
-            beside = "" if ideal is None else f", against {ideal!r} for the ideal run"
-            sentences.append(f"The final loss is {run.final_loss!r}{beside}.")
+            beside = "" if ideal is None else f", against {loss_text(ideal)} for the ideal run"
+            sentences.append(f"The final loss is {loss_text(run.final_loss)}{beside}.")
         if run.unmitigated_qubits:
             sentences.append(
                 f"The readout of qubits {run.unmitigated_qubits} is near chance and was not corrected, so "
@@ -116,7 +117,7 @@ class Summary:
         last = self.checkpoints[-1]
         psi = {"device": last.device and last.device.psi, "ideal": last.ideal and last.ideal.psi}
         columns: dict[str, dict[str, Any]] = {
-            "Final loss": {name: run.final_loss for name, run in self.sides.items()},
+            "Final loss": {name: _loss_cell(run.final_loss) for name, run in self.sides.items()},
             "Largest exponent per update": {name: found.long_run[0] for name, found in self.spectra.items()},
             "Verdict": {name: found.verdict for name, found in self.spectra.items()},
             f"Ψ_G for {self.symmetry!r} at epoch {last.epoch:g}": psi,
@@ -183,6 +184,15 @@ class Summary:
 
     def __repr__(self) -> str:
         return f"{self.table()!r}\n\n{wrapped(self.verdict, *self._notes_on_table)}"
+
+
+def loss_text(loss: Estimate) -> str:
+    return cell_text(_loss_cell(loss))
+
+
+def _loss_cell(loss: Estimate | None) -> Estimate | str | None:
+    """An exact training can end far below the four decimals that other numbers get."""
+    return f"{loss.value:.2e}" if loss and 0 < loss.low == loss.high < 1e-3 else loss
 
 
 def _epoch_losses(run: Training) -> tuple[np.ndarray, np.ndarray]:

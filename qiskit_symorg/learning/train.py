@@ -15,7 +15,6 @@ from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.devices.acquisition import Acquisition, store_request
 from qiskit_symorg.devices.cost import Cost
 from qiskit_symorg.devices.execution import Execution, checked_execution
-from qiskit_symorg.learning.budget import check_budget
 from qiskit_symorg.learning.descent import DivergenceError, History, descend
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.model import Model
@@ -23,6 +22,7 @@ from qiskit_symorg.learning.optimizers import SPSA, Optimizer
 from qiskit_symorg.learning.rounds import Rounds
 from qiskit_symorg.learning.setup import Setup
 from qiskit_symorg.learning.training import Training
+from qiskit_symorg.runs.spending import check_budget
 from qiskit_symorg.storage.manifest import MANIFEST
 
 if TYPE_CHECKING:

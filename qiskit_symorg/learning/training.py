@@ -27,7 +27,7 @@ from qiskit_symorg.learning.path_chaos import chaos_of_path
 from qiskit_symorg.learning.rounds import Rounds
 from qiskit_symorg.learning.setup import KIND, Setup
 from qiskit_symorg.learning.spectrum import Spectrum, lyapunov_spectrum
-from qiskit_symorg.learning.summary import Summary
+from qiskit_symorg.learning.summary import Summary, loss_text
 from qiskit_symorg.protocols.readout import Readout
 
 if TYPE_CHECKING:
@@ -245,7 +245,7 @@ class Training:
     def __repr__(self) -> str:
         epochs = f"{self.epochs[-1]:g}" + ("" if self.complete else f" of {self.setup.epochs}")
         how = f"with {self.setup.shots:,} shots a circuit" if self.measured else "exact"
-        final = "not measured yet" if self.final_loss is None else repr(self.final_loss)
+        final = "not measured yet" if self.final_loss is None else loss_text(self.final_loss)
         return (
             f"Training of {self.model}, {how}\n{epochs} epochs, {self.updates:,} updates, final loss {final}"
         )

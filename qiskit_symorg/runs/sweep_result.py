@@ -136,7 +136,7 @@ class Sweep:
         ax.set_xlabel(_AXES[self.axis])
         ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
         ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
         return ax
 
     def to_dict(self) -> dict[str, Any]:

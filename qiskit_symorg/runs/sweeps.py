@@ -26,6 +26,7 @@ from qiskit_symorg.devices.workers import spread
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.runs.experiment import Experiment
 from qiskit_symorg.runs.run import Run
+from qiskit_symorg.runs.spending import refuse_above, total_cost
 from qiskit_symorg.runs.sweep_result import Sweep
 
 MAX_POINTS = 10_000
@@ -99,13 +100,9 @@ def plan_sweep(
     """What `sweep` with these arguments would cost in all. Nothing is sent, and `directory` is not read."""
     execution = checked_execution(execution)
     costs = _costs(_points(experiment, backend, execution, **axis)[2])
-    total = Cost.total([(cost, 1) for cost in costs])
+    total = total_cost([(cost, 1) for cost in costs], execution)
     notes = [f"These are the totals of {len(costs)} runs.", *(note for cost in costs for note in cost.notes)]
-    if execution.max_seconds is not None and total.device_seconds > execution.max_seconds:
-        notes.append(
-            f"This is above max_seconds = {execution.max_seconds:g}: a device would be sent nothing."
-        )
-    return replace(total, notes=tuple(dict.fromkeys(notes)))
+    return replace(total, notes=tuple(dict.fromkeys([*notes, *total.notes])))
 
 
 def _points(
@@ -210,11 +207,7 @@ def _within_budget(points: list[_Point], budget: float | None) -> list[_Point]:
     seconds = [cost.device_seconds for cost in _costs(points)]
     if budget is None:
         return points
-    if sum(seconds) > budget:
-        raise InputError(
-            f"The {len(points)} runs of the sweep need about {sum(seconds):,.0f} device seconds, above "
-            f"max_seconds = {budget:g}. Nothing was sent. Use fewer points or shots, or raise the budget."
-        )
+    refuse_above(budget, sum(seconds), f"The {len(points)} runs of the sweep")
     return [
         replace(point, execution=replace(point.execution, max_seconds=own * (budget / sum(seconds))))
         for point, own in zip(points, seconds, strict=True)

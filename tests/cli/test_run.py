@@ -120,6 +120,7 @@ def test_ways_to_name_a_symmetry(symorg, experiment, written, expected):
         (('protocol = "shadow."',), "Did you mean 'shadows'?"),
         (("", 'ansatz = "ansatz.qasm"', ""), "ansatz is missing"),
         (("", "encoder.qasm", "absent.qasm"), "absent.qasm does not exist"),
+        (("", "encoder.qasm", "~$encoder.qasm"), "~$encoder.qasm does not exist"),
         (("", 'encoder = "encoder.qasm"', ""), "inputs but no encoder"),
         (('[device]\nbackend = "torino"',), "not known"),
         (('[echo]\nbutterfly = "X0"\n[sweep]\ndepth = [1]',), "both [echo] and [sweep]"),

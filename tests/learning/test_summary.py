@@ -80,3 +80,10 @@ def test_targets_that_no_weights_could_reach_are_noted(targets, options, noted):
     printed = repr(training.summary())
     assert ("Some targets" in printed) == noted
     assert "(4.20)" not in printed
+
+
+def test_a_small_final_loss_keeps_its_digits():
+    training = so.train(one_qubit_model(), None, [0.3], optimizer=so.SGD(0.2), epochs=20, initial=[1])
+    assert 0 < training.final_loss.value < 1e-6
+    assert float(repr(training).split()[-1]) == pytest.approx(training.final_loss.value, rel=0.01)
+    assert "loss is 0.0000" not in training.summary().verdict

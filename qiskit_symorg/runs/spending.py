@@ -22,11 +22,13 @@ def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:
 
 def check_budget(cost: Callable[[], Cost], backend: BackendV2, execution: Execution, what: str) -> None:
     """Refuse to start on a device what `execution.max_seconds` could not finish."""
-    if execution.max_seconds is None or not is_ibm(backend):
-        return
-    seconds = cost().device_seconds
-    if seconds > execution.max_seconds:
+    if execution.max_seconds is not None and is_ibm(backend):
+        refuse_above(execution.max_seconds, cost().device_seconds, what)
+
+
+def refuse_above(max_seconds: float, seconds: float, what: str) -> None:
+    if seconds > max_seconds:
         raise InputError(
             f"{what} would take about {seconds:,.0f} s of device time, above max_seconds = "
-            f"{execution.max_seconds:g}. Nothing was sent. Ask for less, or raise max_seconds."
+            f"{max_seconds:g}. Nothing was sent. Ask for less, or raise max_seconds."
         )
