@@ -1,13 +1,11 @@
 """Circuits from OpenQASM 2, OpenQASM 3 and QPY files."""
 
-import contextlib
-import io
 import re
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy
+from qiskit import QuantumCircuit, qasm2, qpy
 from qiskit.circuit import (
     CircuitInstruction,
     Gate,
@@ -34,6 +32,7 @@ DECLARED_ORDER = "declared_parameters"
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|qubit|bit)\s*\[\s*(\d+)|\$(\d+)")
 _QASM3_WORD = re.compile(r"stdgates\.inc|\bqubit\b|\binput\b|\$\d")
+_BEYOND_THE_READER = re.compile("type error|cannot be resolved into a Qiskit|unsupported binary operation")
 _EXPORTED_ELEMENT = re.compile(r"_(\w+)_(0|[1-9]\d{0,5})_")
 
 
@@ -90,18 +89,18 @@ def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
 
 
 def _parse_qasm3(text: str) -> QuantumCircuit:
-    with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
-        with contextlib.suppress(Exception):  # Qiskit then reads the file after all, or says what is wrong.
-            from qiskit_symorg.storage import quick_qasm3
+    from qiskit_symorg.storage.qasm3_parsing import loads  # Its parser takes a while to import.
 
-            return quick_qasm3.loads(text)
-        return qasm3.loads(text)
+    return loads(text)
 
 
 def _parse_error(path: Path, text: str, error: Exception) -> InputError:
     message = str(getattr(error, "message", error))
     if place := re.match(r"(?:<input>:|L)?(\d+)(?:,|:C)(\d+): (.*)", message, re.DOTALL):
-        return line_error(path, text, int(place[1]), place[3], int(place[2]))
+        problem = place[3]
+        if _BEYOND_THE_READER.search(problem):
+            problem = f"Qiskit cannot read this expression ({problem}). Save the circuit with qpy.dump"
+        return line_error(path, text, int(place[1]), problem, int(place[2]))
     # A syntax error of OpenQASM 3 has no message; the token that caused it is two exceptions down.
     for cause in getattr(error.__cause__, "args", ()):
         if token := getattr(cause, "offendingToken", None):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm2, qasm3, qpy, transpile
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import PauliEvolutionGate, XXPlusYYGate
+from qiskit.circuit.library import PauliEvolutionGate, XXPlusYYGate, efficient_su2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 from qiskit.transpiler import CouplingMap
 
@@ -10,7 +10,7 @@ from qiskit_symorg import Trajectory
 from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Request
-from qiskit_symorg.storage import quick_qasm3
+from qiskit_symorg.storage import qasm3_parsing
 from qiskit_symorg.storage.circuit_files import read_circuit
 from qiskit_symorg.storage.fingerprint import request_parts
 from qiskit_symorg.storage.value_files import read_values
@@ -212,18 +212,49 @@ def test_a_bad_qpy_file_is_refused(tmp_path, count, keep, message):
     ],
 )
 def test_the_quick_mode_reads_what_qiskit_reads(body):
-    quick, judge = (load(QASM3 + body) for load in (quick_qasm3.loads, qasm3.loads))
+    quick, judge = (load(QASM3 + body) for load in (qasm3_parsing.loads, qasm3.loads))
     assert quick.size() > 1
     assert request_parts(Request("", {}, {"c": quick}, {})) == request_parts(
         Request("", {}, {"c": judge}, {})
     )
 
 
-def test_qiskits_slow_mode_is_only_for_files_that_the_quick_one_cannot_read(tmp_path, monkeypatch):
+def test_the_slow_mode_is_only_for_files_that_the_quick_one_cannot_read(tmp_path, monkeypatch, capsys):
     good = QASM3 + "qubit q;\nrz(0.1) q;\n"
     with pytest.raises(InputError, match="line 5"):
         loaded(tmp_path, good + "x q; ?\n")
     with pytest.raises(InputError, match="unsupported version"):
         loaded(tmp_path, good.replace("3.0", "4.0"))
-    monkeypatch.delattr(qasm3, "loads")
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.delattr("openqasm3.parse")
     assert loaded(tmp_path, good).size() == 1
+
+
+def test_an_ansatz_exported_as_one_gate_keeps_the_order_of_its_angles(tmp_path):
+    ansatz, wrapped = efficient_su2(2, reps=2), QuantumCircuit(2)
+    wrapped.append(ansatz.to_gate(), [0, 1])
+    values = np.random.default_rng(0).normal(size=12)
+    circuit = loaded(tmp_path, qasm3.dumps(wrapped))
+    assert Operator(circuit.assign_parameters(values)).equiv(ansatz.assign_parameters(values))
+
+
+def test_a_defined_gate_takes_its_angles_as_declared(tmp_path):
+    text = """
+        gate inner(theta, phi) a, b { rx(theta) a; ctrl @ gphase(phi) a; ry(2*phi) b; }
+        gate outer(theta, phi) a, b { inner(phi, theta) a, b; }
+        qubit[2] q;
+        inner(0.1, 0.7) q[0], q[1];
+        outer(0.3, 1.1) q[0], q[1];
+    """
+    expected = QuantumCircuit(2)
+    for theta, phi in ((0.1, 0.7), (1.1, 0.3)):
+        expected.rx(theta, 0)
+        expected.p(phi, 0)
+        expected.ry(2 * phi, 1)
+    assert Operator(loaded(tmp_path, QASM3 + text)).equiv(expected)
+
+
+@pytest.mark.parametrize("line", ["rx(sin(a)) q;", "rx(a**2) q;", "gate g(b) r { rz(1 + b) r; }"])
+def test_expressions_that_qiskit_writes_but_cannot_read_point_to_qpy(tmp_path, line):
+    with pytest.raises(InputError, match=r"line 4: Qiskit cannot read this expression.*qpy\.dump"):
+        loaded(tmp_path, f"{QASM3}input float a; qubit q;\n{line}\n")
