@@ -1,4 +1,4 @@
-"""The two halves of `qiskit.qasm3.loads`, with the parser sped up and a fault of the converter avoided."""
+"""The two halves of `qiskit.qasm3.loads`, with the parser sped up and two faults of Qiskit's caught."""
 
 import contextlib
 import io
@@ -17,6 +17,7 @@ def loads(text: str) -> QuantumCircuit:
     """The circuit, with the parsers' own exceptions."""
     with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
         program = _parsed_quickly(text) or openqasm3.parse(text)
+    _refuse_faulty_export(program)
     for statement in program.statements:
         if isinstance(statement, ast.QuantumGateDefinition):
             renamer = _SortableArguments(statement)
@@ -43,6 +44,32 @@ def _parsed_quickly(text: str) -> ast.Program | None:
             parser._errHandler, parser._interp.predictionMode = BailErrorStrategy(), PredictionMode.SLL
             return reference.QASMNodeVisitor().visitProgram(parser.program())
     return None
+
+
+def _refuse_faulty_export(program: ast.Program) -> None:
+    """Qiskit writes a custom gate's body in terms of the inputs, and then calls it with the gate's angles.
+
+    The file means the exported circuit only if those angles are the inputs themselves, in that order.
+    """
+    inputs = {own.identifier.name for own in program.statements if isinstance(own, ast.IODeclaration)}
+    uncalled: dict[str, list[ast.Identifier]] = {}
+    for statement in program.statements:
+        calls: list[Any] = [statement]
+        if isinstance(statement, ast.QuantumGateDefinition):
+            calls, names = statement.body, [own.name for own in statement.arguments]
+            # Standard gates are written correctly, with angles p0, p1, …
+            if statement.qubits[0].name == "_gate_q_0" and names[:1] != ["p0"] and inputs >= set(names):
+                uncalled[statement.name.name] = statement.arguments
+        for call in calls:
+            if (
+                isinstance(call, ast.QuantumGate)
+                and uncalled.pop(call.name.name, call.arguments) != call.arguments
+            ):
+                raise ValueError(
+                    f"Qiskit's export of the gate {call.name.name} is not the circuit that was exported: its "
+                    "body holds its angles already, and the call applies them again. Save the circuit with "
+                    "qpy.dump, or export it after decompose()."
+                )
 
 
 class _SortableArguments(QASMVisitor[None]):

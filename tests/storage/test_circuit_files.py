@@ -258,3 +258,17 @@ def test_a_defined_gate_takes_its_angles_as_declared(tmp_path):
 def test_expressions_that_qiskit_writes_but_cannot_read_point_to_qpy(tmp_path, line):
     with pytest.raises(InputError, match=r"line 4: Qiskit cannot read this expression.*qpy\.dump"):
         loaded(tmp_path, f"{QASM3}input float a; qubit q;\n{line}\n")
+
+
+def test_an_export_that_would_apply_a_factor_twice_is_refused(tmp_path):
+    circuit = QuantumCircuit(2)
+    circuit.append(PauliEvolutionGate(SparsePauliOp("XX"), 2 * Parameter("w")), [0, 1])
+    text = qasm3.dumps(circuit)
+    with pytest.raises(InputError, match=r"PauliEvolution is not the circuit.*decompose"):
+        loaded(tmp_path, text)
+    circuit.rzx(3 * Parameter("p0"), 0, 1)
+    advised = loaded(tmp_path, qasm3.dumps(circuit.decompose("PauliEvolution")))
+    assert advised.assign_parameters([0.2, 0.3]).data[0].params == pytest.approx([1.2])
+    # Written by hand, the same lines mean what they say.
+    by_hand = loaded(tmp_path, text.replace("_gate_q_", "wire"))
+    assert by_hand.assign_parameters([0.3]).data[0].params == pytest.approx([2.4])
