@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Defect:
         method: "symmetric", "generator", "unitary", "mixed" or "unavailable".
         notes: The method and what else a reader should know, as sentences.
         trajectory: The same states, with opening X gates in the encoder where that lowers Δ.
+        symmetry: The group.
     """
 
     value: float | None
@@ -54,6 +56,14 @@ class Defect:
     method: str
     notes: tuple[str, ...]
     trajectory: Trajectory
+    symmetry: Symmetry
+
+    @cached_property
+    def equivariant(self) -> bool:
+        """Whether the ansatz was shown to commute with the group at every step."""
+        if self.trajectory.reference_weights is None:
+            return self.method == "symmetric"
+        return all(is_equivariant(sharing, self.symmetry) for sharing in by_ansatz(self.trajectory.segments))
 
 
 class _Steps(NamedTuple):
@@ -102,8 +112,8 @@ def defect(trajectory: Trajectory, symmetry: Symmetry) -> Defect:
     notes = (_METHODS[method], *dict.fromkeys(note for part in parts for note in part.notes))
     trajectory = Trajectory.from_segments(segments, trajectory.reference_weights)
     if method == "unavailable":
-        return Defect(None, None, method, notes, trajectory)
-    return Defect(*defect_means(relative, symmetry), method, notes, trajectory)
+        return Defect(None, None, method, notes, trajectory, symmetry)
+    return Defect(*defect_means(relative, symmetry), method, notes, trajectory, symmetry)
 
 
 def defect_means(relative: np.ndarray, symmetry: Symmetry) -> tuple[float, float]:

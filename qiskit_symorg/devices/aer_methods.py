@@ -49,7 +49,7 @@ def sample_chain(
         for site in chain_tensors(aer_circuit(blocks, order), options)
     ]
     turns = {
-        qubit: settings.detectors[qubit].unitaries().astype(np.complex64).transpose(1, 2, 0)
+        qubit: settings.detectors[qubit].unitaries.astype(np.complex64).transpose(1, 2, 0)
         for qubit in settings.axes
         if not settings.detectors[qubit].along_z
     }
@@ -75,7 +75,7 @@ def sample_trajectories(
 ) -> Bits:
     """Perfect outcomes of one noisy state, which Aer simulates anew for each shot."""
     body = aer_circuit(blocks, order, _channel)
-    turns = {qubit: settings.detectors[qubit].unitaries() for qubit in settings.axes}
+    turns = {qubit: settings.detectors[qubit].unitaries for qubit in settings.axes}
     bits = np.empty((len(order), len(settings.states), settings.shots), dtype=bool)
     for setting in range(len(settings.states)):
         circuit = body.copy()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -13,7 +14,8 @@ from qiskit_symorg.devices.program import noisy_operations, split
 from qiskit_symorg.devices.routing import on_qubits
 
 
-class Detector(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Detector:
     """`effects` (axes, 4) times a qubit's ⟨I⟩, ⟨X⟩, ⟨Y⟩, ⟨Z⟩ is its probability of reading 0."""
 
     effects: np.ndarray
@@ -22,6 +24,7 @@ class Detector(NamedTuple):
         """(axes, 2, 4): the effects of reading 0 and 1."""
         return np.stack([self.effects, [1, 0, 0, 0] - self.effects], axis=1)
 
+    @cached_property
     def unitaries(self) -> np.ndarray:
         """(axes, 2, 2). Any two-outcome measurement is a rotation, a perfect readout and `flips`."""
         _, x, y, z = self.effects.T
@@ -29,12 +32,13 @@ class Detector(NamedTuple):
         cos, sin = np.cos(half), np.sin(half)
         return np.array([[cos, sin * phase], [-sin, cos * phase]]).transpose(2, 0, 1)
 
+    @cached_property
     def flips(self) -> np.ndarray:
         """(axes, 2): P(1|0) and P(0|1) after `unitaries`."""
         mean, contrast = self.effects[:, 0], np.linalg.norm(self.effects[:, 1:], axis=1)
         return np.stack([1 - mean - contrast, mean - contrast], axis=1).round(12)
 
-    @property
+    @cached_property
     def along_z(self) -> bool:
         return not self.effects[:, 1:3].any() and bool((self.effects[:, 3] >= 0).all())
 

@@ -11,7 +11,7 @@ import numpy as np
 import tomli_w
 from pydantic import create_model
 
-from qiskit_symorg.core.errors import InputError, finite_array, whole_number
+from qiskit_symorg.core.errors import InputError, checked_path, finite_array, whole_number
 from qiskit_symorg.devices.channels import checked_factor
 from qiskit_symorg.storage.tables import read_toml
 from qiskit_symorg.storage.validation import Real, validated
@@ -136,9 +136,10 @@ class Noise:
 
     def save(self, path: str | Path) -> Path:
         """Write a TOML profile, which `Noise.load` and `load_backend` read."""
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text("# A noise profile\n" + tomli_w.dumps(self.to_dict()), encoding="utf-8")
-        return Path(path)
+        path = checked_path("path", path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("# A noise profile\n" + tomli_w.dumps(self.to_dict()), encoding="utf-8")
+        return path
 
     @classmethod
     def load(cls, path: str | Path) -> Noise:

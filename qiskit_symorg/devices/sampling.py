@@ -68,7 +68,7 @@ def _table(detector: Detector | None, mixed: bool) -> np.ndarray:
     """(axes, entries of one qubit, outcomes)."""
     if detector is None:
         return np.eye(2, dtype=complex)[None]
-    return (detector.outcomes() if mixed else detector.unitaries()).swapaxes(1, 2)
+    return (detector.outcomes() if mixed else detector.unitaries).swapaxes(1, 2)
 
 
 def _turn(
@@ -159,7 +159,7 @@ def misread(bits: Bits, settings: Settings, rng: np.random.Generator) -> Bits:
     """Apply the measured qubits' readout errors to perfect outcomes."""
     read = {}
     for qubit, axes in settings.axes.items():
-        flips, own = settings.detectors[qubit].flips(), bits[qubit]
+        flips, own = settings.detectors[qubit].flips, bits[qubit]
         if flips.any():
             chance = rng.random(own.shape)
             own = (own & (chance >= flips[axes, 1:])) | (~own & (chance < flips[axes, :1]))

@@ -1,13 +1,15 @@
 """The four terms of the index, from sector statistics that are exact or noisy."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import entr, ndtri
 
 from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.roots import sum_of_roots
-from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
 
 _ROUNDING = 1e-12
 _PURITY_SPREAD = 0.1
@@ -18,6 +20,20 @@ _OCCUPIED_ABOVE = 3.5
 """Standard errors above which D_mult is evaluated. It jumps at 0, so a false alarm is costly."""
 
 
+def term(function: Callable[[SectorStatistics], Bracket], statistics: SectorStatistics) -> Bracket:
+    """The term that `function` gives, with a best value that allows for noise alone."""
+    bracket = function(statistics)
+    if isinstance(statistics.populations, Fitted):
+        best = function(replace(statistics, populations=statistics.populations.noise_alone))
+        bracket = Bracket(
+            best.value,
+            bracket.draws,
+            np.minimum(bracket.lower, best.lower),
+            np.maximum(bracket.upper, best.upper),
+        )
+    return bracket.grounded()
+
+
 def sector_entropy(statistics: SectorStatistics) -> Bracket:
     """H = −Σ p̄ ln p̄ / ln K."""
     steps, sectors = statistics.populations.value.shape
@@ -25,20 +41,23 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
         return Bracket.fixed(0.0)
     mean = statistics.populations.mean()
 
-    def entropy(populations: np.ndarray, occupied: np.ndarray) -> np.ndarray:
+    def entropy(populations: np.ndarray, occupied: np.ndarray, unbias: bool = True) -> np.ndarray:
         largest = populations == populations.max(axis=-1, keepdims=True)
         kept = np.where(largest | occupied, np.maximum(populations, 0), 0)
         kept /= kept.sum(axis=-1, keepdims=True)
         shortfall = np.divide(mean.variance, 2 * kept, out=np.zeros_like(kept), where=kept > 0)
         # A lone sector has population 1 whatever the noise.
         mixed = np.count_nonzero(kept, axis=-1) > 1
-        return entr(kept).sum(axis=-1) + mixed * shortfall.sum(axis=-1)
+        return entr(kept).sum(axis=-1) + unbias * mixed * shortfall.sum(axis=-1)
 
-    value, draws = (entropy(part, part > _EMPTY_BELOW * mean.stderr) for part in (mean.value, mean.resamples))
+    empty = 0 if statistics.frequencies else _EMPTY_BELOW * mean.stderr
+    value, draws = (entropy(part, part > empty) for part in (mean.value, mean.resamples))
     # The lower bound keeps only sectors that noise is unlikely to have filled, given how many there are.
     # Mitigation leaves traces far below one shot in distant sectors, whose scatter is then underrated.
     unseen = statistics.resolution / steps
     lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr + unseen / 2)
+    if statistics.frequencies:
+        lower = entropy(mean.resamples, mean.value > 0, unbias=False)
     upper = draws
     if statistics.resolution:
         # The cross-entropy against any distribution is an upper bound, and is linear in the data.

@@ -62,9 +62,17 @@ def _by_outcome(
         bra, ket = (np.einsum("bos,bslr->oblr", turns, site[steps]) for steps in (bras, kets))
         if site.shape[2:] == (1, 1):
             return [left * factor for factor in bra.conj() * ket]
-        return [bra[bit].conj().swapaxes(1, 2) @ left @ ket[bit] for bit in (0, 1)]
+        return [_sandwich(bra[bit], left, ket[bit]) for bit in (0, 1)]
 
     left = tally.walk(np.ones((len(bras), 1, 1), complex), lambda qubit, left: branch(site_of[qubit], left))
     for ancilla in sites[tally.num_qubits :]:
         left = np.add(*branch(ancilla, left))
     return left[..., 0, 0].T
+
+
+def _sandwich(bra: np.ndarray, left: np.ndarray, ket: np.ndarray) -> np.ndarray:
+    """bra† left ket for (…, batch, bond, bond) `left`, in two long products rather than many tiny ones."""
+    batch, bond, onward = ket.shape
+    half = np.moveaxis(left, -3, 0).reshape(batch, -1, bond) @ ket
+    whole = half.reshape(batch, -1, bond, onward).swapaxes(2, 3).reshape(batch, -1, bond) @ bra.conj()
+    return np.moveaxis(whole.reshape(batch, *left.shape[:-3], onward, onward).swapaxes(-1, -2), 0, -3)

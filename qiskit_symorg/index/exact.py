@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.circuits.defect import check_pair, defect, defect_means
+from qiskit_symorg.circuits.defect import Defect, defect, defect_means
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.states import state_bytes, state_vectors
 from qiskit_symorg.circuits.trajectory import Trajectory
@@ -47,9 +47,13 @@ def ideal(trajectory: Trajectory, symmetry: Symmetry, scoring: Scoring | None = 
 
     Size is never an error. Past about 22 qubits, fields that are out of reach are `None`, with a note.
     """
-    check_pair(trajectory, symmetry)
-    found = defect(trajectory, symmetry)
-    statistics = _statistics(found.trajectory.segments, symmetry, with_purities=True)
+    return ideal_with(defect(trajectory, symmetry), scoring)
+
+
+def ideal_with(found: Defect, scoring: Scoring | None = None) -> Index:
+    """`ideal`, for a trajectory whose defect is known."""
+    trajectory, symmetry = found.trajectory, found.symmetry
+    statistics = _statistics(trajectory.segments, symmetry, with_purities=True, equivariant=found.equivariant)
     unknown = SectorStatistics.exact(symmetry, np.full((trajectory.num_steps, len(symmetry.labels)), np.nan))
     index = score(statistics or unknown, found.value, found.relative, found.notes)
     if statistics is None:
@@ -87,7 +91,7 @@ def ideal_populations(segments: Sequence[Segment], symmetry: Symmetry) -> np.nda
 
 
 def _statistics(
-    segments: Sequence[Segment], symmetry: Symmetry, with_purities: bool
+    segments: Sequence[Segment], symmetry: Symmetry, with_purities: bool, equivariant: bool = False
 ) -> SectorStatistics | None:
     width = max(segment.ansatz.num_qubits for segment in segments)
     amplitudes = sum(len(segment.steps) for segment in segments) << width
@@ -97,7 +101,9 @@ def _statistics(
         and fits_in_memory(2 * state_bytes(segments))
     )
     if not fits or amplitudes > _QUICK_AMPLITUDES:
-        wide = wide_statistics(segments, symmetry, simulate=not fits, with_purities=with_purities)
+        wide = wide_statistics(
+            segments, symmetry, simulate=not fits, with_purities=with_purities, equivariant=equivariant
+        )
         if not fits or (wide is not None and (wide.purities is not None or not with_purities)):
             return wide
     return vector_statistics(state_vectors(segments), symmetry, with_purities)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qiskit_symorg.index.bracket import Bracket
-from qiskit_symorg.index.statistics import Sampled
+from qiskit_symorg.index.statistics import Fitted, Sampled
 from qiskit_symorg.symmetries.base import Symmetry
 
 _MEAN_ABSOLUTE_NOISE = np.sqrt(2 / np.pi)
@@ -39,7 +39,8 @@ class ProbeStatistics:
         stay = rows[np.arange(len(self.sectors)), self.sectors].mean()
         draws = 1 - stay.resamples
         unseen = 3 * self.resolution / len(self.sectors)
-        return Bracket(1 - float(stay.value), draws, draws, draws + unseen).clip(0, 1)
+        leakage = Bracket(1 - float(stay.value), draws, draws, draws + unseen)
+        return _unflattened(leakage, rows, self.sectors, np.ones(len(self.sectors))).clip(0, 1)
 
     @cached_property
     def device_defect(self) -> Bracket | None:
@@ -60,17 +61,32 @@ class ProbeStatistics:
         return distance.scaled(1 / divisor)
 
 
+def _unflattened(distance: Bracket, rows: Sampled, peaks: np.ndarray, heights: np.ndarray) -> Bracket:
+    """A fit flattens sharp peaks, which would pass for a fault of the device. Its ceilings do not.
+
+    So the distance from ideal rows with these peaks lies between what the two say.
+    """
+    if not isinstance(rows, Fitted) or heights.mean() < 0.5:
+        return distance
+    ceiling = rows.ceilings[np.arange(len(peaks)), peaks].mean()
+    least = heights.mean() - ceiling.resamples
+    value = (distance.value + np.clip(least.mean(), 0, max(distance.value, 0))) / 2
+    return replace(distance, value=value, lower=np.minimum(least, distance.lower))
+
+
 def total_variation(rows: Sampled, ideal: np.ndarray, resolution: float) -> Bracket:
     """The mean total variation distance between noisy and exact (rows, sectors) distributions."""
     gap = rows.value - ideal
     stderr = np.maximum(rows.stderr, resolution) + 1e-30
     # Noise lengthens |gap| by at most this much on average, and does so in full where the gap is 0.
     most_bias = _MEAN_ABSOLUTE_NOISE * stderr
-    likely_bias = np.sqrt(2) * most_bias * np.exp(-((gap / stderr) ** 2) / 2)
+    own = np.maximum(rows.noise_alone.stderr, resolution) + 1e-30
+    likely_bias = np.sqrt(2) * _MEAN_ABSOLUTE_NOISE * own * np.exp(-((gap / own) ** 2) / 2)
 
     def distance(terms: np.ndarray) -> np.ndarray:
         return terms.sum(axis=-1).mean(axis=-1) / 2
 
     value, scatter = distance(np.abs(gap) - likely_bias), distance(np.sign(gap) * rows.noise)
     lower, upper = distance(np.abs(gap) - most_bias), distance(np.abs(gap))
-    return Bracket(float(value), value + scatter, lower + scatter, upper + scatter).clip(0, 1)
+    found = Bracket(float(value), value + scatter, lower + scatter, upper + scatter)
+    return _unflattened(found, rows, ideal.argmax(axis=1), ideal.max(axis=1)).clip(0, 1)

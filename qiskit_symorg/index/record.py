@@ -15,7 +15,7 @@ from qiskit_symorg.index import components
 from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.probes import ProbeStatistics
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
 
 FIELD_TITLES = {
     "psi_device": "Ψ_device",
@@ -86,7 +86,7 @@ class Index:
 
     @cached_property
     def _terms(self) -> dict[str, Bracket]:
-        return {name: getattr(components, name)(self.statistics).grounded() for name in TERMS}
+        return {name: components.term(getattr(components, name), self.statistics) for name in TERMS}
 
     @property
     def _unmeasured(self) -> set[str]:
@@ -259,4 +259,6 @@ def _distributions(rows: Sampled, resolution: float) -> Estimate:
     # The second term keeps a count of 0 from claiming certainty, as in Wilson's interval.
     reach = Z_95 * np.hypot(rows.stderr, Z_95 * resolution)
     low, high = np.minimum(rows.value - reach, value), np.maximum(np.maximum(rows.value, 0) + reach, value)
+    if isinstance(rows, Fitted):
+        high = np.maximum(high, rows.tops)
     return Estimate(value, rows.stderr, low, high).clip(0, 1)

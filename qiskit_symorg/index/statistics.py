@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,7 +41,17 @@ class Sampled:
         return np.sqrt(self.variance)
 
     def __getitem__(self, key: tuple) -> Sampled:
-        return Sampled(self.value[key], self.resamples[:, *key])
+        """Index the axes of the value."""
+        return self.map(lambda values: values[(slice(None),) * (values.ndim - self.value.ndim) + key])
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> Sampled:
+        """Apply a linear function of the last axes."""
+        return Sampled(function(self.value), function(self.resamples))
+
+    @property
+    def noise_alone(self) -> Sampled:
+        """What a best value must be corrected by: an allowance for bias is no noise to subtract."""
+        return self
 
     def squared(self, widening: float) -> Sampled:
         """The square, less the variance that squaring adds. A resample adds its own on top."""
@@ -50,6 +61,29 @@ class Sampled:
     def mean(self) -> Sampled:
         """The mean over the first axis, which counts steps."""
         return Sampled(self.value.mean(axis=0), self.resamples.mean(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Sampled):
+    """Populations that trade noise for bias. Their `resamples` allow for both.
+
+    Attributes:
+        scatter: Resamples with the noise alone.
+        tops: Heights that the interval of a single population must reach; 0 where the resamples suffice.
+        ceilings: Unbiased estimates of numbers that are at least the populations.
+    """
+
+    scatter: np.ndarray
+    tops: np.ndarray
+    ceilings: Sampled
+
+    @property
+    def noise_alone(self) -> Sampled:
+        return Sampled(self.value, self.scatter)
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> Fitted:
+        value, resamples, scatter, tops = map(function, (self.value, self.resamples, self.scatter, self.tops))
+        return Fitted(value, resamples, scatter, tops, self.ceilings.map(function))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +102,7 @@ class SectorStatistics:
         coherence_p_value: The chance of such data if no two sectors were coherent.
         notes: What a reader of the numbers must know.
         widening: How much wider the resamples scatter than the estimates, to allow for few batches.
+        frequencies: Whether the populations are plain shares of the shots, which noise cannot make up.
         pure: Whether the states are exact and pure. Their blocks are then p_λ p_μ, and are not stored.
     """
 
@@ -79,6 +114,7 @@ class SectorStatistics:
     coherence_p_value: float | None = None
     notes: tuple[str, ...] = ()
     widening: float = 1.0
+    frequencies: bool = False
     pure: bool = False
 
     @classmethod

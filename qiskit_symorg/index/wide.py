@@ -26,15 +26,23 @@ _NO_PURITIES = "The ideal D_mult is not available at this size, so the ideal Ψ_
 
 
 def wide_statistics(
-    segments: Sequence[Segment], symmetry: Symmetry, *, simulate: bool, with_purities: bool
+    segments: Sequence[Segment],
+    symmetry: Symmetry,
+    *,
+    simulate: bool,
+    with_purities: bool,
+    equivariant: bool = False,
 ) -> SectorStatistics | None:
-    """The statistics, or `None` where they are out of reach. Without `simulate`, from closed forms alone."""
+    """The statistics, or `None` where they are out of reach. Without `simulate`, from closed forms alone.
+
+    `equivariant` says that the ansatz is known to be so, which spares the test.
+    """
     rule = symmetry.counting_rule
     if rule is None:
         return None
     bare, notes, order = [], [], rule.tally.order
     for sharing in by_ansatz(segments):
-        if is_equivariant(sharing, symmetry):
+        if equivariant or is_equivariant(sharing, symmetry):
             sharing, notes = _without_ansatz(sharing), [_EQUIVARIANT]
         bare += sharing
     states = product_states(bare, order) or (simulated_states(bare, order) if simulate else None)

@@ -19,7 +19,7 @@ from qiskit_symorg.index.statistics import Sampled
 
 FEWEST_BATCHES = 4
 """Fewer leave the variance of a product undetermined."""
-_RESAMPLES = 400
+RESAMPLES = 400
 _SIGN_FLIPS = 1999
 
 
@@ -63,11 +63,11 @@ def assign(
 class Resampler:
     """A Gaussian multiplier bootstrap over batches, widened to Student's t for their number."""
 
-    def __init__(self, batches: int, use: str = "state") -> None:
+    def __init__(self, batches: int, use: str = "state", resamples: int = RESAMPLES) -> None:
         self.batches = batches
         self._rng = stream(0, "resamples", use)
         # Orthogonal, mirrored multipliers reproduce the batches' mean and covariance exactly.
-        half = np.linalg.qr(self._rng.standard_normal((_RESAMPLES // 2, batches)))[0]
+        half = np.linalg.qr(self._rng.standard_normal((max(resamples // 2, batches), batches)))[0]
         self.widening = stdtrit(batches - 1, 0.975) / Z_95
         scale = self.widening * np.sqrt(len(half) / (batches * (batches - 1)))
         self._multipliers = np.stack([half, -half], axis=1).reshape(-1, batches) * scale

@@ -95,7 +95,7 @@ def count_distributions(shots: BatchedShots, rule: CountingRule, z_values: np.nd
         return shots.histogram(tally.outcomes(shots.packed), tally.size)
     chance_of_one = (1 - z_values) / 2
     if tally.memory > 1:
-        return _by_walking(shots, tally, chance_of_one)
+        return _by_walking(shots, tally, chance_of_one.astype(np.float32))
     weights = np.array([tally.weights.get(frozenset([qubit]), 0) for qubit in range(tally.num_qubits)])
     frequencies, spectra = np.fft.rfftfreq(tally.size), []
     for start in progress(range(0, len(frequencies), _MODES_AT_ONCE), "Mitigating readout"):
@@ -108,10 +108,12 @@ def count_distributions(shots: BatchedShots, rule: CountingRule, z_values: np.nd
 def _by_walking(shots: BatchedShots, tally: Tally, chance_of_one: np.ndarray) -> np.ndarray:
     """Terms on several qubits do not factor, so each shot's mixture is carried along the qubits."""
     means = np.zeros((*shots.shape, tally.size))
+    # The walk makes a call for each state of the memory, so it pays to go beyond the cache.
+    entries = max(tally.size // 2, tally.size * tally.memory // 32)
     for batch in progress(range(len(means)), "Mitigating readout"):
-        for packed, weights in shots.chunks(batch, tally.size * tally.memory // 2):
+        for packed, weights in shots.chunks(batch, entries):
             ones = np.take_along_axis(chance_of_one[batch], unpack_bits(packed, tally.num_qubits).T, axis=1)
-            means[batch] += weights @ tally.walk(np.ones(len(packed)), partial(_mixed, ones)).T
+            means[batch] += weights @ tally.walk(np.ones(len(packed), np.float32), partial(_mixed, ones)).T
     return means
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.index.record import Index
 from qiskit_symorg.index.score import score
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
-from qiskit_symorg.protocols.batches import FEWEST_BATCHES, Resampler, batch_count, capacity
+from qiskit_symorg.protocols.batches import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
 from qiskit_symorg.protocols.blocks import Tomography
 from qiskit_symorg.protocols.counting import BatchedShots, apply_rule, count_distributions
 from qiskit_symorg.protocols.deconvolution import deconvolve, shrink_towards_raw
 from qiskit_symorg.protocols.readout import RAW_Z, Readout
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
+from qiskit_symorg.symmetries.tally import Tally
 
 MAX_TOMOGRAPHY_QUBITS = 12
 COUNTING_BATCHES = 32
@@ -51,6 +53,16 @@ def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> In
 def tomography_batches(num_qubits: int) -> int:
     """More batches give steadier intervals, but each holds a density matrix."""
     return 64 if num_qubits <= 4 else 32 if num_qubits <= 6 else 16
+
+
+def _counting_resamples(rule: CountingRule) -> int:
+    """Fewer for charges with thousands of outcomes, where the resamples are what fills the memory."""
+    return RESAMPLES if rule.tally.size <= rule.tally.num_qubits + 1 or rule.tally.size < 1000 else 96
+
+
+def counting_bytes(rule: CountingRule) -> int:
+    """The memory that the analysis of one step's counts takes at its peak."""
+    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 9 * _counting_resamples(rule))
 
 
 def require_tomography_memory(num_qubits: int, advice: str) -> None:
@@ -130,27 +142,43 @@ def _fewest_shots(steps: Sequence[Readings]) -> int:
 def _from_counting(
     direct: Sequence[Readings], symmetry: Symmetry, rule: CountingRule, readout: Readout | None, use: str
 ) -> SectorStatistics:
+    work = f"Analysing {len(direct):,} steps over {len(symmetry.labels):,} sectors"
+    require_memory(len(direct) * counting_bytes(rule), work, "Use fewer steps or charges.")
     batches = batch_count(direct, COUNTING_BATCHES, readout.shots if readout else None)
-    resampler, shots = Resampler(batches, use), BatchedShots.of(direct, batches)
+    resampler, shots = Resampler(batches, use, _counting_resamples(rule)), BatchedShots.of(direct, batches)
     z_values = readout.batch_z_values(batches) if readout else None
     distributions = count_distributions(shots, rule, z_values)
     notes: tuple[str, ...] = ()
     counted = rule.tally.qubits
     if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
         populations = resampler.mean(apply_rule(rule, distributions))
-    elif rule.tally.counts_ones and 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
-        counts = deconvolve(resampler.mean(distributions))
-        populations = Sampled(apply_rule(rule, counts.value), apply_rule(rule, counts.resamples))
+    elif 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
+        raw = resampler.mean(count_distributions(shots, rule, None))
+        populations = _fitted(resampler.mean(distributions), raw, rule)
         notes = (
             "Readout error blurs neighbouring counts at this size. Mitigation takes a spread-out "
             "distribution to be smooth, so it would miss a finer pattern, such as even counts only.",
         )
     else:
-        raw = apply_rule(rule, count_distributions(shots, rule, None).mean(axis=0))
+        raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule, None)))
         populations = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw)
     return SectorStatistics(
-        symmetry, populations, resolution=1 / _fewest_shots(direct), notes=notes, widening=resampler.widening
+        symmetry,
+        populations,
+        resolution=1 / _fewest_shots(direct),
+        notes=notes,
+        widening=resampler.widening,
+        frequencies=readout is None and rule.axis != "sphere",
     )
+
+
+def _fitted(unbiased: Sampled, raw: Sampled, rule: CountingRule) -> Sampled:
+    to_sectors = partial(apply_rule, rule)
+    if rule.axis != "sphere":
+        return deconvolve(unbiased, raw, rule.tally).map(to_sectors)
+    # The spins' own populations must not be negative, which says more than that the counts' are not.
+    spins = rule.matrix.shape[0]
+    return deconvolve(unbiased.map(to_sectors), raw.map(to_sectors), Tally.of_ones(spins, range(spins - 1)))
 
 
 def _from_tomography(

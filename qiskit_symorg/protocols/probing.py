@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_symorg.circuits.defect import is_equivariant
-from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_rows
-from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.circuits.defect import Defect
+from qiskit_symorg.circuits.segment import Segment, step_rows
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.index.exact import ideal_populations
@@ -17,7 +16,6 @@ from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Goal, Outcome
 from qiskit_symorg.protocols.batches import FEWEST_BATCHES, capacity
 from qiskit_symorg.protocols.estimation import sector_statistics
 from qiskit_symorg.protocols.schemes import Scheme
-from qiskit_symorg.symmetries.base import Symmetry
 
 MOST_PROBED_SECTORS = 17
 
@@ -30,8 +28,9 @@ def probe_design(goal: Goal, shots: int, unit: int) -> tuple[Scheme, list[int]] 
     if total == 1 or not sectors:
         return None
     count = min(max(sectors, goal.num_steps), affordable)
-    # The middles of equal ranges: every sector if all fit, and else an even spread.
-    probed = ((np.arange(sectors) + 0.5) * total / sectors).astype(int)
+    # One from each of equal ranges, at golden-ratio places, which keep out of step with a product's factors.
+    edges, places = np.arange(sectors + 1) * total // sectors, (0.5 + 0.618034 * np.arange(sectors)) % 1
+    probed = edges[:-1] + (places * np.diff(edges)).astype(int)
     each, qubits = shots // count, goal.num_qubits
     if rule is not None:
         scheme = Scheme.counting(rule, qubits, each, unit)
@@ -66,11 +65,9 @@ def probe_segments(goal: Goal, sectors: list[int], seed: int) -> list[Segment]:
     return segments
 
 
-def probe_statistics(
-    outcome: Outcome, trajectory: Trajectory, symmetry: Symmetry, mitigate: bool
-) -> ProbeStatistics | None:
+def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeStatistics | None:
     """Pool the probes of each sector. `None` if there are none, or if their shots are still missing."""
-    readings = outcome.readings("probes")
+    readings, symmetry = outcome.readings("probes"), found.symmetry
     ready = np.flatnonzero([capacity(probe) >= FEWEST_BATCHES for probe in readings])
     if not len(ready):
         return None
@@ -84,7 +81,7 @@ def probe_statistics(
     measured = sector_statistics(data, symmetry, mitigate=True, use="probes") if mitigate else raw
 
     ideal: np.ndarray | None = 1.0 * np.equal.outer(sectors, np.arange(len(symmetry.labels)))
-    if not all(is_equivariant(sharing, symmetry) for sharing in by_ansatz(trajectory.segments)):
+    if not found.equivariant:
         rows = ideal_populations(_stored_segments(outcome), symmetry)
         shots = np.array([len(probe.packed) for probe in readings])
         ideal = (

@@ -19,12 +19,14 @@ from qiskit_symorg.devices.cost import cost
 from qiskit_symorg.devices.execution import Execution
 from qiskit_symorg.devices.kinds import checked_backend, qubit_limit
 from qiskit_symorg.devices.simulation import simulates_quickly
-from qiskit_symorg.index.exact import ideal
+from qiskit_symorg.index.exact import ideal_with
 from qiskit_symorg.index.record import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.batches import FEWEST_BATCHES
 from qiskit_symorg.protocols.choice import choose, make_plan, protocol_named
+from qiskit_symorg.protocols.estimation import counting_bytes
+from qiskit_symorg.protocols.probing import MOST_PROBED_SECTORS
 from qiskit_symorg.runs.planner import ExperimentPlan, shots_for
 from qiskit_symorg.runs.run import Run
 from qiskit_symorg.symmetries.base import Symmetry
@@ -82,11 +84,13 @@ class Experiment:
             lambda width: False,
         )
         # The shots with their batches and weights, and some hundred resamples of each statistic.
-        statistics = sectors if design.protocol == "populations" else sectors**2
-        size = steps * (self.shots * (64.0 + 2 * self.symmetry.num_qubits) + 16_000.0 * statistics)
-        require_memory(
-            size, f"Analysing {steps:,} steps of {self.shots:,} shots", "Use fewer steps or shots."
-        )
+        size, rule = steps * self.shots * (64.0 + 2 * self.symmetry.num_qubits), self.symmetry.counting_rule
+        if rule and design.protocol == "populations":
+            size += (steps + self.probes * MOST_PROBED_SECTORS) * counting_bytes(rule)
+        else:
+            size += steps * 16_000.0 * sectors**2
+        work = f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
+        require_memory(size, work, "Use fewer steps, shots or charges.")
 
     @cached_property
     def defect(self) -> Defect:
@@ -96,7 +100,7 @@ class Experiment:
     @cached_property
     def ideal(self) -> Index:
         """The exact index of the trajectory."""
-        return ideal(self.trajectory, self.symmetry, self.scoring)
+        return ideal_with(self.defect, self.scoring)
 
     def _plan(self, backend: BackendV2, seed: int) -> tuple[Plan, Design]:
         limit = qubit_limit(checked_backend(backend))

@@ -14,7 +14,7 @@ from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.devices.acquisition import Acquisition, store_request
 from qiskit_symorg.devices.status import Status
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.exact import ideal
+from qiskit_symorg.index.exact import ideal_with
 from qiskit_symorg.index.record import Index
 from qiskit_symorg.index.score import score
 from qiskit_symorg.index.scoring import Scoring
@@ -146,8 +146,7 @@ class Run:
 
     @cached_property
     def _ideal(self) -> Index:
-        assert self.trajectory is not None
-        return self._experiment.ideal if self._experiment else ideal(self.trajectory, self.symmetry)
+        return self._experiment.ideal if self._experiment else ideal_with(self._defect)
 
     def index(self, mitigate: bool = True) -> Index:
         """The measured index, from the shots that are stored. `mitigate=False` takes the bits as read."""
@@ -163,7 +162,7 @@ class Run:
     def _measured(self, mitigate: bool) -> Index:
         (outcome, complete), found = self._outcome, self._defect
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
-        probes = probe_statistics(outcome, found.trajectory, self.symmetry, mitigate)
+        probes = probe_statistics(outcome, found, mitigate)
         steps, notes = outcome.data.num_steps, list(found.notes)
         exact: Index | None = self._ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:

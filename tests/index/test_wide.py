@@ -10,6 +10,7 @@ from qiskit.transpiler import CouplingMap
 from scipy.stats import binom, poisson_binom
 
 import qiskit_symorg as so
+from benchmarks._charges import dipole, walls
 from qiskit_symorg.circuits import ansatzes, matrix_products
 from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.index.exact import ideal_populations
@@ -23,6 +24,9 @@ GROUPS = [
     so.Parity(5),
     so.SpinFlip(5),
     so.U1(5, [3, 0]) * so.U1(5, [1, 2]),
+    dipole(5),
+    walls(5, 1, "X"),
+    walls(5, 3),
 ]
 
 

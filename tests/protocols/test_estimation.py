@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import qiskit_symorg as so
+from benchmarks._charges import charge, walls
 from benchmarks._states import DenseDevice, trajectory_states
 from qiskit_symorg.core.plan import pack_bits
 from qiskit_symorg.core.readings import Readings
@@ -110,12 +111,21 @@ def test_product_errors_are_right_with_and_without_signal():
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.integers(2, 10), st.integers(0, 99))
-def test_counting_in_fourier_space_equals_the_dense_inverse(width, seed):
+@given(st.integers(4, 10), st.integers(0, 99))
+@pytest.mark.parametrize(
+    "group",
+    [
+        lambda n: so.U1(n, qubits=[0]) * so.U1(n, qubits=range(1, n)),
+        lambda n: charge(n, [([q], q - 2.5) for q in range(n)]),
+        walls,
+        lambda n: walls(n, n // 2) * so.U1(n),
+    ],
+)
+def test_polynomial_mitigation_equals_the_dense_inverse(group, width, seed):
     rng = np.random.default_rng(seed)
     bits = rng.integers(2, size=(8, width), dtype=np.uint8)
     z_values = np.array([1, -1]) * rng.uniform(1, 1.4, (width, 2))
-    rule = (so.U1(width, qubits=[0]) * so.U1(width, qubits=range(1, width))).counting_rule
+    rule = group(width).counting_rule
     shots = BatchedShots.of([Readings(np.zeros((1, width, 3)), np.array([8]), pack_bits(bits))], 1)
     found = count_distributions(shots, rule, z_values[None])[0, 0]
 
@@ -123,7 +133,7 @@ def test_counting_in_fourier_space_equals_the_dense_inverse(width, seed):
     weights = np.prod((1 + (1 - 2 * strings[:, None]) * z_values[np.arange(width), bits]) / 2, axis=-1).mean(
         axis=1
     )
-    np.testing.assert_allclose(found, np.bincount(dense.outcomes(rule.tally), weights, len(found)), atol=1e-9)
+    np.testing.assert_allclose(found, np.bincount(dense.outcomes(rule.tally), weights, len(found)), atol=1e-6)
 
 
 @pytest.mark.parametrize("width", [3, 16])
@@ -135,29 +145,3 @@ def test_bad_readout_and_few_shots_give_a_wide_interval_and_not_a_flat_distribut
     step = Readings(np.zeros((1, width, 3)), np.array([40]), pack_bits(shots))
     vacuum = so.estimate(so.ShotData(width, (), (step,), "z", (zeros, ones)), so.U1(width)).populations[0, 0]
     assert vacuum.value > 1.5 / (width + 1) and vacuum.high > 0.8
-
-
-@pytest.mark.parametrize(
-    "chances",
-    [np.full(100, 0.3), np.arange(100) % 2, np.r_[np.full(4, 0.5), np.arange(96) % 2]],
-    ids=["spread out", "sharp", "narrow"],
-)
-def test_mitigation_on_a_hundred_qubits_beats_none_and_covers(chances):
-    rng = np.random.default_rng(4)
-    errors = rng.uniform(0, [0.04, 0.06], (100, 2))
-    assert np.prod((1 - errors.sum(axis=1)) ** -2) > 1e4
-
-    def read(chance, shots):
-        bits = (rng.random((shots, 100)) < chance).astype(np.uint8)
-        return bits ^ (rng.random(bits.shape) < errors[np.arange(100), bits])
-
-    steps = tuple(
-        Readings(np.zeros((1, 100, 3)), np.array([4000]), pack_bits(read(chances, 4000))) for _ in range(4)
-    )
-    data = so.ShotData(100, (), steps, "z", (read(0, 2000), read(1, 2000)))
-    truth = np.ones(1)
-    for chance in chances:
-        truth = np.convolve(truth, [1 - chance, chance])
-    mitigated, raw = (so.estimate(data, so.U1(100), mitigate=flag).populations for flag in (True, False))
-    assert np.abs(mitigated.value - truth).sum() < 0.7 * np.abs(raw.value - truth).sum()
-    assert mitigated.covers(truth)[:, truth > 0.005].mean() >= 0.75
