@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.devices import transfer
 from qiskit_symorg.devices.program import Part
-from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, collapse
+from qiskit_symorg.devices.sampling import Bits, Settings, Turn, collapse, sample_in_turn
 
 
 def chain_order(part: Part) -> tuple[list[int], float]:
@@ -48,22 +49,14 @@ def sample_chain(
         np.concatenate(site, axis=1).T.astype(np.complex64)
         for site in chain_tensors(aer_circuit(blocks, order), options)
     ]
-    turns = {
-        qubit: settings.detectors[qubit].unitaries.astype(np.complex64).transpose(1, 2, 0)
-        for qubit in settings.axes
-        if not settings.detectors[qubit].along_z
-    }
-    owners = np.repeat(np.arange(len(settings.states)), settings.shots)
-    bits = np.empty((len(order), len(owners)), dtype=bool)
-    batch = max(256, CACHE_ENTRIES // max(map(len, tensors)))
-    for start in range(0, len(owners), batch):
-        own = owners[start : start + batch]
-        left = np.ones((1, len(own)), dtype=np.complex64)
-        for position, (qubit, tensor) in enumerate(zip(order, tensors, strict=True)):
-            turn = turns[qubit][:, :, settings.axes[qubit][own]] if qubit in turns else None
-            chosen, left = collapse((tensor @ left).reshape(2, -1, len(own)), turn, rng)
-            bits[position, start : start + batch] = chosen
-    return dict(zip(order, bits.reshape(len(order), -1, settings.shots), strict=True))
+
+    def measure(shots: int, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
+        left = np.ones((1, shots), dtype=np.complex64)
+        for qubit, tensor in zip(order, tensors, strict=True):
+            chosen, left = collapse((tensor @ left).reshape(2, -1, shots), turn(qubit), rng)
+            yield qubit, chosen
+
+    return sample_in_turn(measure, max(map(len, tensors)), settings)
 
 
 def sample_trajectories(

@@ -10,19 +10,19 @@ from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.devices.compiled import CompiledPlan
 from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.simulation import simulate, simulation_work
+from qiskit_symorg.devices.simulation import checked_work, simulate
 from qiskit_symorg.storage.ledger import Job, Ledger
 from qiskit_symorg.storage.records import store_shots
 from qiskit_symorg.storage.store import Store
 
 _WORK_PER_JOB = 4e10
-"""In the units of `simulation_work`: somewhat under a minute."""
+"""In the units of `checked_work`: somewhat under a minute."""
 _FEWEST_ROWS = 4
 
 
 def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> list[Job]:
     """The pieces depend on the plan alone, and not on the machine or its workers."""
-    work = simulation_work(plan, compiled, backend)
+    work = checked_work(plan, compiled, backend)
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
     return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
 

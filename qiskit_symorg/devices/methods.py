@@ -17,8 +17,13 @@ from qiskit_symorg.devices.paired import last_layer, sample_paired
 from qiskit_symorg.devices.program import Part
 from qiskit_symorg.devices.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
 from qiskit_symorg.devices.targets import qubit_graph
+from qiskit_symorg.devices.window import Window, narrow_window, sample_window
 
+ALWAYS_DENSE = 10
 _ALWAYS_STATE_VECTOR = 16
+_WIDEST_WINDOW = 18
+# Roughly nanoseconds: to prepare a gate, and to apply it to one amplitude or one entry of a density matrix.
+_WINDOW_GATE_WORK, _AMPLITUDE_WORK, _ENTRY_WORK = 3e5, 3, 2
 _MOST_PAIRS = 20
 _SMALL_BOND = 32
 _CHAIN = "matrix_product_state"
@@ -33,17 +38,24 @@ class Method:
         layer: For "paired", how many of the last groups join the separate states.
         order: For Aer's methods, the qubits along its chain.
         options: For Aer.
+        window: For "window", the order of the gates.
     """
 
-    kind: Literal["dense", "paired", "chain", "trajectories"]
+    kind: Literal["dense", "paired", "chain", "window", "trajectories"]
     part: Part
     entries: float
     layer: int = 0
     order: list[int] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
+    window: Window | None = None
 
     def work(self, settings: int, shots: int) -> float:
         """Roughly the array entries that one state and its shots pass through."""
+        if self.window:
+            amplitudes = sum(2.0**width for width in self.window.widths)
+            return (
+                len(self.window.gates) * _WINDOW_GATE_WORK + settings * shots * _AMPLITUDE_WORK * amplitudes
+            )
         passes = len(self.part.groups) * (settings * shots if self.kind == "trajectories" else 1)
         per_shot = 1.5**self.layer if self.kind == "paired" else len(self.part.qubits)
         return passes * max(self.entries, 1024) + settings * (self.entries / 16 + 4 * shots * per_shot)
@@ -56,11 +68,12 @@ class Method:
             for own in requests
         ]
         blocks = self.part.blocks(angles)
-        batch = 1 if self.order else max(1, int(CACHE_ENTRIES // self.entries))
+        one_by_one = self.kind not in ("dense", "paired")
+        batch = 1 if one_by_one else max(1, int(CACHE_ENTRIES // self.entries))
         for start in range(0, len(angles), batch):
             own_blocks = [block.rows(slice(start, start + batch)) for block in blocks]
             early, layer = own_blocks[: len(blocks) - self.layer], own_blocks[len(blocks) - self.layer :]
-            factors = [] if self.order else evolve(early, self.part.qubits, self.part.mixed)
+            factors = [] if one_by_one else evolve(early, self.part.qubits, self.part.mixed)
             for request, result in zip(requests, results, strict=True):
                 positions, settings = request.of_states(start, start + batch)
                 if not len(positions):
@@ -71,6 +84,8 @@ class Method:
                     if self.part.mixed:
                         factors[0].keep(settings.axes)
                     bits = sample(factors[0], settings, rng)
+                elif self.window:
+                    bits = sample_window(own_blocks, self.window, settings, rng)
                 else:
                     by_aer = sample_chain if self.kind == "chain" else sample_trajectories
                     bits = by_aer(own_blocks, self.order, settings, self.options, rng)
@@ -81,30 +96,41 @@ class Method:
         return results
 
 
-def choose_method(part: Part, z_shots: int | None, chain_options: dict[str, Any] | None) -> Method:
+def choose_method(
+    part: Part, shots: int, z_shots: int | None, chain_options: dict[str, Any] | None
+) -> Method:
     """The quickest exact method, or a refusal where none fits.
 
     Args:
+        shots: For each state, over all its bases.
         z_shots: The shots of each state, if all are taken in the Z basis.
         chain_options: The user's options, if the backend is Aer's matrix-product simulator.
     """
     width = len(part.qubits)
-    if width <= (WIDEST_DENSITY_MATRIX if part.mixed else 10):
+    if width <= ALWAYS_DENSE:
         return _dense(part)
+    if part.mixed:
+        window = narrow_window([qubits for qubits, _ in part.groups])
+        moving = Method("window", part, 2.0 ** max(window.widths), window=window)
+        if width <= WIDEST_DENSITY_MATRIX:
+            dense_work = len(part.groups) * _ENTRY_WORK * 4.0**width
+            return moving if moving.work(1, shots) < dense_work else _dense(part)
+        if max(window.widths) <= _WIDEST_WINDOW:
+            return moving
     if not part.mixed and z_shots is not None and (method := _paired(part, z_shots)):
         return method
     if not part.mixed and width <= _ALWAYS_STATE_VECTOR:
         return _dense(part)
 
     order, bond = chain_order(part)
-    if width <= _ALWAYS_STATE_VECTOR or (width <= WIDEST_STATE_VECTOR and bond > _SMALL_BOND):
+    if width <= WIDEST_STATE_VECTOR and bond > _SMALL_BOND:
         if not part.mixed:
             return _dense(part)
         return Method("trajectories", part, 2.0**width, order=order, options={"method": "statevector"})
     if chain_options is None:
         require_memory(
             32 * width * bond**2,
-            f"A circuit that entangles {width} qubits this deeply",
+            f"A circuit that, with its routing, entangles {width} qubits this deeply",
             "Use fewer layers, or AerSimulator(method='matrix_product_state', "
             "matrix_product_state_max_bond_dimension=…), which truncates the state.",
         )

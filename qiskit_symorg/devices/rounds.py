@@ -16,7 +16,6 @@ from qiskit_symorg.devices.footprint import measure_footprints
 from qiskit_symorg.devices.kinds import is_ibm
 from qiskit_symorg.devices.local_jobs import local_jobs, simulate_missing
 from qiskit_symorg.devices.packing import pack, packing_record
-from qiskit_symorg.devices.simulation import check_simulable
 from qiskit_symorg.storage.fingerprint import plain
 from qiskit_symorg.storage.ledger import Job, Ledger
 from qiskit_symorg.storage.records import plan_from_record, plan_record
@@ -61,7 +60,6 @@ class Submitter:
 
         packing = None
         if not is_ibm(self.backend):
-            check_simulable(plan, compiled, self.backend)
             jobs = local_jobs(plan, compiled, self.backend)
         else:
             footprints = measure_footprints(plan, compiled, self.backend, execution)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,9 @@ _SHOTS_AT_A_TIME = 2**14
 
 Bits = dict[int, np.ndarray]
 """For each qubit, its (settings, shots) outcomes as booleans."""
+
+Turn = Callable[[int], np.ndarray | None]
+"""Gives a qubit's (2, 2, shots) change of basis, or `None` for the Z basis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +141,34 @@ def _draw(
                 if half > 1:
                     index += above[qubit].view(np.uint8) * np.min_scalar_type(half).type(half)
             bits[:, where, first : first + _SHOTS_AT_A_TIME] = above
+
+
+def sample_in_turn(
+    measure: Callable[[int, Turn], Iterable[tuple[int, np.ndarray]]], entries: int, settings: Settings
+) -> Bits:
+    """The outcomes of one state whose qubits are measured one after another, a batch of shots at a time.
+
+    `measure` takes the number of shots and their turns, and yields each qubit with its outcomes. A shot holds
+    `entries` amplitudes meanwhile.
+    """
+    turns = {
+        qubit: settings.detectors[qubit].unitaries.astype(np.complex64).transpose(1, 2, 0)
+        for qubit in settings.axes
+        if not settings.detectors[qubit].along_z
+    }
+
+    def turn(own: np.ndarray, qubit: int) -> np.ndarray | None:
+        return turns[qubit][:, :, settings.axes[qubit][own]] if qubit in turns else None
+
+    owners = np.repeat(np.arange(len(settings.states)), settings.shots)
+    bits = {qubit: np.empty(len(owners), dtype=bool) for qubit in settings.axes}
+    batch = max(16, 2 * CACHE_ENTRIES // entries)
+    for start in range(0, len(owners), batch):
+        own = owners[start : start + batch]
+        for qubit, outcomes in measure(len(own), partial(turn, own)):
+            if qubit in bits:
+                bits[qubit][start : start + batch] = outcomes
+    return {qubit: outcomes.reshape(-1, settings.shots) for qubit, outcomes in bits.items()}
 
 
 def collapse(

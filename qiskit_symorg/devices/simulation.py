@@ -20,13 +20,12 @@ from qiskit_symorg.devices.detectors import Detector, build_detectors
 from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.foreign import sample_on
 from qiskit_symorg.devices.kinds import (
-    WIDEST_DENSITY_MATRIX,
     WIDEST_STATE_VECTOR,
     has_known_noise,
     is_aer,
     is_simulated,
 )
-from qiskit_symorg.devices.methods import Method, choose_method
+from qiskit_symorg.devices.methods import ALWAYS_DENSE, Method, choose_method
 from qiskit_symorg.devices.program import noisy_operations, split
 from qiskit_symorg.devices.routing import active_qubits
 from qiskit_symorg.devices.sampler_options import option
@@ -35,7 +34,6 @@ from qiskit_symorg.devices.workers import spread
 
 _BATCH_WORK = 1e8
 """In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
-_QUICK_NOISY_QUBITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,37 +82,35 @@ def simulate(
     }
 
 
-def check_simulable(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> None:
-    """Refuse a plan that will not fit, or whose noise would not apply. `simulate` does so too."""
+def checked_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> float:
+    """Very roughly the nanoseconds of one core that a plan takes.
+
+    Refuses a plan that will not fit, or whose noise would not apply. `simulate` does so too.
+    """
     _check_size(plan)
-    if has_known_noise(backend):
-        channels = _checked_channels(compiled, backend)
-        if (minutes := simulation_work(plan, compiled, backend) / 6e10) > 2:
-            warnings.warn(
-                f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick "
-                f"on up to {_QUICK_NOISY_QUBITS} qubits, and readout error alone at any width.",
-                stacklevel=2,
-            )
-        for tasks in _by_circuit(plan, compiled, Execution()):
-            body = compiled.tasks[tasks[0].name].body
-            if len(active_qubits(body)) > WIDEST_DENSITY_MATRIX:
-                _methods(tasks, compiled, backend, channels, twirl=False, along_z=True)
-
-
-def simulation_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> float:
-    """Gates times the entries that they touch, very roughly. A core does about 10⁹ a second."""
-    noisy = not has_known_noise(backend) or channels_of(backend).has_gate_noise
-    work = 0.0
-    for task in plan.tasks:
-        own, width = compiled.tasks[task.name], task.circuit.num_qubits
+    channels, work = _checked_channels(compiled, backend) if has_known_noise(backend) else None, 0.0
+    for tasks in _by_circuit(plan, compiled, Execution()):
+        own = compiled.tasks[tasks[0].name]
         if not own.two_qubit_gates:
             continue
-        if noisy and width <= WIDEST_DENSITY_MATRIX:
-            work += task.rows * len(own.body) * 4.0**width / 8
+        width = len(active_qubits(own.body))
+        if channels and width > ALWAYS_DENSE:
+            work += _work(_methods(tasks, compiled, backend, channels, twirl=False, along_z=True)[0], tasks)
         else:
-            passes = task.executions if noisy else task.rows
-            work += passes * len(own.body) * 2.0 ** min(width, 15)
+            # Choosing the methods would take a small circuit a good part of the time of running them.
+            entries = 2.0**width if channels and not channels.has_gate_noise else 4.0 ** min(width, 16) / 8
+            work += sum(task.rows for task in tasks) * len(own.body) * entries
+    if channels and (minutes := work / 6e10) > 2:
+        warnings.warn(
+            f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick on up "
+            f"to {ALWAYS_DENSE} qubits or a few layers, and readout error alone at any width.",
+            stacklevel=2,
+        )
     return work
+
+
+def _work(methods: list[Method], tasks: list[Task]) -> float:
+    return sum(method.work(task.settings, task.shots) * task.rows for method in methods for task in tasks)
 
 
 def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
@@ -123,7 +119,7 @@ def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
         return True
     if has_known_noise(backend) and not channels_of(backend).has_gate_noise:
         return num_qubits <= WIDEST_STATE_VECTOR
-    return num_qubits <= _QUICK_NOISY_QUBITS
+    return num_qubits <= ALWAYS_DENSE
 
 
 def _check_size(plan: Plan) -> None:
@@ -172,7 +168,8 @@ def _methods(
     parts, angles = split(operations, compiled.readout_qubits, body.parameters)
     along_z = along_z and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
-    return [choose_method(part, z_shots, _chain_options(backend)) for part in parts], angles
+    shots = sum(task.executions for task in tasks) // max(task.rows for task in tasks)
+    return [choose_method(part, shots, z_shots, _chain_options(backend)) for part in parts], angles
 
 
 def _chain_options(backend: BackendV2) -> dict[str, Any] | None:
@@ -205,8 +202,7 @@ def _batches(
         shared = compiled.tasks[tasks[0].name]
         values, states = _distinct(np.concatenate([shared.body_values(task) for task in tasks]))
         states_of = np.split(states, np.cumsum([task.rows for task in tasks[:-1]], dtype=int))
-        work = sum(method.work(task.settings, task.shots) * task.rows for method in methods for task in tasks)
-        size = max(1, int(_BATCH_WORK * len(values) / work))
+        size = max(1, int(_BATCH_WORK * len(values) / _work(methods, tasks)))
         for start in range(0, len(values), size):
             requests, own_places = [], []
             for task, own in zip(tasks, states_of, strict=True):

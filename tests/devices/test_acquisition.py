@@ -27,7 +27,7 @@ def coins(rows=12):
 
 @pytest.fixture
 def in_pieces(monkeypatch):
-    monkeypatch.setattr(local_jobs, "simulation_work", lambda *_: 1e15)
+    monkeypatch.setattr(local_jobs, "checked_work", lambda *_: 1e15)
 
 
 def test_a_folder_gives_the_numbers_of_memory_and_opens_offline(tmp_path):

@@ -20,8 +20,9 @@ from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
 from qiskit_symorg.devices import methods, simulation
 from qiskit_symorg.devices.backends import backend_identity
 from qiskit_symorg.devices.compilation import compile_plan
-from qiskit_symorg.devices.simulation import check_simulable, simulate, simulates_quickly
+from qiskit_symorg.devices.simulation import checked_work, simulate, simulates_quickly
 from qiskit_symorg.devices.targets import STANDARD_GATES
+from qiskit_symorg.devices.window import narrow_window
 from tests.devices.sampled import (
     bits_of,
     exact_probabilities,
@@ -166,13 +167,68 @@ def test_the_chain_method_matches_state_vectors(kinds, monkeypatch):
     assert kinds == ["chain"]
 
 
-@pytest.mark.parametrize("widest_vector", [16, 2], ids=["vector", "chain"])
-def test_trajectories_match_the_density_matrix(kinds, monkeypatch, widest_vector):
+@pytest.fixture
+def no_density_matrix(monkeypatch):
+    monkeypatch.setattr(methods, "ALWAYS_DENSE", 0)
+    monkeypatch.setattr(methods, "WIDEST_DENSITY_MATRIX", 0)
+
+
+@pytest.mark.parametrize("ring", [False, True])
+def test_a_moving_window_matches_aers_density_matrix(kinds, no_density_matrix, ring):
+    noise = Noise(
+        depolarizing=0.03, amplitude_damping=0.04, over_rotation=0.2, stray_field=(0.1, -0.05, 0.2),
+        t1=3e-6, t2=2e-6, readout=(0.01, 0.08),
+    )  # fmt: skip
+    task = random_task(xy_layers(7, ring=ring), rows=2, settings=2, shots=20_000, measured=(6, 0, 2, 3, 5))
+    assert agreement(task, noise.backend(7)) > ACCEPT
+    assert kinds == ["window"]
+    assert agreement(task, noise.backend(7), replace(noise, amplitude_damping=0).backend(7)) < REJECT
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.lists(st.lists(st.integers(0, 8), min_size=1, max_size=2, unique=True), min_size=1, max_size=25))
+def test_a_window_keeps_the_order_of_each_qubits_gates(supports):
+    window, present = narrow_window(supports), set()
+    assert sorted(window.gates) == list(range(len(supports)))
+    for qubit in range(9):
+        own = [gate for gate in window.gates if qubit in supports[gate]]
+        assert own == sorted(own)
+        assert [g for g, gone in zip(window.gates, window.finished, strict=True) if qubit in gone] == own[-1:]
+    for gate, finished, width in zip(*window, strict=True):
+        present |= set(supports[gate])
+        assert len(present) == width
+        present -= set(finished)
+
+
+def test_gate_noise_on_a_hundred_qubits_gives_each_light_cone_aers_distribution(kinds):
+    noise = Noise(depolarizing=0.03, amplitude_damping=0.05)
+    whole = xy_layers(100, ring=False)
+    whole.assign_parameters(np.random.default_rng(0).uniform(-3, 3, whole.num_parameters), inplace=True)
+
+    def piece(qubits):
+        circuit = QuantumCircuit(len(qubits))
+        circuit.ry(1.2, circuit.qubits)
+        for gate in whole.data:
+            if set(own := [whole.find_bit(qubit).index for qubit in gate.qubits]) <= set(qubits):
+                circuit.append(gate.operation, [qubits.index(qubit) for qubit in own])
+        return circuit
+
+    ours = histograms(simulated(fixed_task(piece(range(100)), 20_000), noise.backend(100)), [51, 52, 53, 54])
+    assert kinds == ["window"]
+    cone = fixed_task(piece(range(50, 56)), 20_000, measured=(1, 2, 3, 4))
+    compiled = compile_plan(Plan((cone,)), noise.backend(6))
+    assert same_source(ours, own_histograms(cone, compiled, noise.backend(6))) > ACCEPT
+    assert fits(ours, exact_probabilities(cone)) < REJECT
+
+
+@pytest.mark.parametrize("small_bond", [0, 32], ids=["vector", "chain"])
+def test_aers_trajectories_match_the_density_matrix(kinds, monkeypatch, request, small_bond):
     task = random_task(xy_layers(3), settings=2, shots=2500)
     backend = Noise(depolarizing=0.08, amplitude_damping=0.1, readout=(0.02, 0.1)).backend(3)
     reference = histograms(simulated(replace(task, shots=500_000), backend)) / 500_000
-    monkeypatch.setattr(methods, "WIDEST_DENSITY_MATRIX", 2)
-    monkeypatch.setattr(methods, "_ALWAYS_STATE_VECTOR", widest_vector)
+    request.getfixturevalue("no_density_matrix")
+    monkeypatch.setattr(methods, "_WIDEST_WINDOW", 0)
+    monkeypatch.setattr(methods, "_SMALL_BOND", small_bond)
     counts = histograms(simulated(task, backend))
     assert kinds == ["dense", "trajectories"]
     assert fits(counts, reference) > ACCEPT
@@ -371,15 +427,15 @@ def test_pitfall_noise_that_touches_no_gate_is_refused():
 def test_what_will_not_fit_is_refused_before_any_work():
     deep = Plan((random_task(xy_layers(60, 12), settings=0),))
     with pytest.raises(InputError, match="entangles 60 qubits"):
-        check_simulable(deep, compile_plan(deep, AerSimulator()), AerSimulator())
+        checked_work(deep, compile_plan(deep, AerSimulator()), AerSimulator())
     with pytest.raises(InputError, match="fewer shots"):
         simulated(fixed_task(QuantumCircuit(2), 10**13), AerSimulator())
 
 
 def test_hours_of_simulation_are_announced():
-    plan, backend = Plan((random_task(xy_layers(40), 10, 0, 100_000),)), Noise(dephasing=0.01).backend(40)
+    plan, backend = Plan((random_task(xy_layers(40, 3), 10, 0, 100_000),)), Noise(dephasing=0.01).backend(40)
     with pytest.warns(UserWarning, match="minutes on one core"):
-        check_simulable(plan, compile_plan(plan, backend), backend)
+        checked_work(plan, compile_plan(plan, backend), backend)
 
 
 def test_quick_widths_depend_on_the_noise():
