@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.text import aligned
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.execution import Execution, checked_execution
 from qiskit_symorg.devices.footprint import measure_footprints
@@ -53,8 +54,8 @@ class Cost:
     def to_dict(self) -> dict[str, Any]:
         return plain({field.name: getattr(self, field.name) for field in fields(Cost)})
 
-    def __repr__(self) -> str:
-        rows = {
+    def _rows(self) -> dict[str, str]:
+        return {
             "circuits": f"{self.circuits:,}",
             "depth": f"{self.depth:,}",
             "two-qubit gates": f"{self.two_qubit_gates:,}",
@@ -63,7 +64,16 @@ class Cost:
             "device seconds": f"about {self.device_seconds:,.0f}",
             "layout": ", ".join(map(str, self.layout)),
         }
-        return "\n".join([*(f"{name:<17}{value}" for name, value in rows.items()), *self.notes])
+
+    def __repr__(self) -> str:
+        return "\n".join([aligned(list(self._rows().items())), *self.notes])
+
+    def against(self, max_seconds: float | None) -> Cost:
+        """With a note, if it is above that budget."""
+        if max_seconds is None or self.device_seconds <= max_seconds:
+            return self
+        note = f"This is above max_seconds = {max_seconds:g}: a device run would be refused."
+        return replace(self, notes=(*(own for own in self.notes if own != note), note))
 
 
 def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> Cost:
@@ -84,8 +94,6 @@ def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> 
         )
     if executions != plan.executions:
         notes.append(f"Twirling turns the {plan.executions:,} executions asked for into {executions:,}.")
-    if execution.max_seconds is not None and seconds > execution.max_seconds:
-        notes.append(f"This is above max_seconds = {execution.max_seconds:g}: a device run would be refused.")
     return Cost(
         circuits=sum(task.rows * task.settings for task in plan.tasks),
         depth=max(footprint.depth for footprint in footprints),
@@ -95,4 +103,4 @@ def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> 
         device_seconds=seconds,
         layout=tuple(compiled.readout_qubits),
         notes=tuple(notes),
-    )
+    ).against(execution.max_seconds)

@@ -42,7 +42,10 @@ def sector_overlaps(
 def _axes(rule: CountingRule) -> tuple[np.ndarray, np.ndarray]:
     """The polar and azimuthal angles (axes, 2) that give the rule's average exactly, and their weights."""
     if rule.axis == "sphere":
-        return sphere_grid(len(rule.tally.qubits))
+        # Opposite axes give mirrored counts, which the rule treats alike, so one hemisphere will do.
+        axes, weights = sphere_grid(len(rule.tally.qubits))
+        weights = weights * (1 + np.sign(np.cos(axes[:, 0]).round(12)))
+        return axes[weights > 0], weights[weights > 0]
     return PAULI_AXES[["xyz".index(rule.axis)]], np.ones(1)
 
 

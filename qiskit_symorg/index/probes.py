@@ -77,10 +77,11 @@ def _unflattened(distance: Bracket, rows: Sampled, peaks: np.ndarray, heights: n
 def total_variation(rows: Sampled, ideal: np.ndarray, resolution: float) -> Bracket:
     """The mean total variation distance between noisy and exact (rows, sectors) distributions."""
     gap = rows.value - ideal
-    stderr = np.maximum(rows.stderr, resolution) + 1e-30
+    # Outside a fit, a sector with no shots shows no scatter, but has some if it should have had any.
+    unseen = 0 if isinstance(rows, Fitted) else np.minimum(resolution, 2 * ideal)
+    stderr, own = (np.maximum(part.stderr, unseen) + 1e-30 for part in (rows, rows.noise_alone))
     # Noise lengthens |gap| by at most this much on average, and does so in full where the gap is 0.
     most_bias = _MEAN_ABSOLUTE_NOISE * stderr
-    own = np.maximum(rows.noise_alone.stderr, resolution) + 1e-30
     likely_bias = np.sqrt(2) * _MEAN_ABSOLUTE_NOISE * own * np.exp(-((gap / own) ** 2) / 2)
 
     def distance(terms: np.ndarray) -> np.ndarray:

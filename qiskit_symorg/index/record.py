@@ -11,6 +11,7 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Z_95, Estimate
+from qiskit_symorg.core.text import aligned
 from qiskit_symorg.index import components
 from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.probes import ProbeStatistics
@@ -240,13 +241,13 @@ class Index:
 
     def __repr__(self) -> str:
         steps = len(self.statistics.populations.value)
-        lines = [f"Index for {self.statistics.symmetry!r} over {steps} step{'s' * (steps > 1)}"]
+        title, rows = f"Index for {self.statistics.symmetry!r} over {steps} step{'s' * (steps > 1)}", []
         for name in self.field_order:
             if (estimate := getattr(self, name)) is not None:
-                lines.append(f"  {FIELD_TITLES[name]:<32}{estimate!r}")
+                rows.append(("", FIELD_TITLES[name], repr(estimate)))
             elif name == "psi":
-                lines.append("  {:<32}between {:.4f} and {:.4f}".format(FIELD_TITLES[name], *self.psi_bounds))
-        return "\n".join([*lines, *self.notes])
+                rows.append(("", FIELD_TITLES[name], "between {:.4f} and {:.4f}".format(*self.psi_bounds)))
+        return "\n".join([title, aligned(rows), *self.notes])
 
 
 def _distributions(rows: Sampled, resolution: float) -> Estimate:

@@ -58,11 +58,14 @@ class ExperimentPlan(Cost):
         own = ("protocol", "reason", "shots", "expected_stderr")
         return {name: getattr(self, name) for name in own} | super().to_dict()
 
-    def __repr__(self) -> str:
-        lines = [f"{'protocol':<17}{self.protocol}", f"{'shots a step':<17}{self.shots:,}"]
+    def _rows(self) -> dict[str, str]:
+        rows = {"protocol": self.protocol, "shots a step": f"{self.shots:,}"}
         if self.expected_stderr is not None:
-            lines.append(f"{'stderr of Ψ_G':<17}about {self.expected_stderr:.2g}")
-        return "\n".join([*lines, super().__repr__(), self.reason])
+            rows["stderr of Ψ_G"] = f"about {self.expected_stderr:.2g}"
+        return rows | super()._rows()
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.reason}"
 
 
 def shots_for(

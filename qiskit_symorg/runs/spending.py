@@ -1,7 +1,6 @@
 """The cost of work that is sent in several parts, and the check of its whole against the budget."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from qiskit.providers import BackendV2
 
@@ -13,11 +12,7 @@ from qiskit_symorg.devices.kinds import is_ibm
 
 def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:
     """The cost of running each part that many times."""
-    total = Cost.total(parts)
-    if execution.max_seconds is None or total.device_seconds <= execution.max_seconds:
-        return total
-    note = f"In all this is above max_seconds = {execution.max_seconds:g}: a device would not run it."
-    return replace(total, notes=(*total.notes, note))
+    return Cost.total(parts).against(execution.max_seconds)
 
 
 def check_budget(cost: Callable[[], Cost], backend: BackendV2, execution: Execution, what: str) -> None:

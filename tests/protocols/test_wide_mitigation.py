@@ -9,6 +9,7 @@ from scipy.stats import binom, entropy
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, misread, weighted_sum, with_closed_form
+from qiskit_symorg.index.probes import total_variation
 
 
 @pytest.mark.parametrize("undecided", [0, 4, 8, 100], ids=["sharp", "narrow", "wider", "spread out"])
@@ -101,3 +102,12 @@ def test_probes_of_a_product_vary_in_every_factor():
     index = so.Experiment(so.Trajectory(QuantumCircuit(66)), symmetry).run(so.load_backend("aer")).index()
     first, second = zip(*(symmetry.labels[sector] for sector in index.probed_sectors), strict=True)
     assert len(set(first)) == len(set(second)) == 17
+
+
+@pytest.mark.parametrize("shift", [0, 0.05])
+def test_the_distance_from_the_ideal_is_not_lost_among_many_sectors(shift):
+    (symmetry, closed_form), chances = with_closed_form("dipole moment", 60), np.full((1, 60), 0.2)
+    statistics = so.estimate(misread(chances + shift, 0.08, np.random.default_rng(0))[0], symmetry).statistics
+    ideal, true = closed_form(chances[0]), closed_form(chances[0] + shift)
+    distance = total_variation(statistics.populations, ideal[None], statistics.resolution).estimate()
+    assert distance.value == pytest.approx(np.abs(true - ideal).sum() / 2, abs=0.04)
