@@ -20,7 +20,7 @@ lint: $(VENV)/installed-dev
 
 # The peers pin their own versions of shared libraries, so they get an environment of their own.
 PEERS = $(VENV)/peers
-benchmarks: $(VENV)/installed $(PEERS)/installed
+benchmarks: $(VENV)/installed-dev $(PEERS)/installed
 	set -e; export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1; \
 	for script in benchmarks/[!_]*.py; do \
 	    echo "## $$script"; \

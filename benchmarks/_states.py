@@ -94,7 +94,7 @@ class DenseDevice:
         self.truth = so.index_of_states(states, symmetry)
         circuit = so.ansatzes.ry_encoder(self.n)
         self._trajectory = so.Trajectory(circuit, np.zeros((len(states), self.n)))
-        self._common = {}
+        self._common = None
 
     @cached_property
     def pauli_tables(self):
@@ -122,11 +122,11 @@ class DenseDevice:
             bases = np.full((task.rows, 1, self.n), 2) if task.bases is None else task.bases
             bits = self.draw(self.pauli_tables[rows, bases @ 3 ** np.arange(self.n)], task.shots, rng)
         else:
-            if not self._common:
-                self._common[0] = np.array(
+            if self._common is None:
+                self._common = np.array(
                     [[probabilities(s, [axis])[0] for axis in task.axes] for s in self.states]
                 )
-            bits = self.draw(self._common[0][rows, task.bases[..., 0]], task.shots, rng)
+            bits = self.draw(self._common[rows, task.bases[..., 0]], task.shots, rng)
         return Shots(
             np.full((task.rows, task.settings), task.shots), pack_bits(bits.reshape(-1, self.n)), self.n
         )

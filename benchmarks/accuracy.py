@@ -1,10 +1,8 @@
 """The error of Ψ_G against linear inversion and its projection at equal shots, and its coverage."""
 
-import csv
-
 import numpy as np
 from _baselines import linear_inversion, nearest_states, plug_in_psi
-from _harness import argument_parser, header, rms, row
+from _harness import argument_parser, header, publish, rms, row
 from _states import KINDS, DenseDevice, trajectory_states
 
 import qiskit_symorg as so
@@ -71,13 +69,26 @@ def summarise(name, rows):
         [case["error"] for case in rows],
         [min(case["inversion"], case["projection"]) for case in rows],
     )
-    print(
+    return (
         f"{name}: error {rms(errors):.4f}, baseline {rms(best):.4f}, ratio {rms(best) / rms(errors):.1f}; "
-        f"worst case ratio {np.min(np.divide(best, errors)):.1f}; "
+        f"worst case ratio {np.min(np.divide(best, errors)):.2f}; "
         f"half-width over error {rms([case['half-width'] for case in rows]) / rms(errors):.1f}; "
         f"least coverage {min(case['coverage'] for case in rows):.1%}, "
         f"of a component {min(case['least component coverage'] for case in rows):.1%}"
     )
+
+
+def table(options):
+    rows = []
+    for case in cases(options.quick):
+        rows.append(measure(*case, options))
+        if len(rows) == 1:
+            yield header(*rows[0])
+        yield row(*rows[-1].values(), style=".4f")
+    yield "\n" + summarise("U(1)", [case for case in rows if case["group"] == "U1"])
+    if large := [case for case in rows if case["group"] == "SU2" and case["qubits"] >= 6]:
+        yield summarise("SU(2) from 6 qubits", large)
+    yield summarise("All", rows)
 
 
 def main():
@@ -90,22 +101,7 @@ def main():
     if options.quick:
         options.steps, options.seeds, options.baseline_seeds = 3, 2, 2
 
-    rows = []
-    for case in cases(options.quick):
-        rows.append(measure(*case, options))
-        if len(rows) == 1:
-            print(header(*rows[0]))
-        print(row(*rows[-1].values(), style=".4f"), flush=True)
-    print()
-    summarise("U(1)", [case for case in rows if case["group"] == "U1"])
-    if large := [case for case in rows if case["group"] == "SU2" and case["qubits"] >= 6]:
-        summarise("SU(2) from 6 qubits", large)
-    summarise("All", rows)
-    options.out.mkdir(parents=True, exist_ok=True)
-    with (options.out / "accuracy.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
+    publish(table(options), options.out)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from _harness import argument_parser
+from _harness import argument_parser, header, publish, rms, row
 from qiskit.circuit.library import efficient_su2
 
 import qiskit_symorg as so
@@ -22,8 +22,9 @@ NOISES = {
 
 def table(steps, shots):
     yield f"Four qubits, {steps} random rows of weights, W = X0 and Z1, {shots:,} shots a step.\n"
-    yield "| circuit | CZ | noise | start | extrapolated | stderr | RMS error | largest error | coverage |"
-    yield "|---" * 9 + "|"
+    yield header(
+        "circuit", "CZ", "noise", "start", "extrapolated", "stderr", "RMS error", "largest error", "coverage"
+    )
     cases = product(CIRCUITS.items(), NOISES.items(), (None, "0101"), (False, True))
     for (name, ansatz), (kind, noise), initial, extrapolate in cases:
         weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (steps, ansatz.num_parameters))
@@ -32,22 +33,16 @@ def table(steps, shots):
         runs = [so.Echo(trajectory, butterfly, **options).run(backend) for butterfly in ("X0", "Z1")]
         results = [(run.otoc(), run.exact.value) for run in runs]
         errors = np.array([abs(otoc.value - exact) for otoc, exact in results])
-        stderr = np.sqrt(np.mean([otoc.stderr**2 for otoc, _ in results]))
+        figures = rms([otoc.stderr for otoc, _ in results]), rms(errors), errors.max()
         coverage = np.mean([otoc.covers(exact) for otoc, exact in results])
-        yield (
-            f"| {name} | {so.Echo(trajectory, 'X0').plan(backend).two_qubit_gates} | {kind} "
-            f"| {initial or 'all states'} | {'yes' if extrapolate else 'no'} | {stderr:.3f} "
-            f"| {np.sqrt(np.mean(errors**2)):.3f} | {errors.max():.3f} | {coverage:.0%} |"
-        )
+        case = name, so.Echo(trajectory, "X0").plan(backend).two_qubit_gates, kind, initial or "all states"
+        yield row(*case, "yes" if extrapolate else "no", *figures, f"{coverage:.0%}", style=".3f")
 
 
 def main():
     parser = argument_parser(__file__, __doc__)
     options = parser.parse_args()
-    text = "\n".join(table(1, 4000) if options.quick else table(20, 200_000))
-    options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / "echo.md").write_text(text + "\n", encoding="utf-8")
-    print(text)
+    publish(table(1, 4000) if options.quick else table(20, 200_000), options.out)
 
 
 if __name__ == "__main__":

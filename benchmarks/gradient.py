@@ -7,17 +7,10 @@ The peers need an interpreter with pennylane, pennylane-catalyst and jax, given 
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 
 import numpy as np
-from _harness import (
-    ONE_THREAD,
-    argument_parser,
-    peak_bytes,
-)
+from _harness import argument_parser, header, in_own_process, peak_bytes, publish, row
 
 INPUTS, LAYERS = 60, 2
 PEERS = {"jax": "default.qubit under jax.jit", "catalyst": "lightning adjoint under Catalyst"}
@@ -96,15 +89,9 @@ def time_side(side, n):
     return {"first": first, "seconds": min(samples), "bytes": peak, "gradient": gradient.tolist()}
 
 
-def measure(python, side, n):
-    command = [python, __file__, "--side", side, "--qubits", str(n)]
-    output = subprocess.run(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, check=True)
-    return json.loads(output.stdout.splitlines()[-1])
-
-
 def table_row(n, peer_python):
-    own = measure(sys.executable, "ours", n)
-    peers = [measure(peer_python, side, n) for side in PEERS] if peer_python else []
+    own = in_own_process(__file__, "ours", n)
+    peers = [in_own_process(__file__, side, n, python=peer_python) for side in PEERS] if peer_python else []
     for peer in peers:
         np.testing.assert_allclose(peer["gradient"], own["gradient"], atol=1e-10)
     times = [f"{1000 * peer['seconds']:.3g} ({peer['first']:.1f})" for peer in peers] or ["not run"] * 2
@@ -116,32 +103,28 @@ def table_row(n, peer_python):
         ratio,
         f"{own['bytes'] / 1e6:.0f}",
     ]
-    return "| " + " | ".join(map(str, cells)) + " |"
+    return row(*cells)
 
 
 def main():
     parser = argument_parser(__file__, __doc__)
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
-    parser.add_argument("--side", help=argparse.SUPPRESS)
-    parser.add_argument("--qubits", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.side:
-        print(json.dumps(time_side(options.side, options.qubits)))
+    if options.child:
+        print(json.dumps(time_side(*options.child)))
         return
-    measure(sys.executable, "ours", 4)  # Fills Numba's cache.
+    in_own_process(__file__, "ours", 4)  # Fills Numba's cache.
     sizes = {4: options.peer_python}
     if not options.quick:
         sizes |= {8: options.peer_python, 12: options.peer_python, 16: None}
     lines = [
         "CPU ms a gradient, with the first call in brackets: seconds, imports and compiling included.",
         "",
-        f"| Qubits | qiskit-symorg | {' | '.join(PEERS.values())} | Times as fast | Our peak MB |",
-        "|---|---|---|---|---|---|",
+        header("Qubits", "qiskit-symorg", *PEERS.values(), "Times as fast", "Our peak MB"),
         *(table_row(n, python) for n, python in sizes.items()),
     ]
-    options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / "gradient.md").write_text("\n".join(lines) + "\n")
-    print("\n".join(lines))
+    publish(lines, options.out)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Time `ideal` against Aer's state vectors alone, and time the defect."""
 
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
-from _harness import argument_parser, cpu_seconds, peak_bytes
+from _harness import argument_parser, cpu_seconds, header, peak_bytes, publish, row
 from qiskit import transpile
 from qiskit_aer import AerSimulator
 from threadpoolctl import threadpool_limits
@@ -45,15 +45,15 @@ def ideal_table(width, steps, repeats):
     }
     peak = peak_bytes()
     yield f"{width} qubits, {steps} steps, 4 layers. Peak memory before Aer ran: {peak / 1e9:.2f} GB.\n"
-    yield "| group | `ideal`, CPU s | Aer's state vectors alone, CPU s | ratio |\n|---|---|---|---|"
+    yield header("group", "`ideal`, CPU s", "Aer's state vectors alone, CPU s", "ratio")
     for group, trajectory in trajectories.items():
         aer = aer_seconds(trajectory, repeats)
-        yield f"| {group.__name__} | {ours[group]:.2f} | {aer:.2f} | {ours[group] / aer:.2f} |"
+        yield row(group.__name__, ours[group], aer, ours[group] / aer, style=".2f")
 
 
 def defect_table(widths, steps, repeats):
     yield f"\nThe U(1) defect of two XY layers over {steps} steps, in CPU ms.\n"
-    yield "| qubits | equivariant | compiled | breaking | breaking, compiled |\n|---|---|---|---|---|"
+    yield header("qubits", "equivariant", "compiled", "breaking", "breaking, compiled")
     for width in widths:
         cells = []
         for breaking, compiled in product((False, True), repeat=2):
@@ -62,7 +62,7 @@ def defect_table(widths, steps, repeats):
                 ansatz = transpile(ansatz, basis_gates=["cz", "rz", "sx", "x"], seed_transpiler=1)
             arguments = random_trajectory(ansatz, steps), so.U1(width)
             cells.append(f"{1000 * cpu_seconds(lambda a=arguments: defect(*a), repeats):.0f}")
-        yield f"| {width} | {' | '.join(cells)} |"
+        yield row(width, *cells)
 
 
 def main():
@@ -70,10 +70,7 @@ def main():
     options = parser.parse_args()
     width, steps, widths, repeats = (10, 8, [4], 1) if options.quick else (16, 80, [4, 10, 16, 100], 2)
     with threadpool_limits(1):
-        text = "\n".join([*ideal_table(width, steps, repeats), *defect_table(widths, steps, repeats)])
-    options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / "ideal.md").write_text(text + "\n", encoding="utf-8")
-    print(text)
+        publish(chain(ideal_table(width, steps, repeats), defect_table(widths, steps, repeats)), options.out)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from _harness import argument_parser, peak_bytes
+from _harness import argument_parser, header, peak_bytes, publish, row
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import ParameterVector
 from qiskit_ibm_runtime import RuntimeEncoder
@@ -106,16 +106,10 @@ def main():
             rows = measure(server, steps, settings, repeats, Path(scratch))
     lines = [
         f"{QUBITS} qubits × {steps} steps × {settings} bases × {SHOTS} shots on 156 qubits\n",
-        "| Quantity | qiskit-symorg | Against | Ratio |",
-        "|---|---|---|---|",
-        *(
-            f"| {name} | {ours:.3g} | {other:.4g} ({what}) | {ours / other:.2f} |"
-            for name, ours, other, what in rows
-        ),
+        header("Quantity", "qiskit-symorg", "Against", "Ratio"),
+        *(row(name, ours, f"{other:.4g} ({what})", ours / other) for name, ours, other, what in rows),
     ]
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    (arguments.out / "packing.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    print(*lines, sep="\n")
+    publish(lines, arguments.out)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+from _charges import dipole
 from _harness import (
     argument_parser,
     header,
@@ -61,7 +62,7 @@ class Job:
 
     @cached_property
     def symmetry(self):
-        return getattr(so, self.group)(self.qubits)
+        return (dipole if self.group == "dipole" else getattr(so, self.group))(self.qubits)
 
     @cached_property
     def ansatz(self):
@@ -284,6 +285,8 @@ CALLS = [
     ("run and compare, 6 qubits", whole_run, RUN, {"qubits": 6, "shots": 10_000}),
     ("run and compare, two copies", whole_run, "steps shots", {"protocol": "two-copy", "device": "aer"}),
     ("run and compare, wide", whole_run, "qubits", WIDE),
+    ("run and compare, wide with gate noise", whole_run, "qubits", WIDE | {"qubits": 11, "device": "noise"}),
+    ("run and compare, dipole moment", whole_run, "qubits", WIDE | {"group": "dipole"}),
     ("run and compare, from_circuits", whole_run, CIRCUIT, {"given_as": "circuits"}),
     ("run and compare, state vectors", whole_run, "steps", {"given_as": "states"}),
     ("Run.open and compare", reopened, "steps shots", {"steps": 20}),

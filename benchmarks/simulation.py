@@ -16,7 +16,9 @@ import numpy as np
 from _harness import (
     argument_parser,
     cpu_seconds,
+    header,
     peak_bytes,
+    publish,
     row,
 )
 from qiskit import QuantumCircuit
@@ -29,7 +31,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 from qiskit_aer.noise.device import basic_device_gate_errors
 
 import qiskit_symorg as so
-from qiskit_symorg.devices import aer_methods
+from qiskit_symorg.circuits import aer as aer_calls
 from qiskit_symorg.devices.backends import twin_of
 from qiskit_symorg.devices.compilation import compile_plan
 from qiskit_symorg.devices.routing import active_qubits
@@ -110,8 +112,9 @@ def aer_seconds(task, compiled, backend, rows):
 
 def tomography_rows(quick):
     steps, bases = (4, 40) if quick else (20, 500)
-    yield "| Noise | Qubits | Two-qubit gates | Shots a basis | Ours, s | Aer, s | Ratio | Peak memory, MB |"
-    yield "|---|---|---|---|---|---|---|---|"
+    yield header(
+        "Noise", "Qubits", "Two-qubit gates", "Shots a basis", "Ours, s", "Aer, s", "Ratio", "Peak MB"
+    )
     for name, make in (
         ("depolarising", depolarising),
         ("fake_torino", lambda: so.load_backend("fake_torino")),
@@ -140,10 +143,9 @@ def chain_rows(quick):
     """Populations of an XY chain. Aer alone samples the steps' circuits, with no probes or calibration."""
     n, steps = (30, 2) if quick else (100, 10)
     readout = [qubit.readout for qubit in twin_of(so.load_backend("fake_fez")).calibration.qubits[:n]]
-    yield "| Chain | Whole run, s | Of which in Aer, s | Aer alone, s | Ratio | Peak memory, MB |"
-    yield "|---|---|---|---|---|---|"
+    yield header("Chain", "Run and analysis, s", "Of which in Aer, s", "Aer alone, s", "Ratio", "Peak MB")
     for name, noise in (("no noise", so.Noise()), ("readout of fake_fez", so.Noise(readout=readout))):
-        model, inside, run_aer = noise.backend(n).options.noise_model, [], aer_methods._run
+        model, inside, run_aer = noise.backend(n).options.noise_model, [], aer_calls.run_aer
         backend = AerSimulator(method="matrix_product_state", noise_model=model)
         own = experiment(so.ansatzes.xy(n), steps, protocol="populations")
 
@@ -152,9 +154,9 @@ def chain_rows(quick):
             inside.append(time.process_time() - start)
             return result
 
-        aer_methods._run = timed
-        ours = cpu_seconds(lambda own=own, backend=backend: own.run(backend), 1)
-        aer_methods._run = run_aer
+        aer_calls.run_aer = timed
+        ours = cpu_seconds(lambda own=own, backend=backend: own.run(backend).compare().to_dict(), 1)
+        aer_calls.run_aer = run_aer
         memory = peak_bytes() / 1e6
         plan, _ = own._plan(backend, 1)
         task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
@@ -165,6 +167,27 @@ def chain_rows(quick):
             for algorithm in ("mps_apply_measure", "mps_probabilities")
         )
         yield row(f"{n} qubits, {name}", ours, sum(inside), aer, aer / ours, round(memory))
+
+
+def gate_noise_rows(quick):
+    """The same chain with noise on its gates. Aer's trajectories are timed on a few shots of one step."""
+    n, steps, shots = (14, 2, 4) if quick else (100, 10, 64)
+    own, backend = experiment(so.ansatzes.xy(n), steps, protocol="populations"), depolarising()
+    ours, memory = cpu_seconds(partial(own.run, backend), 2), peak_bytes() / 1e6
+    plan, _ = own._plan(backend, 1)
+    task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
+    circuit = compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0])
+    chained = AerSimulator(method="matrix_product_state", noise_model=backend.options.noise_model)
+    few, many = (
+        cpu_seconds(partial(sampled, chained, circuit, count, "mps_apply_measure"), 1) for count in (2, shots)
+    )
+    aer = (many - few) / (shots - 2) * task.executions
+    yield header("Chain", "Ours, s", "Aer, s", "Ratio", "Peak memory, MB")
+    yield row(f"{n} qubits, depolarising", ours, round(aer), round(aer / ours), round(memory))
+    if not quick:
+        yield row(
+            f"{n} qubits, fake_fez", cpu_seconds(partial(own.run, so.load_backend("fake_fez")), 1), "", "", ""
+        )
 
 
 def fused(circuit):
@@ -180,8 +203,7 @@ def other_rows(quick):
     steps, points = (3, 3) if quick else (20, 20)
     torino, aer = so.load_backend("fake_torino"), so.load_backend("aer")
     starter, factors = experiment(so.ansatzes.xy(4), steps), np.linspace(0.2, 4, points)
-    yield "| Job | CPU s |"
-    yield "|---|---|"
+    yield header("Job", "CPU s")
     runs = cpu_seconds(
         lambda: [experiment(so.ansatzes.xy(4), steps).run(torino).compare().differences for _ in factors], 2
     )
@@ -201,13 +223,8 @@ def other_rows(quick):
 def main():
     parser = argument_parser(__file__, __doc__)
     arguments = parser.parse_args()
-    lines = []
-    for table in (tomography_rows, chain_rows, other_rows):
-        for line in chain(table(arguments.quick), [""]):
-            print(line, flush=True)
-            lines.append(line)
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    (arguments.out / "simulation.md").write_text("\n".join(lines))
+    tables = (tomography_rows, chain_rows, gate_noise_rows, other_rows)
+    publish((line for table in tables for line in chain(table(arguments.quick), [""])), arguments.out)
 
 
 if __name__ == "__main__":

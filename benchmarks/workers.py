@@ -9,9 +9,7 @@ import time
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import numpy as np
-from _harness import (
-    argument_parser,
-)
+from _harness import argument_parser, header, publish, row
 
 import qiskit_symorg as so
 
@@ -38,16 +36,13 @@ def main():
     results = {workers: timed_sweep(workers, n, points) for workers in (1, 2)}
     _, alone, same = results[1]
     lines = [
-        f"| Workers | Starting, s | {points} points of {n} qubits, s | Speed-up | Same numbers |",
-        "|---|---|---|---|---|",
+        header("Workers", "Starting, s", f"{points} points of {n} qubits, s", "Speed-up", "Same numbers"),
         *(
-            f"| {workers} | {start:.1f} | {taken:.1f} | {alone / taken:.2f} | {(psi == same).all()} |"
+            row(workers, start, taken, alone / taken, (psi == same).all())
             for workers, (start, taken, psi) in results.items()
         ),
     ]
-    print("\n".join(lines))
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    (arguments.out / "workers.md").write_text("\n".join(lines) + "\n")
+    publish(lines, arguments.out)
 
 
 if __name__ == "__main__":
