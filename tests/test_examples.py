@@ -1,11 +1,13 @@
 """Everything that the repository shows users runs: the manual, the scripts and the experiment files."""
 
 import json
+import os
 import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import matplotlib.pyplot as plt
 import pytest
@@ -15,7 +17,9 @@ from qiskit_symorg.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")]
-SCRIPTS = [*ROOT.glob("analysis/[!_]*.py"), *ROOT.glob("calibration/[!_]*.py")]
+SCRIPTS = [
+    path for folder in ("analysis", "calibration", "benchmarks") for path in ROOT.glob(f"{folder}/[!_]*.py")
+]
 JOBS = [*ROOT.glob("hardware_jobs/*/*.toml"), *ROOT.glob("calibration/jobs/*/*.toml")]
 
 
@@ -54,7 +58,8 @@ def test_examples_run_and_links_lead_somewhere(path):
 def test_scripts_run_at_a_reduced_size(path, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(path.parent)
     monkeypatch.setattr(sys, "argv", [str(path), "--quick", "--out", "out"])
-    runpy.run_path(str(path), run_name="__main__")
+    with mock.patch.dict(os.environ):
+        runpy.run_path(str(path), run_name="__main__")
     assert any(file.stat().st_size for file in (tmp_path / "out").iterdir())
 
 

@@ -62,7 +62,7 @@ def _counting_resamples(rule: CountingRule) -> int:
 
 def counting_bytes(rule: CountingRule) -> int:
     """The memory that the analysis of one step's counts takes at its peak."""
-    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 9 * _counting_resamples(rule))
+    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 5 * _counting_resamples(rule))
 
 
 def require_tomography_memory(num_qubits: int, advice: str) -> None:

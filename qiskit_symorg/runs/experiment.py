@@ -90,7 +90,7 @@ class Experiment:
         else:
             size += steps * 16_000.0 * sectors**2
         work = f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
-        require_memory(size, work, "Use fewer steps, shots or charges.")
+        require_memory(size, work, "Use fewer steps, shots or sectors, or probes=False.")
 
     @cached_property
     def defect(self) -> Defect:
