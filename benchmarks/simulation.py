@@ -9,6 +9,7 @@ import os
 import time
 from functools import partial
 from itertools import chain
+from unittest import mock
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
@@ -139,34 +140,44 @@ def tomography_rows(quick):
             yield row(name, n, gates, task.shots, ours, aer, round(aer / ours), round(memory))
 
 
+def chain_seconds(own, backend):
+    """Those of a run, of the calls to Aer within it, and of its analysis."""
+    inside, run_aer = [], aer_calls.run_aer
+
+    def timed(*arguments):
+        start, result = time.process_time(), run_aer(*arguments)
+        inside.append(time.process_time() - start)
+        return result
+
+    with mock.patch.object(aer_calls, "run_aer", timed):
+        start, run = time.process_time(), own.run(backend)
+    return time.process_time() - start, sum(inside), cpu_seconds(lambda: run.compare().to_dict(), 1)
+
+
 def chain_rows(quick):
     """Populations of an XY chain. Aer alone samples the steps' circuits, with no probes or calibration."""
-    n, steps = (30, 2) if quick else (100, 10)
+    n, steps, repeats = (30, 2, 1) if quick else (100, 10, 3)
     readout = [qubit.readout for qubit in twin_of(so.load_backend("fake_fez")).calibration.qubits[:n]]
-    yield header("Chain", "Run and analysis, s", "Of which in Aer, s", "Aer alone, s", "Ratio", "Peak MB")
+    yield header("Chain", "Run, s", "Of which in Aer, s", "Analysis, s", "Aer alone, s", "Ratio", "Peak MB")
     for name, noise in (("no noise", so.Noise()), ("readout of fake_fez", so.Noise(readout=readout))):
-        model, inside, run_aer = noise.backend(n).options.noise_model, [], aer_calls.run_aer
-        backend = AerSimulator(method="matrix_product_state", noise_model=model)
-        own = experiment(so.ansatzes.xy(n), steps, protocol="populations")
-
-        def timed(*arguments, inside=inside, run_aer=run_aer, **options):
-            start, result = time.process_time(), run_aer(*arguments, **options)
-            inside.append(time.process_time() - start)
-            return result
-
-        aer_calls.run_aer = timed
-        ours = cpu_seconds(lambda own=own, backend=backend: own.run(backend).compare().to_dict(), 1)
-        aer_calls.run_aer = run_aer
-        memory = peak_bytes() / 1e6
-        plan, _ = own._plan(backend, 1)
-        task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
-        first = compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0])
-        circuit = fused(first)
+        backend = AerSimulator(
+            method="matrix_product_state", noise_model=noise.backend(n).options.noise_model
+        )
+        fresh = partial(experiment, so.ansatzes.xy(n), steps, protocol="populations")
+        ours, memory = min(chain_seconds(fresh(), backend) for _ in range(repeats)), peak_bytes() / 1e6
+        circuit, task = first_circuit(fresh(), backend)
         aer = steps * min(
-            cpu_seconds(partial(sampled, backend, circuit, task.shots, algorithm), 1)
+            cpu_seconds(partial(sampled, backend, fused(circuit), task.shots, algorithm), repeats)
             for algorithm in ("mps_apply_measure", "mps_probabilities")
         )
-        yield row(f"{n} qubits, {name}", ours, sum(inside), aer, aer / ours, round(memory))
+        yield row(f"{n} qubits, {name}", *ours, aer, aer / ours[0], round(memory))
+
+
+def first_circuit(own, backend):
+    """The compiled circuit of the first step, and its task."""
+    plan, _ = own._plan(backend, 1)
+    task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
+    return compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0]), task
 
 
 def gate_noise_rows(quick):
@@ -174,9 +185,7 @@ def gate_noise_rows(quick):
     n, steps, shots = (14, 2, 4) if quick else (100, 10, 64)
     own, backend = experiment(so.ansatzes.xy(n), steps, protocol="populations"), depolarising()
     ours, memory = cpu_seconds(partial(own.run, backend), 2), peak_bytes() / 1e6
-    plan, _ = own._plan(backend, 1)
-    task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
-    circuit = compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0])
+    circuit, task = first_circuit(own, backend)
     chained = AerSimulator(method="matrix_product_state", noise_model=backend.options.noise_model)
     few, many = (
         cpu_seconds(partial(sampled, chained, circuit, count, "mps_apply_measure"), 1) for count in (2, shots)
