@@ -45,6 +45,14 @@ def argument_parser(script, description):
     return parser
 
 
+def peer_options(script, description):
+    """The options of a script that times each side `in_own_process`."""
+    parser = argument_parser(script, description)
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
 def row(*cells, style=".3g"):
     return (
         "| "

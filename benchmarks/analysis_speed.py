@@ -5,7 +5,6 @@ process of its own on one thread, and is timed in CPU seconds after its imports.
 with qiskit-experiments and pennylane, given by --peer-python.
 """
 
-import argparse
 import json
 import tempfile
 import time
@@ -14,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 from _harness import (
-    argument_parser,
     header,
     in_own_process,
     peak_bytes,
+    peer_options,
     publish,
     row,
 )
@@ -148,10 +147,7 @@ def memory_table(path):
 
 
 def main():
-    parser = argument_parser(__file__, __doc__)
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
-    parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = peer_options(__file__, __doc__)
     if options.child:
         name, *arguments = options.child
         print(json.dumps({"save_shots": save_shots, "ours": ours, "peer": peer}[name](*arguments)))

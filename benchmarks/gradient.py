@@ -5,12 +5,11 @@ process of its own on one thread, and is timed in CPU seconds: the best of sever
 The peers need an interpreter with pennylane, pennylane-catalyst and jax, given by --peer-python.
 """
 
-import argparse
 import json
 import time
 
 import numpy as np
-from _harness import argument_parser, header, in_own_process, peak_bytes, publish, row
+from _harness import header, in_own_process, peak_bytes, peer_options, publish, row
 
 INPUTS, LAYERS = 60, 2
 PEERS = {"jax": "default.qubit under jax.jit", "catalyst": "lightning adjoint under Catalyst"}
@@ -107,10 +106,7 @@ def table_row(n, peer_python):
 
 
 def main():
-    parser = argument_parser(__file__, __doc__)
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
-    parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = peer_options(__file__, __doc__)
     if options.child:
         print(json.dumps(time_side(*options.child)))
         return
