@@ -12,10 +12,11 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_symorg.circuits.blocks import Block, evolve, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
-from qiskit_symorg.circuits.operators import Symbolic, pauli_terms
+from qiskit_symorg.circuits.operators import pauli_terms
 from qiskit_symorg.circuits.pauli_sums import MAX_TERMS, PauliSums, TooManyTermsError
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.operators import Symbolic
 
 _PLACED_LETTERS = re.compile(r"(?:[IXYZ]_?\d+[\s,]*)+")
 _MOST_AMPLITUDES = 2**20

@@ -3,20 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
-from scipy.sparse import issparse
+from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, finite_array
-
-Symbolic = SparsePauliOp | SparseObservable | Pauli | str | Mapping
-"""The forms that name their Pauli strings, and so need no matrix."""
-
-
-def operator_matrix(operator: Any, name: str) -> np.ndarray:
-    """The entries of an `Operator`, or of a dense or sparse matrix."""
-    return finite_array(name, operator.toarray() if issparse(operator) else operator, complex)
+from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
 
 
 def pauli_terms(operator: Any, name: str) -> SparsePauliOp:
@@ -32,15 +23,12 @@ def pauli_terms(operator: Any, name: str) -> SparsePauliOp:
 
 
 def _converted(operator: Any, name: str) -> SparsePauliOp:
-    if isinstance(operator, SparseObservable):
-        return SparsePauliOp.from_sparse_observable(operator)
+    """Labels may be in lower case, and an operator may come in a list of one."""
     if isinstance(operator, Mapping):
         return SparsePauliOp.from_list([(str(label).upper(), value) for label, value in operator.items()])
-    if isinstance(operator, Symbolic):
-        return SparsePauliOp(operator.upper() if isinstance(operator, str) else operator)
     # Qiskit's estimators read a list as one output for each entry, where SparsePauliOp would add them up.
     if isinstance(operator, list | tuple) and any(isinstance(entry, Symbolic) for entry in operator):
         if len(operator) > 1:
             raise TypeError("it is a list of operators; add them up, or choose one")
         return _converted(operator[0], name)
-    return SparsePauliOp.from_operator(Operator(operator_matrix(operator, name)), atol=0, rtol=0)
+    return to_pauli_sum(operator.upper() if isinstance(operator, str) else operator, name)

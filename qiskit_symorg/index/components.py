@@ -52,12 +52,14 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
 
     empty = 0 if statistics.frequencies else _EMPTY_BELOW * mean.stderr
     value, draws = (entropy(part, part > empty) for part in (mean.value, mean.resamples))
-    # The lower bound keeps only sectors that noise is unlikely to have filled, given how many there are.
-    # Mitigation leaves traces far below one shot in distant sectors, whose scatter is then underrated.
     unseen = statistics.resolution / steps
-    lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr + unseen / 2)
     if statistics.frequencies:
+        # The plain entropy of plain shares errs low already.
         lower = entropy(mean.resamples, mean.value > 0, unbias=False)
+    else:
+        # The lower bound keeps only sectors that noise is unlikely to have filled, given how many there are.
+        # Mitigation leaves traces far below one shot in distant sectors, whose scatter is then underrated.
+        lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr + unseen / 2)
     upper = draws
     if statistics.resolution:
         # The cross-entropy against any distribution is an upper bound, and is linear in the data.

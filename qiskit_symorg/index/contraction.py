@@ -16,7 +16,7 @@ _ENTRIES_AT_ONCE = 2**15
 def operations(sites: Sequence[np.ndarray], rule: CountingRule) -> float:
     """Roughly the multiplications for one overlap."""
     bonds = sum(left * right * max(left, right) for *_, left, right in (site.shape for site in sites))
-    return len(_axes(rule)[1]) * rule.tally.size * rule.tally.memory * float(bonds)
+    return len(_axes(rule)[1]) * rule.tally.entries * float(bonds)
 
 
 def sector_overlaps(
@@ -29,7 +29,7 @@ def sector_overlaps(
     axes, weights = _axes(rule)
     turns = _turns_to_z(axes)
     outcomes = np.zeros((len(bras), rule.matrix.shape[1]), complex)
-    entries = rule.tally.size * rule.tally.memory * max(site.shape[-1] for site in sites) ** 2
+    entries = rule.tally.entries * max(site.shape[-1] for site in sites) ** 2
     chunk = max(1, _ENTRIES_AT_ONCE // entries)
     total = len(bras) * len(weights)
     for start in progress(range(0, total, chunk), "Ideal populations"):

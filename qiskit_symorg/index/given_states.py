@@ -9,9 +9,10 @@ from qiskit.quantum_info import DensityMatrix, SparsePauliOp, StabilizerState, S
 
 from qiskit_symorg.circuits.commutation import TOLERANCE, generator_matrix
 from qiskit_symorg.circuits.generator import commutator_ratios
-from qiskit_symorg.circuits.operators import Symbolic, operator_matrix, pauli_terms
+from qiskit_symorg.circuits.operators import pauli_terms
 from qiskit_symorg.circuits.pauli_sums import PauliSums
 from qiskit_symorg.core.errors import InputError, finite_array
+from qiskit_symorg.core.operators import Symbolic, operator_matrix
 from qiskit_symorg.symmetries.base import Symmetry
 
 _SLACK = 1e-5

@@ -57,8 +57,7 @@ def wide_statistics(
     if with_purities:
         # Overlaps between steps survive the loss of the ansatz only if it was the same at every step.
         if notes and not _same_unitary(segments):
-            outcomes = rule.tally.size * rule.tally.memory
-            cost = len(steps) ** 2 / 2 * outcomes * symmetry.num_qubits * _TYPICAL_BOND**3
+            cost = len(steps) ** 2 / 2 * rule.tally.entries * symmetry.num_qubits * _TYPICAL_BOND**3
             affordable = simulate and rule.axis != "sphere" and cost <= _PURITY_WORK
             whole = simulated_states(segments, order) if affordable else None
         else:

@@ -109,7 +109,7 @@ def _by_walking(shots: BatchedShots, tally: Tally, chance_of_one: np.ndarray) ->
     """Terms on several qubits do not factor, so each shot's mixture is carried along the qubits."""
     means = np.zeros((*shots.shape, tally.size))
     # The walk makes a call for each state of the memory, so it pays to go beyond the cache.
-    entries = max(tally.size // 2, tally.size * tally.memory // 32)
+    entries = max(tally.size // 2, tally.entries // 32)
     for batch in progress(range(len(means)), "Mitigating readout"):
         for packed, weights in shots.chunks(batch, entries):
             ones = np.take_along_axis(chance_of_one[batch], unpack_bits(packed, tally.num_qubits).T, axis=1)

@@ -95,8 +95,8 @@ def _ceilings(unbiased: Sampled, modes: _Modes, length: int) -> Sampled:
         if np.average(np.sqrt(modes.variance), weights=kernel) < _CEILING_NOISE:
             break
     kernel /= fft.irfft(kernel, length)[0]
-    size, parts = len(modes.allowed), (unbiased.value, unbiased.resamples)
-    return Sampled(*(fft.irfft(kernel * fft.rfft(part, length), length)[..., :size] for part in parts))
+    size = len(modes.allowed)
+    return unbiased.map(lambda part: fft.irfft(kernel * fft.rfft(part, length), length)[..., :size])
 
 
 def _fit_step(

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
+from qiskit.quantum_info import Operator, SparsePauliOp
 from scipy import sparse
 
 from qiskit_symorg.core.errors import InputError, finite_array, whole_number
+from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
 from qiskit_symorg.symmetries.algebra import decompose
 from qiskit_symorg.symmetries.charges import ChargeSectors
 from qiskit_symorg.symmetries.derived import DerivedGroup, Sectors
@@ -19,16 +20,7 @@ from qiskit_symorg.symmetries.su2 import SU2
 
 MAX_QUBITS_NUMERIC = 10
 
-_ONE_OPERATOR = (
-    SparsePauliOp,
-    SparseObservable,
-    Pauli,
-    Operator,
-    str,
-    Mapping,
-    sparse.sparray,
-    sparse.spmatrix,
-)
+_ONE_OPERATOR = Symbolic | Operator | sparse.sparray | sparse.spmatrix
 
 
 class GeneratedGroup(DerivedGroup):
@@ -69,7 +61,7 @@ class GeneratedGroup(DerivedGroup):
 def _checked(operator: Any, name: str) -> SparsePauliOp:
     """`operator` as a sorted sum of distinct Pauli strings with real coefficients."""
     try:
-        paulis = _pauli_sum(operator, name)
+        paulis = to_pauli_sum(operator, name, rounding=1e-12)
     except (QiskitError, TypeError) as error:
         raise InputError(
             f"{name} is not an operator on qubits ({error}). Give a SparsePauliOp, a Pauli label or a matrix."
@@ -86,17 +78,6 @@ def _checked(operator: Any, name: str) -> SparsePauliOp:
     if not (paulis.paulis.x | paulis.paulis.z).any():
         raise InputError(f"{name} is a multiple of the identity, which tells no states apart. Leave it out.")
     return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
-
-
-def _pauli_sum(operator: Any, name: str) -> SparsePauliOp:
-    if isinstance(operator, SparsePauliOp | Pauli | str):
-        return SparsePauliOp(operator)
-    if isinstance(operator, SparseObservable):
-        return SparsePauliOp.from_sparse_observable(operator)
-    if isinstance(operator, Mapping):
-        return SparsePauliOp(list(operator), finite_array(name, list(operator.values()), complex))
-    matrix = finite_array(name, operator.toarray() if sparse.issparse(operator) else operator, complex)
-    return SparsePauliOp.from_operator(Operator(matrix), atol=1e-12 * np.abs(matrix).max(initial=0), rtol=0)
 
 
 def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:

@@ -59,11 +59,6 @@ class Tally:
         """Those that count."""
         return sorted(frozenset().union(*self.weights))
 
-    @property
-    def counts_ones(self) -> bool:
-        """Whether each qubit that counts adds or takes away 1."""
-        return self.size == len(self.qubits) + 1 and all(len(qubits) == 1 for qubits in self.weights)
-
     def as_sum(self) -> ZSum:
         """The operator whose eigenvalue is the outcome."""
         terms = {qubits: -weight / 2 for qubits, weight in self.weights.items()}
@@ -111,6 +106,11 @@ class Tally:
     def memory(self) -> int:
         """The most states of the memory; above `MAX_MEMORY` if the tally cannot be walked."""
         return _memory(self._moves)
+
+    @property
+    def entries(self) -> int:
+        """The most values that `walk` holds at once for each entry of its start."""
+        return self.size * self.memory
 
     @property
     def order(self) -> list[int]:

@@ -41,8 +41,8 @@ def tallied(num_qubits: int, sums: Sequence[ZSum]) -> Tallied:
         digits = [Tally(num_qubits, weights) for weights in counters.weights]
         if math.prod(digit.size for digit in digits) < least:
             tally = _side_by_side(digits)
-            if tally.memory <= MAX_MEMORY and tally.size * tally.memory < least:
-                best, least = (counters, digits, tally), tally.size * tally.memory
+            if tally.memory <= MAX_MEMORY and tally.entries < least:
+                best, least = (counters, digits, tally), tally.entries
     if best is None:
         raise InputError(
             f"Telling the sectors of these charges apart takes more than {MAX_OUTCOMES:,} outcomes, which is "
