@@ -111,7 +111,7 @@ def test_product_errors_are_right_with_and_without_signal():
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.integers(4, 10), st.integers(0, 99))
+@given(st.integers(2, 10), st.integers(0, 99))
 @pytest.mark.parametrize(
     "group",
     [
@@ -133,7 +133,9 @@ def test_polynomial_mitigation_equals_the_dense_inverse(group, width, seed):
     weights = np.prod((1 + (1 - 2 * strings[:, None]) * z_values[np.arange(width), bits]) / 2, axis=-1).mean(
         axis=1
     )
-    np.testing.assert_allclose(found, np.bincount(dense.outcomes(rule.tally), weights, len(found)), atol=1e-6)
+    expected = np.bincount(dense.outcomes(rule.tally), weights, len(found))
+    # Terms on several qubits are walked in single precision.
+    np.testing.assert_allclose(found, expected, atol=1e-9 if rule.tally.memory == 1 else 1e-6)
 
 
 @pytest.mark.parametrize("width", [3, 16])

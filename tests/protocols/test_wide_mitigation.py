@@ -31,7 +31,9 @@ def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
     truth = closed_form(chances)
     mitigated, raw = (so.estimate(data, symmetry, mitigate=flag) for flag in (True, False))
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
-    assert distances[0] < 0.9 * distances[1]
+    assert distances[0] < (0.7 if name == "U(1)" else 0.9) * distances[1]
+    if (name, worst) == ("U(1)", 0.06):
+        assert mitigated.populations.covers(truth)[:, truth > 0.005].mean() >= 0.75
     assert (mitigated.populations.covers(truth) @ truth).mean() >= 0.75
     true_entropy = entropy(truth) / np.log(len(truth))
     errors = [abs(index.sector_entropy.value - true_entropy) for index in (mitigated, raw)]
