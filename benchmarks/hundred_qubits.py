@@ -5,9 +5,9 @@ readout errors are those of the first 100 qubits of IBM's Fez, from the snapshot
 """
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
+from _charges import weighted_sum
 from _harness import argument_parser, cpu_seconds, header, peak_bytes, publish, rms, row
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
@@ -24,8 +24,7 @@ def chain(n):
     rng, ansatz = np.random.default_rng(n), so.ansatzes.xy(n, layers=2)
     inputs = rng.uniform(0.3, 1.3, n) * np.linspace(0.6, 1.8, STEPS)[:, None]
     weights = rng.normal(size=(STEPS, ansatz.num_parameters))
-    bits = np.stack([np.cos(inputs / 2) ** 2, np.sin(inputs / 2) ** 2], axis=-1)
-    populations = np.array([reduce(np.convolve, step) for step in bits])
+    populations = np.array([weighted_sum(chances, [1] * n) for chances in np.sin(inputs / 2) ** 2])
     return so.Trajectory(ansatz, weights, encoder=so.ansatzes.ry_encoder(n), inputs=inputs), populations
 
 
@@ -42,7 +41,7 @@ def accuracy_row(name, index, truth, exact):
     """Coverage is over the sectors that hold at least 0.1% of a step."""
     populations = index.populations
     distance = np.abs(populations.value - truth).sum(axis=1).mean() / 2
-    covered = ((populations.low <= truth) & (truth <= populations.high))[truth > 1e-3].mean()
+    covered = populations.covers(truth)[truth > 1e-3].mean()
     shift = rms((populations.value - truth) @ np.arange(truth.shape[1]))
     entropy = index.sector_entropy.value - exact.sector_entropy.value
     return row(name, f"{distance:.4f}", f"{shift:.3f}", f"{covered:.1%}", f"{entropy:+.4f}")
