@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import qiskit_symorg as so
 from qiskit_symorg.circuits import ansatzes
-from qiskit_symorg.circuits.defect import defect
+from qiskit_symorg.index.defect.defect import defect
 
 CASES = {so.U1: ansatzes.xy, so.SU2: ansatzes.heisenberg}
 

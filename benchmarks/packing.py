@@ -26,7 +26,7 @@ from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM
 import qiskit_symorg as so
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.devices import ibm_server
+from tests.jobs.ibm import server as ibm_server
 
 QUBITS, SHOTS = 8, 48
 

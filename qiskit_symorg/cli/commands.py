@@ -60,7 +60,7 @@ def run(
 ) -> None:
     """Run or resume an experiment, and print device beside ideal."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.request import Job
     from qiskit_symorg.cli.results import is_run_folder
 
     if is_run_folder(file):
@@ -87,7 +87,7 @@ def plan(
 ) -> None:
     """Show what a run would cost. Nothing is sent."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.request import Job
 
     measuring.plan(Job(file, context.obj, backend, shots, seed), stderr, out, json)
 
@@ -105,7 +105,7 @@ def submit(
 ) -> None:
     """Send a run's jobs, or those it lacks, without waiting."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.job import Job
+    from qiskit_symorg.cli.request import Job
     from qiskit_symorg.cli.results import is_run_folder
 
     if is_run_folder(file):
@@ -232,8 +232,8 @@ def train(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Train a model, and report its loss, index and Lyapunov exponents."""
-    from qiskit_symorg.cli.job import Job
-    from qiskit_symorg.cli.training import TrainingJob
+    from qiskit_symorg.cli.request import Job
+    from qiskit_symorg.cli.training_table import TrainingJob
 
     job = Job(file, context.obj, backend, shots, seed)
     with job.spread(workers, scheduler) as execution:
@@ -247,7 +247,7 @@ def chaos(
 ) -> None:
     """Show how a training's weights approach their steady state."""
     from qiskit_symorg.cli.console import show
-    from qiskit_symorg.learning.training import Training
+    from qiskit_symorg.learning.result import Training
 
     quantities = Training.open(folder).chaos()
     show(json, repr(quantities), quantities.to_dict, folder=folder)

@@ -13,7 +13,7 @@ from qiskit_symorg.core.errors import RunError
 from qiskit_symorg.reporting.cells import printable
 
 if TYPE_CHECKING:
-    from qiskit_symorg.devices.status import Status
+    from qiskit_symorg.jobs.status import Status
 
 
 def command(*words: str | Path) -> str:

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.storage.tables import read_toml
-from qiskit_symorg.storage.validation import Real, Whole, validated
+from qiskit_symorg.readers.tables import read_toml
+from qiskit_symorg.readers.validation import Real, Whole, validated
 
 Word = Annotated[
     str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

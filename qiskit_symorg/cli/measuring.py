@@ -4,23 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from qiskit_symorg.backends.kinds import is_ibm
 from qiskit_symorg.cli.console import command, confirm_spending, show, show_status, tell
-from qiskit_symorg.cli.job import Job
+from qiskit_symorg.cli.request import Job
 from qiskit_symorg.cli.results import is_run_folder, show_echo, show_folder, show_run
+from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.devices.acquisition import Acquisition
-from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.kinds import is_ibm
-from qiskit_symorg.devices.status import Status
-from qiskit_symorg.runs.echo_run import EchoRun
-from qiskit_symorg.runs.run import Run
+from qiskit_symorg.echo.run import EchoRun
+from qiskit_symorg.experiments.run import Run
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.status import Status
 
 
 def plan(job: Job, stderr: float | None, out: Path | None, as_json: bool) -> None:
     if stderr is not None and (job.spec.training or job.spec.echo):
         raise InputError("--stderr plans the shots for Ψ_G. Leave it out for a training or an echo.")
     if job.spec.training:
-        from qiskit_symorg.cli.training import TrainingJob
+        from qiskit_symorg.cli.training_table import TrainingJob
 
         cost = TrainingJob(job).cost()
     elif stderr is None:
@@ -34,7 +34,7 @@ def plan(job: Job, stderr: float | None, out: Path | None, as_json: bool) -> Non
 
 def run(job: Job, out: Path | None, execution: Execution, as_json: bool, yes: bool) -> None:
     if job.spec.training:
-        from qiskit_symorg.cli.training import TrainingJob
+        from qiskit_symorg.cli.training_table import TrainingJob
 
         TrainingJob(job).run(out, execution, as_json, yes)
         return
@@ -79,7 +79,7 @@ def show_jobs(folder: Path, service: Any, as_json: bool, cancel: bool = False) -
     acquisition = Acquisition.open(folder, service)
     jobs = acquisition.cancel() if cancel else acquisition.status()
     if jobs.complete and acquisition.request.kind == "training":
-        from qiskit_symorg.learning.training import Training
+        from qiskit_symorg.learning.result import Training
 
         # A training's later jobs do not exist until the earlier ones are back.
         if not (training := Training.open(folder)).complete:

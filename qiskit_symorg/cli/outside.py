@@ -9,22 +9,22 @@ from qiskit_symorg.cli.console import show, tell
 from qiskit_symorg.cli.results import REPORT, is_run_folder, show_folder, show_run, show_side_by_side, written
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.shot_data import ShotData
-from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.estimation.estimate import estimate
+from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.protocols.estimation import estimate
-from qiskit_symorg.reporting.report import describe, write_report
-from qiskit_symorg.runs.run import Run
-from qiskit_symorg.storage.circuit_files import MAX_QUBITS
-from qiskit_symorg.storage.downloads import (
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
+from qiskit_symorg.readers.circuits import MAX_QUBITS
+from qiskit_symorg.readers.ibm_results import (
     Download,
     choose_register,
     downloads_to_data,
     is_download,
     read_downloads,
 )
-from qiskit_symorg.storage.fingerprint import digest, request_parts
-from qiskit_symorg.storage.shot_files import read_shot_data
+from qiskit_symorg.readers.shots import read_shot_data
+from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_named
 
@@ -121,7 +121,7 @@ def _import_apart(
 
 
 def _import_own_jobs(downloads: list[Download], out: Path | None, as_json: bool) -> None:
-    from qiskit_symorg.devices.importing import import_jobs
+    from qiskit_symorg.jobs.ibm.importing import import_jobs
 
     folder = import_jobs(downloads, out)
     if Acquisition.open(folder).complete:

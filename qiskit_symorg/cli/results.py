@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 from qiskit_symorg.cli.console import show, tell, tell_gaps
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.echo.run import EchoRun
+from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.store.manifest import MANIFEST
 from qiskit_symorg.reporting.report import describe
 from qiskit_symorg.reporting.side_by_side import SideBySide
-from qiskit_symorg.runs.echo_run import EchoRun
-from qiskit_symorg.runs.run import Run
-from qiskit_symorg.storage.manifest import MANIFEST
 from qiskit_symorg.symmetries.registry import symmetry_named
 
 if TYPE_CHECKING:
-    from qiskit_symorg.learning.training import Training
+    from qiskit_symorg.learning.result import Training
     from qiskit_symorg.symmetries.base import Symmetry
 
 REPORT = "report.html"
@@ -139,7 +139,7 @@ def show_folder(
     elif kind == "echo":
         show_echo(EchoRun(acquisition), folder, as_json, report)
     else:
-        from qiskit_symorg.learning.training import Training
+        from qiskit_symorg.learning.result import Training
 
         training = Training.open(folder)
         group = None if symmetry is None else symmetry_named(symmetry, training.model.num_qubits)

@@ -7,8 +7,8 @@ from qiskit import QuantumCircuit, qasm3
 
 from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.jobs.store.durable import explained_write
 from qiskit_symorg.reporting.cells import Numbers, csv_text
-from qiskit_symorg.storage.durable import explained_write
 
 _QUBITS, _STEPS = 4, 20
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from qiskit_symorg.backends.kinds import is_ibm
 from qiskit_symorg.cli.console import confirm_spending, show, tell, tell_gaps
 from qiskit_symorg.cli.experiment_file import SweepTable
-from qiskit_symorg.cli.job import Job
+from qiskit_symorg.cli.request import Job
 from qiskit_symorg.cli.results import REPORT, written
+from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.devices.execution import Execution
-from qiskit_symorg.devices.kinds import is_ibm
-from qiskit_symorg.runs.budget import error_budget
-from qiskit_symorg.runs.sweeps import plan_sweep, sweep
+from qiskit_symorg.experiments.error_budget import error_budget
+from qiskit_symorg.experiments.sweep import plan_sweep, sweep
 
 
 def sweep_job(path: Path, service: Any, backend: str | None, budget: bool, **lists: str | None) -> Job:

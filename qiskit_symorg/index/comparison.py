@@ -9,8 +9,8 @@ from typing import Any
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned, wrapped
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.index.probes import total_variation
-from qiskit_symorg.index.record import FIELD_TITLES, TERMS, Index
 
 _DEAD_ABOVE = 0.8
 """The device defect past which a verdict calls the output noise."""

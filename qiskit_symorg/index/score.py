@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.index.record import Index
+from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.statistics import SectorStatistics
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, finite_array
-from qiskit_symorg.index.record import TERMS, Index
+from qiskit_symorg.index.index import TERMS, Index
 
 _DIVISIONS = 20
 

@@ -12,14 +12,14 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.jobs.store.durable import write_durably
+from qiskit_symorg.jobs.store.run_folder import RunFolder
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.setup import Setup
-from qiskit_symorg.storage.array_files import read_arrays
-from qiskit_symorg.storage.durable import write_durably
-from qiskit_symorg.storage.run_folder import RunFolder
+from qiskit_symorg.readers.arrays import read_arrays
 
 if TYPE_CHECKING:
-    from qiskit_symorg.learning.training import Training
+    from qiskit_symorg.learning.result import Training
 
 HISTORY = "history.npz"
 _RUNAWAY = 1e6

@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array
 
 from qiskit_symorg.core.plan import Shots, unpack_bits
-from qiskit_symorg.protocols.readout import Readout
+from qiskit_symorg.estimation.readout import Readout
 
 _CALIBRATION_PARTS = 8
 _X, _Y, _Z = range(3)

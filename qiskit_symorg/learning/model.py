@@ -23,7 +23,7 @@ from qiskit_symorg.learning.observable import pauli_sum
 from qiskit_symorg.learning.shift_rules import Rule, Stencil, shift_rule
 
 if TYPE_CHECKING:
-    from qiskit_symorg.learning.exact import Simulator
+    from qiskit_symorg.simulation.adjoint.simulator import Simulator
 
 BIAS = "bias"
 CHUNK_ENTRIES = 2**22
@@ -237,7 +237,7 @@ class Model:
     @cached_property
     def simulator(self) -> Simulator:
         """Built on first use, since a model too wide to simulate can still train on a device."""
-        from qiskit_symorg.learning.exact import Simulator
+        from qiskit_symorg.simulation.adjoint.simulator import Simulator
 
         encoder = self._segment.encoder
         observable = self.observable.apply_layout(self._segment.measured, self.lowered.num_qubits)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.circuits.segment import Segment
-from qiskit_symorg.circuits.states import state_bytes, state_vectors
 from qiskit_symorg.core.errors import InputError, fits_in_memory
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.learning.chaos import Chaos, encoder_eigenvalues, growth, steady_state
 from qiskit_symorg.learning.diffusion import along_path, diffusion_and_perturbation
 from qiskit_symorg.learning.setup import Setup
+from qiskit_symorg.simulation.states import state_bytes, state_vectors
 
 
 def chaos_of_path(setup: Setup, path: np.ndarray) -> Chaos:

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, checked_path, require_memory, whole_number
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.devices.acquisition import Acquisition, store_request
-from qiskit_symorg.devices.cost import Cost
-from qiskit_symorg.devices.execution import Execution, checked_execution
+from qiskit_symorg.jobs.acquisition import Acquisition, store_request
+from qiskit_symorg.jobs.budget import check_budget
+from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.jobs.store.manifest import MANIFEST
 from qiskit_symorg.learning.descent import DivergenceError, History, descend
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.model import Model
+from qiskit_symorg.learning.on_backend import Rounds
 from qiskit_symorg.learning.optimizers import SPSA, Optimizer
-from qiskit_symorg.learning.rounds import Rounds
+from qiskit_symorg.learning.result import Training
 from qiskit_symorg.learning.setup import Setup
-from qiskit_symorg.learning.training import Training
-from qiskit_symorg.runs.spending import check_budget
-from qiskit_symorg.storage.manifest import MANIFEST
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2

@@ -1,1 +1,1 @@
-"""What to measure, and how to estimate sector statistics from the shots."""
+"""What to measure."""

@@ -15,10 +15,10 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity
+from qiskit_symorg.estimation.estimate import sector_statistics
+from qiskit_symorg.estimation.readout import calibration_bits
 from qiskit_symorg.index.statistics import SectorStatistics
-from qiskit_symorg.protocols.batches import FEWEST_BATCHES, capacity
-from qiskit_symorg.protocols.estimation import sector_statistics
-from qiskit_symorg.protocols.readout import calibration_bits
 from qiskit_symorg.protocols.schemes import Scheme
 from qiskit_symorg.symmetries.base import Symmetry
 

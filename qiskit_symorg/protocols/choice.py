@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.estimation.readout import calibration_tasks
 from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
-from qiskit_symorg.protocols.pairing import CALIBRATION_STATES
 from qiskit_symorg.protocols.populations import Populations
 from qiskit_symorg.protocols.probing import probe_design, probe_segments
-from qiskit_symorg.protocols.readout import calibration_tasks
 from qiskit_symorg.protocols.schemes import Scheme, round_down
 from qiskit_symorg.protocols.tomography import Pauli, Shadows
-from qiskit_symorg.protocols.two_copy import TwoCopy
+from qiskit_symorg.protocols.two_copy.pairing import CALIBRATION_STATES
+from qiskit_symorg.protocols.two_copy.protocol import TwoCopy
 
 PROTOCOLS: dict[str, Protocol] = {
     protocol.name: protocol for protocol in (Pauli(), Shadows(), TwoCopy(), Populations())

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_symorg.circuits.defect import Defect
 from qiskit_symorg.circuits.segment import Segment, step_rows
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.index.exact import ideal_populations
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity
+from qiskit_symorg.estimation.estimate import sector_statistics
+from qiskit_symorg.index.defect.defect import Defect
+from qiskit_symorg.index.ideal.exact import ideal_populations
 from qiskit_symorg.index.probes import ProbeStatistics
 from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Goal, Outcome
-from qiskit_symorg.protocols.batches import FEWEST_BATCHES, capacity
-from qiskit_symorg.protocols.estimation import sector_statistics
 from qiskit_symorg.protocols.schemes import Scheme
 
 MOST_PROBED_SECTORS = 17

@@ -5,6 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
+from qiskit_symorg.estimation.estimate import require_tomography_memory, tomography_batches
 from qiskit_symorg.protocols.base import (
     FEWEST_DIRECT_SHOTS,
     Design,
@@ -13,8 +15,6 @@ from qiskit_symorg.protocols.base import (
     coherence_error,
     population_error,
 )
-from qiskit_symorg.protocols.batches import FEWEST_BATCHES
-from qiskit_symorg.protocols.estimation import require_tomography_memory, tomography_batches
 from qiskit_symorg.protocols.schemes import Scheme
 
 _DIRECT_SHARES = np.arange(0.15, 0.65, 0.05)

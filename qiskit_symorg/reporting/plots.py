@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison, as_comparison
-from qiskit_symorg.index.record import FIELD_TITLES, Index
+from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.bands import Bands
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison, as_comparison
-from qiskit_symorg.index.record import FIELD_TITLES, Index
+from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
 from qiskit_symorg.reporting.cells import Numbers

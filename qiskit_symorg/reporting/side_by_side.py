@@ -7,7 +7,7 @@ from typing import Any
 
 from qiskit_symorg.core.text import wrapped
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.record import FIELD_TITLES, TERMS
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.cells import Numbers, cell_text
 from qiskit_symorg.reporting.page import write_page

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
     from qiskit_symorg.symmetries.basis import SectorBasis
-    from qiskit_symorg.symmetries.tally import Tally
+    from qiskit_symorg.symmetries.counting import Tally
 
 _BASIS_BYTES_PER_STATE = 200
 
@@ -160,7 +160,7 @@ class Symmetry(ABC):
         Charges made of Z alone or of X alone work on up to 1,000 qubits, if 2²⁰ outcomes tell their sectors
         apart. So does the total spin. Other generators work on up to 10 qubits.
         """
-        from qiskit_symorg.symmetries.generated import GeneratedGroup
+        from qiskit_symorg.symmetries.generated.group import GeneratedGroup
 
         return GeneratedGroup(generators)
 

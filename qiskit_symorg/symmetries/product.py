@@ -10,9 +10,9 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.symmetries.base import QubitMap, Symmetry
-from qiskit_symorg.symmetries.charges import ChargeSectors
-from qiskit_symorg.symmetries.derived import DerivedGroup
-from qiskit_symorg.symmetries.refinement import joint_sectors
+from qiskit_symorg.symmetries.generated.charges import ChargeSectors
+from qiskit_symorg.symmetries.generated.derived import DerivedGroup
+from qiskit_symorg.symmetries.generated.refinement import joint_sectors
 
 
 class Product(DerivedGroup):

@@ -8,12 +8,12 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.parity import Parity, SpinFlip
-from qiskit_symorg.symmetries.permutation import Permutation
+from qiskit_symorg.symmetries.groups.parity import Parity, SpinFlip
+from qiskit_symorg.symmetries.groups.permutation import Permutation
+from qiskit_symorg.symmetries.groups.spatial import Reflection, Translation
+from qiskit_symorg.symmetries.groups.su2 import SU2
+from qiskit_symorg.symmetries.groups.u1 import U1
 from qiskit_symorg.symmetries.product import Product
-from qiskit_symorg.symmetries.spatial import Reflection, Translation
-from qiskit_symorg.symmetries.su2 import SU2
-from qiskit_symorg.symmetries.u1 import U1
 
 _GROUPS = (U1, SU2, Parity, SpinFlip, Reflection, Translation, Permutation)
 

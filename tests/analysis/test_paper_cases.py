@@ -9,8 +9,8 @@ import pytest
 
 import qiskit_symorg as so
 from analysis._cases import CASES, PAIRS, PUBLISHED
-from qiskit_symorg.storage.circuit_files import read_circuit
-from qiskit_symorg.storage.value_files import read_values
+from qiskit_symorg.readers.circuits import read_circuit
+from qiskit_symorg.readers.values import read_values
 
 JOBS = Path(__file__).parents[2] / "hardware_jobs"
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

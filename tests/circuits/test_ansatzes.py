@@ -5,7 +5,7 @@ from scipy.linalg import expm
 
 from qiskit_symorg import SU2, U1, InputError
 from qiskit_symorg.circuits import ansatzes
-from tests.circuits.dense import unitary_defect
+from tests.reference.circuits import unitary_defect
 
 
 @pytest.mark.parametrize("breaking", [False, True])

@@ -22,7 +22,7 @@ from qiskit_aer.library import SaveStatevector, SetStatevector
 
 from qiskit_symorg import InputError, Trajectory
 from qiskit_symorg.circuits import ansatzes
-from qiskit_symorg.circuits.states import state_vectors
+from qiskit_symorg.simulation.states import state_vectors
 
 T = Parameter("t")
 HAMILTONIAN = SparsePauliOp(["XXI", "IYY", "ZIZ", "XYZ", "III"], [0.4, 0.7, -0.2, 0.3, 1.0])

@@ -11,9 +11,9 @@ from qiskit.transpiler import CouplingMap
 
 from qiskit_symorg import InputError, Trajectory
 from qiskit_symorg.circuits import ansatzes
-from qiskit_symorg.circuits.states import state_vectors
 from qiskit_symorg.circuits.values import parameter_rows
 from qiskit_symorg.core.plan import Request
+from qiskit_symorg.simulation.states import state_vectors
 
 ANSATZ, ENCODER = ansatzes.xy(2, 1), ansatzes.ry_encoder(2)
 W = ANSATZ.parameters[0].vector

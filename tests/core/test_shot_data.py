@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from qiskit.quantum_info import Operator, Statevector, random_statevector, random_unitary
 
 import qiskit_symorg as so
-from tests.runs.trajectories import near
+from tests.experiments.trajectories import near
 
 HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 TO_Z = np.array([HADAMARD, HADAMARD @ np.diag([1, -1j]), np.eye(2)])

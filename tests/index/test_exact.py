@@ -19,7 +19,7 @@ from scipy.special import entr
 
 import qiskit_symorg as so
 from qiskit_symorg.circuits import ansatzes
-from tests.circuits.dense import hamiltonian_defect
+from tests.reference.circuits import hamiltonian_defect
 
 FIELDS = ["sector_entropy", "inter_sector", "multiplicity", "metastability"]
 TAU = 2 * np.pi * np.arange(80) / 80

@@ -11,11 +11,12 @@ from scipy.stats import binom, poisson_binom
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, walls
-from qiskit_symorg.circuits import ansatzes, matrix_products
-from qiskit_symorg.circuits.states import state_vectors
-from qiskit_symorg.index.exact import ideal_populations
-from qiskit_symorg.index.state_statistics import vector_statistics
-from qiskit_symorg.index.wide import wide_statistics
+from qiskit_symorg.circuits import ansatzes
+from qiskit_symorg.index.ideal.exact import ideal_populations
+from qiskit_symorg.index.ideal.state_statistics import vector_statistics
+from qiskit_symorg.index.ideal.wide import wide_statistics
+from qiskit_symorg.simulation import mps as matrix_products
+from qiskit_symorg.simulation.states import state_vectors
 
 GROUPS = [
     so.U1(5),

@@ -10,10 +10,10 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qiskit_symorg as so
-from qiskit_symorg.devices.acquisition import Acquisition
+from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.learning.measurement import _outcomes
 from qiskit_symorg.learning.shift_rules import Stencil, shift_rule
-from tests.learning.reference import one_qubit_training, small_task
+from tests.reference.learning import one_qubit_training, small_task
 
 
 def misreading_backend():

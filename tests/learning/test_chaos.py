@@ -9,7 +9,7 @@ import qiskit_symorg as so
 from qiskit_symorg.learning.chaos import encoder_eigenvalues, growth
 from qiskit_symorg.learning.diffusion import along_path
 from qiskit_symorg.learning.reduced_flow import reduced_flow
-from tests.learning.reference import one_qubit_model, one_qubit_training
+from tests.reference.learning import one_qubit_model, one_qubit_training
 
 
 def test_a_training_worked_by_hand():

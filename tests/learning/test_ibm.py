@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qiskit_symorg as so
-from tests.learning.reference import one_qubit_model, one_qubit_training, small_task
+from tests.reference.learning import one_qubit_model, one_qubit_training, small_task
 
 
 def test_a_failed_round_is_the_only_one_sent_again(ibm, tmp_path):

@@ -17,7 +17,7 @@ from qiskit.transpiler import CouplingMap
 
 import qiskit_symorg as so
 from qiskit_symorg.learning import model as model_module
-from tests.learning.reference import dense_outputs, derivative, one_qubit_model, small_task
+from tests.reference.learning import dense_outputs, derivative, one_qubit_model, small_task
 
 GATES = {
     name: gate

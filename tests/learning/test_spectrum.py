@@ -5,7 +5,7 @@ from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
-from tests.learning.reference import (
+from tests.reference.learning import (
     derivative,
     one_qubit_exponent,
     one_qubit_model,

@@ -5,8 +5,8 @@ import pytest
 from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
-from qiskit_symorg.learning.index_history import plan_index, spaced_updates
-from tests.learning.reference import one_qubit_model, small_task
+from qiskit_symorg.learning.checkpoints import plan_index, spaced_updates
+from tests.reference.learning import one_qubit_model, small_task
 
 
 def test_a_device_run_is_reported_beside_the_ideal_from_its_folder(tmp_path):

@@ -5,7 +5,7 @@ from qiskit.circuit import Parameter
 
 import qiskit_symorg as so
 from qiskit_symorg.learning.setup import Setup
-from tests.learning.reference import one_qubit_model, small_task
+from tests.reference.learning import one_qubit_model, small_task
 
 
 def test_sgd_follows_the_gradient_and_fits_a_teacher():

@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 
 from benchmarks._charges import charge, dipole, walls
 from qiskit_symorg import U1, InputError, Parity
-from tests.symmetries import dense
+from tests.reference import groups as dense
 
 
 def probe_bits(symmetry, sectors):

@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp, random_statevector
 
 from qiskit_symorg import SU2, U1, Parity, Permutation, Reflection, SpinFlip, Symmetry, Translation
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
-from tests.symmetries import dense
+from tests.reference import groups as dense
 
 
 def generated(n, *sums):

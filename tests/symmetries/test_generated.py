@@ -10,7 +10,7 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp, random_unitary
 
 from qiskit_symorg import SU2, U1, InputError, Permutation, Symmetry
-from tests.symmetries import dense
+from tests.reference import groups as dense
 
 
 @pytest.mark.parametrize("n", [3, 4, 6])

@@ -11,7 +11,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from qiskit_symorg import SU2, U1, InputError, Parity, Permutation, Reflection, SpinFlip, Translation
 from qiskit_symorg.symmetries.registry import symmetry_named
-from tests.symmetries import dense
+from tests.reference import groups as dense
 
 NAMED = [U1, SU2, Parity, SpinFlip, Reflection, Translation, Permutation]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qiskit_symorg import SU2, U1, InputError, Parity, Permutation, Reflection, SpinFlip, Translation
-from tests.symmetries import dense
+from tests.reference import groups as dense
 
 
 @pytest.mark.parametrize("n", [4, 5, 8])

@@ -1,0 +1,1 @@
+"""Backends by name or file, their chips and their noise."""

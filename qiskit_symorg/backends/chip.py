@@ -1,0 +1,167 @@
+"""The gates to compile for, and the part of a device that is in service."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import rustworkx as rx
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.providers import BackendV2
+from qiskit.synthesis.one_qubit.one_qubit_decompose import ONE_QUBIT_EULER_BASIS_GATES
+from qiskit.transpiler import CouplingMap, Target
+
+from qiskit_symorg.backends.kinds import aer_couplers, has_own_target
+from qiskit_symorg.core.errors import InputError
+
+STANDARD_GATES = {
+    name: gate
+    for name, gate in get_standard_gate_name_mapping().items()
+    if isinstance(gate, Gate) and gate.num_qubits in (1, 2)
+}
+ONE_QUBIT_GATES = {name for name, gate in STANDARD_GATES.items() if gate.num_qubits == 1}
+TWO_QUBIT_GATES = set(STANDARD_GATES) - ONE_QUBIT_GATES
+CLIFFORD_ENTANGLERS = {"cx", "cz", "ecr"}
+
+# A gate or a readout this bad carries no information. IBM marks unusable gates with an error of 1.
+DEAD_ERROR = 0.5
+
+
+def compilation_target(backend: BackendV2) -> Target:
+    """The instructions that circuits for `backend` may hold."""
+    if has_own_target(backend):
+        return _without_bounded_gates(backend.target)
+    model, couplers = backend.options.get("noise_model"), aer_couplers(backend)
+    gates = set(backend.configuration().basis_gates) & set(STANDARD_GATES)
+    if model is not None and gates & set(model.noise_instructions):
+        gates = _prefer_noisy(gates, set(model.noise_instructions))
+    elif not couplers:
+        gates = set(STANDARD_GATES)  # the local simulation runs these as they are
+    coupling = CouplingMap(couplers) if couplers else None
+    return Target.from_configuration([*sorted(gates), "measure", "delay"], coupling_map=coupling)
+
+
+def _prefer_noisy(gates: set[str], noisy: set[str]) -> set[str]:
+    """Drop noiseless gates that noisy ones can replace, so that compiling cannot sidestep the noise.
+
+    Aer adds rz, sx and cx to the basis of every noise model, whichever gates the model names.
+    """
+    if gates & noisy & (TWO_QUBIT_GATES - {"swap"}):
+        gates = gates - (TWO_QUBIT_GATES - noisy)
+    kept = (gates & noisy & ONE_QUBIT_GATES) | (gates & {"rz", "u1", "p"})
+    # Qiskit has no rules that translate gates with free parameters to ry and rz alone.
+    if any(kept.issuperset(basis) for name, basis in ONE_QUBIT_EULER_BASIS_GATES.items() if name != "ZYZ"):
+        gates = gates - (ONE_QUBIT_GATES - kept)
+    return gates
+
+
+def _without_bounded_gates(target: Target) -> Target:
+    """A device's rzz takes only some angles, which free parameters cannot promise."""
+    if not target.has_angle_bounds():
+        return target
+    reduced = Target(
+        num_qubits=target.num_qubits,
+        dt=target.dt,
+        qubit_properties=target.qubit_properties,
+        **vars(target.timing_constraints()),
+    )
+    for name in [*STANDARD_GATES, "measure", "delay"]:
+        if name in target and not target.gate_has_angle_bounds(name):
+            reduced.add_instruction(target.operation_from_name(name), dict(target[name]))
+    return reduced
+
+
+def check_instructions(circuit: QuantumCircuit, target: Target, backend: BackendV2) -> None:
+    """Refuse a circuit that the backend cannot run as it stands. IBM's client does not look."""
+    unsupported = first_unsupported(circuit, target)
+    if unsupported is not None:
+        raise InputError(
+            f"The compiled circuit holds {unsupported}, which {backend.name} does not have. "
+            "Give a circuit that is not yet transpiled, or a pass_manager made for this backend."
+        )
+
+
+def first_unsupported(circuit: QuantumCircuit, target: Target) -> str | None:
+    for name, qubits in dict.fromkeys(placed_operations(circuit)):
+        if name != "barrier" and not target.instruction_supported(name, qubits):
+            return f"{name} on qubits {list(qubits)}"
+    return None
+
+
+def placed_operations(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
+    """The name and qubit numbers of each instruction."""
+    number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    return [(item.name, tuple([number[qubit] for qubit in item.qubits])) for item in circuit.data]
+
+
+def active_qubits(circuit: QuantumCircuit) -> set[int]:
+    """The qubits that a gate touches."""
+    idle = ("barrier", "delay")
+    return {qubit for name, qubits in placed_operations(circuit) if name not in idle for qubit in qubits}
+
+
+def qubit_graph(num_qubits: int, supports: Iterable[tuple[int, ...]]) -> rx.PyGraph:
+    """Qubits 0, 1, …, with an edge wherever two share one of these gates."""
+    graph: rx.PyGraph = rx.PyGraph()
+    graph.add_nodes_from(range(num_qubits))
+    graph.add_edges_from_no_data(sorted({(min(qubits), max(qubits)) for qubits in supports}))
+    return graph
+
+
+@dataclass(frozen=True)
+class Chip:
+    """The qubits and couplers in service.
+
+    Attributes:
+        readout: The readout error of each qubit.
+        pulse: The error of its one-qubit gates.
+        couplers: The error of each pair (low, high).
+    """
+
+    readout: dict[int, float]
+    pulse: dict[int, float]
+    couplers: dict[tuple[int, int], float]
+    num_qubits: int
+
+    @classmethod
+    def from_target(cls, target: Target) -> Chip | None:
+        """None where any two qubits can share a gate."""
+        entanglers = [name for name in sorted(TWO_QUBIT_GATES) if name in target]
+        if not entanglers or any(None in target[name] for name in entanglers):
+            return None
+        everywhere = [(qubit,) for qubit in range(target.num_qubits)]
+        readout = _errors(target, ["measure"], everywhere)
+        pulse = _errors(target, ["sx"], everywhere) if "sx" in target else dict.fromkeys(everywhere, 0.0)
+        alive = [qubit for (qubit,) in everywhere if (qubit,) in readout and (qubit,) in pulse]
+        couplers = _errors(target, CLIFFORD_ENTANGLERS.intersection(entanglers) or entanglers, [])
+        return cls(
+            {qubit: readout[qubit,] for qubit in alive},
+            {qubit: pulse[qubit,] for qubit in alive},
+            {
+                (min(pair), max(pair)): error
+                for pair, error in sorted(couplers.items())
+                if {*pair} <= {*alive}
+            },
+            target.num_qubits,
+        )
+
+    def graph(self) -> rx.PyGraph:
+        """Nodes are numbered as the device's qubits, and edges weigh more the worse they are."""
+        graph: rx.PyGraph = rx.PyGraph()
+        graph.add_nodes_from(range(self.num_qubits))
+        graph.add_edges_from([(a, b, 0.01 - math.log1p(-error)) for (a, b), error in self.couplers.items()])
+        return graph
+
+
+def _errors(target: Target, names: Iterable[str], default: list[Any]) -> dict[tuple[int, ...], float]:
+    errors: dict[tuple[int, ...], float] = {}
+    for name in names:
+        for qubits, properties in target[name].items():
+            error = (properties.error or 0.0) if properties is not None else 0.0
+            if error < DEAD_ERROR:
+                errors.update(dict.fromkeys(default if qubits is None else [qubits], error))
+    return errors

@@ -1,0 +1,197 @@
+"""An experiment file with the command's options applied, as the objects of the Python interface."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.load import backend_identity, load_backend
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.cli.console import tell_unused
+from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.errors import InputError, checked_path
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.workers import worker_pool
+from qiskit_symorg.echo.echo import Echo
+from qiskit_symorg.experiments.experiment import Experiment
+from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
+from qiskit_symorg.readers.arrays import read_array
+from qiskit_symorg.readers.circuits import read_circuit
+from qiskit_symorg.readers.qasm_layout import ADVICE, ORDER_LOST
+from qiskit_symorg.readers.values import is_array_file, read_columns, read_values
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.groups.parity import Parity, SpinFlip
+from qiskit_symorg.symmetries.groups.su2 import SU2
+from qiskit_symorg.symmetries.groups.u1 import U1
+from qiskit_symorg.symmetries.registry import symmetry_named
+
+
+class Job:
+    """What an experiment file asks for. Each file that it names is read on first use."""
+
+    def __init__(
+        self,
+        path: Path,
+        service: Any = None,
+        backend: str | None = None,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.path = path / "experiment.toml" if path.is_dir() else path
+        if self.path.suffix.lower() in (".qasm", ".qpy", ".csv", ".npy", ".json"):
+            raise InputError(f"{path} is not an experiment file. `symorg example DIR` writes one to adapt.")
+        self.spec, self._service = read_experiment_file(self.path), service
+        if shots is not None:
+            (self.spec.training or self.spec.measurement).shots = shots
+        if seed is not None:
+            self.spec.measurement.seed = seed
+        named = self.spec.device.backend
+        if named is not None and re.search(r"[./\\]", named):
+            named = str(self._beside(named))
+        self.backend_name = backend or named
+
+    def _beside(self, name: str) -> Path:
+        return self.path.parent / checked_path("The file's name", name)
+
+    @cached_property
+    def circuits(self) -> dict[str, QuantumCircuit]:
+        """The ansatz, the encoder and any listed circuits, the last under their positions."""
+        table = self.spec.trajectory
+        names = table.given("ansatz", "encoder") | {
+            str(i): name for i, name in enumerate(table.circuits or ())
+        }
+        circuits = {key: read_circuit(self._beside(name)) for key, name in names.items()}
+        for key, circuit in circuits.items():
+            lost = circuit.metadata.get(ORDER_LOST)
+            # An encoder starts from |0…0⟩, where the order makes no difference.
+            if lost and (key, lost) != ("encoder", "start"):
+                self._refuse_lost_order(names[key], circuit)
+        return circuits
+
+    def _refuse_lost_order(self, name: str, circuit: QuantumCircuit) -> None:
+        """Go on only where the order of the qubits cannot change the index."""
+        spec = self.spec
+        num_qubits = len(circuit.layout.final_index_layout()) if circuit.layout else circuit.num_qubits
+        blind = [group(num_qubits) for group in (U1, SU2, Parity, SpinFlip)]
+        needs = {
+            "an encoder or inputs": spec.trajectory.given("encoder", "inputs"),
+            "an echo": spec.echo,
+            "a training": spec.training,
+            "a depth sweep": spec.sweep and spec.sweep.depth,
+            "this symmetry": any(_group(factor, num_qubits) not in blind for factor in spec.symmetry or ()),
+        }
+        if need := next((need for need, asked in needs.items() if asked), None):
+            raise InputError(
+                f"{self._beside(name)} seems transpiled for a device, and OpenQASM does not record where its "
+                f"logical qubits {circuit.metadata[ORDER_LOST]}, which matters with {need}. {ADVICE}"
+            )
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        """Those of weights, inputs, reference_weights and targets that the file names."""
+        values = {}
+        for key, name in self.spec.trajectory.given("weights", "inputs", "reference_weights").items():
+            path, circuit = self._beside(name), self.circuits.get("encoder" if key == "inputs" else "ansatz")
+            if circuit is None and not is_array_file(path):
+                raise InputError(
+                    f"{self.path} gives inputs but no encoder. Name the encoder's circuit under "
+                    "[trajectory], or give state vectors in a .npy file."
+                )
+            values[key] = read_array(path) if circuit is None else read_values(path, circuit)
+        if self.spec.training:
+            path = self._beside(self.spec.training.targets)
+            values["targets"] = (
+                read_array(path) if is_array_file(path) else read_columns(path, ["target"])[:, 0]
+            )
+        return values
+
+    @cached_property
+    def trajectory(self) -> Trajectory:
+        table, encoder, values = self.spec.trajectory, self.circuits.get("encoder"), self.values
+        if table.circuits is not None:
+            return Trajectory.from_circuits(
+                [self.circuits[str(i)] for i in range(len(table.circuits))], encoder
+            )
+        build: Callable[..., Trajectory] = Trajectory.grid if table.grid else Trajectory
+        optional = {key: values.get(key) for key in ("inputs", "reference_weights")}
+        return build(self.circuits["ansatz"], values.get("weights"), encoder=encoder, **optional)
+
+    def symmetry(self, num_qubits: int) -> Symmetry:
+        if not self.spec.symmetry:
+            raise InputError(f'{self.path}: symmetry is missing. Add a first line such as symmetry = "U1".')
+        return reduce(operator.mul, (_group(factor, num_qubits) for factor in self.spec.symmetry))
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        spec = self.spec
+        symmetry, scoring = self.symmetry(self.trajectory.num_qubits), Scoring(**spec.scoring.given())
+        return Experiment(
+            self.trajectory, symmetry, scoring=scoring, title=spec.title, **spec.measurement.given()
+        )
+
+    @cached_property
+    def measurement(self) -> Experiment | Echo:
+        """The echo, if the file describes one; else the experiment."""
+        spec = self.spec
+        if spec.echo is None:
+            return self.experiment
+        tell_unused("an echo", spec.measurement.for_experiments() | spec.scoring.given())
+        options = spec.echo.given() | spec.measurement.given("shots", "seed")
+        return Echo(self.trajectory, title=spec.title, **options)
+
+    @cached_property
+    def backend(self) -> BackendV2:
+        return load_backend(self.backend_name or "aer", self._service)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether this is a training with no backend."""
+        return self.spec.training is not None and (self.backend_name or "exact").casefold() == "exact"
+
+    @cached_property
+    def execution(self) -> Execution:
+        return Execution(**self.spec.device.model_dump(exclude={"backend"}, exclude_none=True))
+
+    @contextmanager
+    def spread(self, workers: int | None, scheduler: str | None) -> Iterator[Execution]:
+        """`execution`, with the pool that the options ask for."""
+        with worker_pool(workers, scheduler) as pool:
+            yield replace(self.execution, pool=pool)
+
+    def folder(self, out: Path | None, kind: str = "") -> Path:
+        """`out`, or a folder named by the request: repeating a command resumes, and a change starts anew."""
+        if out is not None:
+            return out
+        device = self.spec.device.given("initial_layout", "optimization_level", "sampler_options")
+        identity = None if self.is_exact else backend_identity(self.backend)
+        request = digest([request_parts(self._request()), device, identity, self.spec.measurement.seed])
+        backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]
+        return (
+            self.path.parent / "runs" / "-".join(filter(None, [self.path.stem, kind, backend, request[:8]]))
+        )
+
+    def _request(self) -> Request:
+        spec = self.spec
+        if spec.training:
+            settings = spec.training.model_dump(exclude={"targets", "checkpoints"}, exclude_none=True)
+        elif spec.echo:
+            settings = spec.echo.given() | spec.measurement.given("shots") | spec.trajectory.given("grid")
+        else:
+            return self.experiment.to_request()
+        return Request("file", settings, self.circuits, self.values)
+
+
+def _group(factor: Group, num_qubits: int) -> Symmetry:
+    if factor.group is None:
+        return Symmetry.from_generators(factor.generators)
+    return symmetry_named(factor.group, num_qubits, factor.qubits)

@@ -1,0 +1,1 @@
+"""From a plan's circuits to a backend's gates and qubits."""

@@ -1,0 +1,296 @@
+"""Compile each distinct circuit of a plan once, so that all of them end on the same qubits.
+
+The first task's circuit chooses the layout. Every other circuit is routed backwards from where it must
+end. Circuits are transpiled without their measurements, which keeps their final phases.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.providers import BackendV2
+from qiskit.transpiler import (
+    PassManager,
+    StagedPassManager,
+    Target,
+    TranspilerError,
+    generate_preset_pass_manager,
+)
+from qiskit.transpiler.passes import VF2PostLayout
+
+from qiskit_symorg.backends.chip import (
+    ONE_QUBIT_GATES,
+    STANDARD_GATES,
+    Chip,
+    active_qubits,
+    check_instructions,
+    compilation_target,
+    first_unsupported,
+)
+from qiskit_symorg.backends.kinds import WIDEST_DENSITY_MATRIX, checked_backend, is_simulated, qubit_limit
+from qiskit_symorg.compiling.compiled import (
+    BASIS,
+    CIRCUIT,
+    PREPARATION,
+    CompiledPlan,
+    CompiledTask,
+    numbered_parameters,
+)
+from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.layout import choose_layout
+from qiskit_symorg.compiling.routing import (
+    Placed,
+    interactions,
+    nearby_qubits,
+    on_qubits,
+    route_from,
+    route_to,
+)
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Plan, Task
+
+_MAX_SIMULATED_QUBIT = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Precompiled(Execution):
+    """An `Execution` for runs that share their circuits, under other noise or other seeds."""
+
+    compiled: CompiledPlan
+
+
+def compile_plan(
+    plan: Plan, backend: BackendV2, execution: Execution | None = None, *, reuse: CompiledPlan | None = None
+) -> CompiledPlan:
+    """Compile `plan` for `backend`. The same arguments always give the same circuits.
+
+    Args:
+        reuse: An earlier result. Its circuits serve the tasks of the same names, and its readout
+            qubits serve all.
+    """
+    if reuse is None and isinstance(execution, Precompiled):
+        reuse = execution.compiled
+    compiler = _Compiler(plan, checked_backend(backend), checked_execution(execution), reuse)
+    try:
+        tasks = {task.name: compiler.compile(task) for task in plan.tasks}
+    except TranspilerError as error:
+        raise InputError(f"The circuit cannot be compiled for {backend.name}: {error.message}") from error
+    return CompiledPlan(compiler.readout_qubits, tasks)
+
+
+class _Compiler:
+    def __init__(
+        self, plan: Plan, backend: BackendV2, execution: Execution, reuse: CompiledPlan | None
+    ) -> None:
+        self.plan, self.backend, self.execution = plan, backend, execution
+        self.earlier = reuse.tasks if reuse else {}
+        self.readout_qubits = reuse.readout_qubits if reuse else ()
+        self.limit = qubit_limit(backend)
+        self.used: set[int] = set()
+        self.unrolled: dict[tuple[int, str], QuantumCircuit] = {}
+        self.preparations: dict[tuple[int, tuple[int, ...]], QuantumCircuit] = {}
+        self.circuits: dict[tuple[int, tuple[int, ...]], tuple[QuantumCircuit, tuple[int, ...]]] = {
+            (id(task.circuit), task.wires): (known.circuit, known.start)
+            for task in plan.tasks
+            if (known := self.earlier.get(task.name))
+        }
+
+    def compile(self, task: Task) -> CompiledTask:
+        if task.name in self.earlier:
+            return self.earlier[task.name]
+        if self.limit is not None and task.circuit.num_qubits > self.limit:
+            raise InputError(
+                f"The measurement needs {task.circuit.num_qubits} qubits, but {self.backend.name} has "
+                f"{self.limit}. Use a larger backend."
+            )
+        key = (id(task.circuit), task.wires)
+        if key not in self.circuits:
+            placed = self._place(task)
+            check_instructions(placed.circuit, self.target, self.backend)
+            self.readout_qubits = tuple(placed.end[wire] for wire in task.wires)
+            self.used |= active_qubits(placed.circuit) | placed.spare
+            self.circuits[key] = placed.circuit, placed.start
+        circuit, start = self.circuits[key]
+        preparation = None if task.preparation is None else self._prepare(task.preparation, start)
+        rotation = None if task.bases is None else self.rotation
+        return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation)
+
+    @cached_property
+    def target(self) -> Target:
+        return compilation_target(self.backend)
+
+    @cached_property
+    def chip(self) -> Chip | None:
+        return Chip.from_target(self.target)
+
+    def _width(self, qubits: Sequence[int]) -> int:
+        return self.limit if self.chip and self.limit else max(qubits) + 1
+
+    def _place(self, task: Task) -> Placed:
+        if task.physical is not None and (placed := self._as_given(task, task.physical)):
+            return placed
+        circuit = self._unroll(task.circuit, CIRCUIT)
+        if self.readout_qubits:
+            pinned = dict(zip(task.wires, self.readout_qubits, strict=True))
+            free = iter(nearby_qubits(self.chip, self.readout_qubits, circuit.num_qubits - len(pinned)))
+            end = [pinned[wire] if wire in pinned else next(free) for wire in range(circuit.num_qubits)]
+            placed = route_to(circuit, end, self.chip, self._width(end), self.used)
+        elif isinstance(self.execution.pass_manager, StagedPassManager):
+            return _run_whole(self.execution.pass_manager, _renamed(task.circuit, CIRCUIT))
+        elif self.execution.initial_layout is None and self.chip is not None:
+            before = [] if task.preparation is None else self._pairs(task.preparation, PREPARATION)
+            # Each qubit that routing borrows would make the density matrix four times as large.
+            confined = is_simulated(self.backend) and circuit.num_qubits <= WIDEST_DENSITY_MATRIX
+            placed = choose_layout(circuit, task.wires, before, self._all_pairs(task), self.chip, confined)
+        else:
+            start = self._checked_layout(circuit.num_qubits)
+            placed = route_from(circuit, start, self.chip, self._width(start))
+        return replace(placed, circuit=self._finish(placed.circuit))
+
+    def _as_given(self, task: Task, physical: tuple[int, ...]) -> Placed | None:
+        """A routed circuit on its own qubits; None if they cannot serve, as on another device."""
+        if self.readout_qubits and self.readout_qubits != tuple(physical[wire] for wire in task.wires):
+            return None
+        if not self.readout_qubits and self.execution.initial_layout is not None:
+            raise InputError(
+                "initial_layout was given for a circuit that is already transpiled, and has its own "
+                "layout. Leave it out, or give the circuit as it was before transpiling."
+            )
+        if self.limit is not None and max(physical) >= self.limit:
+            return None
+        pairs = {(physical[a], physical[b]) for _, (a, b) in interactions(task.circuit)}
+        couplers = self.target.qargs if self.chip is not None else pairs
+        if not all((a, b) in couplers or (b, a) in couplers for a, b in pairs):
+            return None
+        circuit = on_qubits(_renamed(task.circuit, CIRCUIT), physical, self._width(physical))
+        if first_unsupported(circuit, self.target) is not None:
+            circuit = self._finish(_in_standard_gates(circuit))
+        return Placed(circuit, physical, physical)
+
+    def _checked_layout(self, num_qubits: int) -> Sequence[int]:
+        layout = self.execution.initial_layout
+        if layout is None:
+            return range(num_qubits)
+        if len(layout) != num_qubits:
+            raise InputError(
+                f"initial_layout names {len(layout)} qubits, but the measurement uses {num_qubits}. "
+                "Give one for each (two copies take twice the symmetry's qubits)."
+            )
+        if max(layout) >= (limit := self.limit or _MAX_SIMULATED_QUBIT):
+            raise InputError(
+                f"initial_layout names qubit {max(layout)}, but {self.backend.name} has qubits 0 to "
+                f"{limit - 1}. Choose among those."
+            )
+        if self.chip is not None and (dead := [qubit for qubit in layout if qubit not in self.chip.readout]):
+            raise InputError(
+                f"initial_layout names qubits {dead}, which the calibration of {self.backend.name} shows "
+                "to be out of service. Choose others, or give no layout."
+            )
+        return layout
+
+    def _pairs(self, circuit: QuantumCircuit, source: str) -> list[tuple[int, ...]]:
+        return [pair for _, pair in interactions(self._unroll(circuit, source))]
+
+    def _all_pairs(self, first: Task) -> Iterator[tuple[int, ...]]:
+        for task in self.plan.tasks:
+            for circuit, source in ((task.circuit, CIRCUIT), (task.preparation, PREPARATION)):
+                if circuit is not None and circuit.num_qubits <= first.circuit.num_qubits:
+                    yield from self._pairs(circuit, source)
+
+    def _prepare(self, preparation: QuantumCircuit, end: tuple[int, ...]) -> QuantumCircuit:
+        key = (id(preparation), end)
+        if key not in self.preparations:
+            logical = self._unroll(preparation, PREPARATION)
+            circuit = self._finish(route_to(logical, end, self.chip, self._width(end), self.used).circuit)
+            check_instructions(circuit, self.target, self.backend)
+            self.preparations[key] = circuit
+        return self.preparations[key]
+
+    @cached_property
+    def rotation(self) -> QuantumCircuit:
+        """rz-sx-rz-sx, in other gates only where the backend lacks these."""
+        circuit = QuantumCircuit(1)
+        for angle in numbered_parameters(BASIS, 2):
+            circuit.rz(angle, 0)
+            circuit.sx(0)
+        gates = ONE_QUBIT_GATES.intersection(self.target.operation_names)
+        if gates >= {"rz", "sx"}:
+            return circuit
+        return _without_phase(transpile(circuit, basis_gates=sorted(gates), optimization_level=0))
+
+    def _unroll(self, circuit: QuantumCircuit, source: str) -> QuantumCircuit:
+        """The circuit in standard gates on one or two qubits."""
+        key = (id(circuit), source)
+        if key not in self.unrolled:
+            self.unrolled[key] = _in_standard_gates(_renamed(circuit, source))
+        return self.unrolled[key]
+
+    def _finish(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """Translate and optimise a routed circuit, leaving every wire where it is."""
+        return _without_phase(self.finisher.run(circuit)) if self.finisher is not None else circuit
+
+    @cached_property
+    def finisher(self) -> PassManager | None:
+        own = self.execution.pass_manager
+        if isinstance(own, StagedPassManager):
+            return _after_routing(own)
+        if self.chip is None and STANDARD_GATES.keys() <= set(self.target.operation_names):
+            return own  # a simulator without gate noise, which gains nothing from optimising
+        level = self.execution.optimization_level
+        preset = generate_preset_pass_manager(
+            level, target=self.target, seed_transpiler=0, qubits_initially_zero=False
+        )
+        return _after_routing(preset) if own is None else _after_routing(preset) + own
+
+
+def _in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    if circuit.count_ops().keys() <= {*STANDARD_GATES, "barrier", "delay"}:
+        return circuit
+    return _unroller().run(circuit)
+
+
+@cache
+def _unroller() -> PassManager:
+    """Built on first use: Qiskit loads its plugins for it, and with them IBM's client."""
+    gates = [*STANDARD_GATES, "delay", "reset"]
+    return generate_preset_pass_manager(0, basis_gates=gates, qubits_initially_zero=False)
+
+
+def _after_routing(manager: StagedPassManager) -> PassManager:
+    """The stages that follow routing, without the search that would move the circuit again."""
+    stages = list(manager.expanded_stages)
+    first = stages.index("post_routing") + 1 if "post_routing" in stages else 0
+    return PassManager(
+        [
+            task
+            for stage in stages[first:]
+            if getattr(manager, stage) is not None
+            for task in getattr(manager, stage).to_flow_controller().tasks
+            if not isinstance(task, VF2PostLayout)
+        ]
+    )
+
+
+def _run_whole(manager: StagedPassManager, circuit: QuantumCircuit) -> Placed:
+    """Let the user's pass manager choose the layout."""
+    if any(item.operation.num_qubits > 2 for item in circuit.data):
+        circuit = _in_standard_gates(circuit)  # it would take idle wires for clean ancillas
+    compiled = _without_phase(manager.run(circuit))
+    if compiled.layout is None:
+        return Placed(compiled, tuple(range(circuit.num_qubits)), tuple(range(circuit.num_qubits)))
+    start, end = compiled.layout.initial_index_layout(True), compiled.layout.final_index_layout()
+    return Placed(
+        on_qubits(compiled, range(compiled.num_qubits), compiled.num_qubits), tuple(start), tuple(end)
+    )
+
+
+def _renamed(circuit: QuantumCircuit, source: str) -> QuantumCircuit:
+    return _without_phase(circuit.assign_parameters(numbered_parameters(source, circuit.num_parameters)))
+
+
+def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:
+    circuit.global_phase = 0
+    return circuit

@@ -1,0 +1,1 @@
+"""Out-of-time-order correlators, measured by echoes."""

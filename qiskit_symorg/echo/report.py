@@ -1,0 +1,203 @@
+"""An echo's results as text, plots and a page."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
+from qiskit_symorg.echo.growth import Growth
+from qiskit_symorg.reporting import style
+from qiskit_symorg.reporting.cells import Numbers, printable
+from qiskit_symorg.reporting.page import write_page
+from qiskit_symorg.reporting.sections import FigureSection, Headline, TextSection, provenance_section
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_QUBITS_SHOWN = len(style.COLOURS)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EchoSummary:
+    """Everything that is said about one echo run."""
+
+    title: str
+    design: EchoDesign
+    times: np.ndarray
+    estimates: EchoEstimates
+    exact: Estimate | None
+    growth: Growth
+    partial: bool
+    mitigated: bool
+
+    @property
+    def description(self) -> str:
+        design = self.design
+        letters = (f"{letter}{qubit}" for qubit, letter in enumerate(design.butterfly[::-1]) if letter != "I")
+        drawn = "all" if design.sampled_share == 1 else "over"
+        start = f"from |{design.initial}⟩" if design.initial else f"{drawn} {design.states} basis states"
+        return f"Butterfly {' '.join(letters)}, {start}, {design.shots:,} shots a step"
+
+    @property
+    def verdict(self) -> str:
+        otoc = self.estimates.otoc
+        if np.isnan(otoc.value).all():
+            return "F is not determined at any step."
+        exact = np.nan if self.exact is None else self.exact.value
+        gaps = abs(otoc.value - exact)
+        if not (compared := np.isfinite(gaps).sum()):
+            return "F was measured, with no exact value to set beside it."
+        return (
+            f"The 95% intervals hold the exact F at {otoc.covers(exact).sum()} of {compared} points, and "
+            f"the largest gap is {np.nanmax(gaps):.3f}."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        otoc, reference, _ = self.estimates
+        decayed = np.count_nonzero(np.isnan(otoc.value) & np.isfinite(reference.value))
+        unreached = self.exact is None or np.isnan(self.exact.value).any()
+        folded = self.design.extrapolate
+        remarks = {
+            "F is extrapolated towards no noise with echoes of three times the length.": folded,
+            "The run is incomplete: these figures rest on the shots that have come back.": self.partial,
+            "Readout errors are not mitigated: the calibration's shots are missing.": not self.mitigated,
+            f"F is left out at {decayed} points where the reference echo is too weak to divide by.": decayed,
+            "The exact F is left out where the butterfly has spread too far to compute it.": unreached,
+        }
+        return [remark for remark, applies in remarks.items() if applies]
+
+    @property
+    def shown_qubits(self) -> list[int]:
+        """Those that the butterfly disturbs most."""
+        disturbance = np.nansum(1 - self.estimates.otoc.value, axis=0)
+        return sorted(np.argsort(-disturbance, kind="stable")[:_MOST_QUBITS_SHOWN].tolist())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "title": self.title,
+            **asdict(self.design),
+            "times": self.times.tolist(),
+            **{name: estimate.to_dict() for name, estimate in self.estimates._asdict().items()},
+            "exact": self.exact and self.exact.to_dict(),
+            "growth": self.growth.to_dict(),
+            "verdict": self.verdict,
+            "partial": self.partial,
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        otoc, reference, _ = self.estimates
+        qubits = self.shown_qubits
+        reach = np.fmax.reduce(np.fmax(otoc.high - otoc.value, otoc.value - otoc.low), axis=1)
+        columns = np.column_stack([otoc.value[:, qubits], reach, reference.value.min(axis=1)])
+        rows = [
+            [f"{time:.4g}", *(None if np.isnan(cell) else f"{cell: .3f}" for cell in cells)]
+            for time, cells in zip(self.times, columns, strict=True)
+        ]
+        table = Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
+        heading = f"{printable(self.title)}. {self.description}."
+        return "\n".join([heading, repr(table), wrapped(self.verdict, repr(self.growth), *self.notes)])
+
+
+def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:
+    """F (steps, qubits) as a heat map. Grey cells were not determined."""
+    return _heat_map(style.axes_or_new(ax), times, otoc, "F", "RdBu", -1)
+
+
+def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[str, Any]) -> Path:
+    growth, reference = summary.growth, summary.estimates.reference.value
+    lowest = float(np.fmin.reduce(reference, axis=None))
+    headlines = [
+        Headline("Growth rate", growth.rate, "of 1 − F, away from the butterfly"),
+        Headline("Scrambling time", growth.scrambling_time, "where that growth would reach 1"),
+        Headline("Lowest reference echo", None if np.isnan(lowest) else lowest, "1 on a perfect device"),
+    ]
+    return write_page(
+        path,
+        summary.title,
+        summary.verdict,
+        [
+            _cones(summary),
+            _curves(summary),
+            TextSection("notes", "Notes", summary.notes),
+            provenance_section(provenance),
+        ],
+        subtitle=summary.description,
+        headlines=[headline for headline in headlines if headline.value is not None],
+        explanation=growth.reason,
+    )
+
+
+def _heat_map(ax: Axes, times: np.ndarray, values: np.ndarray, label: str, colours: str, low: float) -> Axes:
+    middles = (times[1:] + times[:-1]) / 2
+    ends = 2 * times[[0, -1]] - middles[[0, -1]] if len(middles) else times + np.array([-0.5, 0.5])
+    edges = np.concatenate([ends[:1], middles, ends[1:]])
+    ax.set_facecolor(style.ABSENT)
+    mesh = ax.pcolormesh(np.arange(values.shape[1] + 1) - 0.5, edges, values, cmap=colours, vmin=low, vmax=1)
+    ax.figure.colorbar(mesh, ax=ax, label=label)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Qubit", ylabel="Time")
+    return ax
+
+
+def _cones(summary: EchoSummary) -> FigureSection:
+    times, (otoc, reference, _), exact = summary.times, summary.estimates, summary.exact
+    figure, axes = style.new_figure(3.4, columns=2 if exact is None else 3)
+    light_cone(times, otoc.value, axes[0]).set_title("Device")
+    if exact is not None:
+        light_cone(times, exact.value, axes[1]).set_title("Exact")
+    _heat_map(axes[-1], times, reference.value, "Echo without the butterfly", style.SEQUENTIAL, 0)
+    axes[-1].set_title("Reference")
+    rows = [
+        (
+            step,
+            times[step],
+            qubit,
+            otoc[step, qubit],
+            exact and exact.value[step, qubit],
+            reference[step, qubit],
+        )
+        for step, qubit in np.ndindex(otoc.value.shape)
+    ]
+    caption = (
+        "F is 1 until the butterfly's influence reaches a qubit. It is the echo divided by the reference, "
+        "which shows how much of the signal the device kept. Grey cells were not determined."
+    )
+    numbers = Numbers(("step", "time", "qubit", "otoc", "exact", "reference"), rows)
+    return FigureSection("light_cone", "Light cone", figure, caption, numbers)
+
+
+def _curves(summary: EchoSummary) -> FigureSection:
+    times, (otoc, _, spread), growth = summary.times, summary.estimates, summary.growth
+    figure, (left, right) = style.new_figure(3.8, columns=2)
+    for qubit, colour, marker in zip(summary.shown_qubits, style.COLOURS, style.MARKERS, strict=False):
+        _points(left, times, otoc[:, qubit], color=colour, marker=marker, label=str(qubit))
+        if summary.exact is not None:
+            left.plot(times, summary.exact.value[:, qubit], color=colour, linewidth=1)
+    left.set(xlabel="Time", ylabel="F")
+    figure.legend(title="Qubit", loc="outside left upper", frameon=False)
+    _points(right, times, spread, color=style.DEVICE, marker="o")
+    if growth.rate and growth.scrambling_time and growth.window:
+        window = np.linspace(*growth.window)
+        right.plot(
+            window, np.exp(growth.rate.value * (window - growth.scrambling_time.value)), color=style.IDEAL
+        )
+        right.set_yscale("log")
+    right.set(xlabel="Time", ylabel="1 − F, mean away from the butterfly")
+    caption = (
+        "Points are measured, with 95% intervals. Lines are exact on the left, and any fit on the right."
+    )
+    numbers = Numbers(("time", "spread"), [(time, spread[step]) for step, time in enumerate(times)])
+    return FigureSection("growth", "Growth", figure, caption, numbers)
+
+
+def _points(ax: Axes, times: np.ndarray, estimate: Estimate, **look: Any) -> None:
+    reach = estimate.value - estimate.low, estimate.high - estimate.value
+    ax.errorbar(times, estimate.value, reach, linestyle="none", markersize=4, elinewidth=0.8, **look)

@@ -1,0 +1,132 @@
+"""The shots of an echo, and what follows from them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.echo.circuit import exact_otoc
+from qiskit_symorg.echo.design import EchoDesign, EchoEstimates, estimate_echo
+from qiskit_symorg.echo.growth import Growth, fit_growth
+from qiskit_symorg.echo.report import EchoSummary, light_cone, write_echo_report
+from qiskit_symorg.estimation.readout import Readout
+from qiskit_symorg.jobs.acquisition import Acquisition
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from qiskit_ibm_runtime import QiskitRuntimeService
+
+    from qiskit_symorg.jobs.status import Status
+
+
+class EchoRun:
+    """What `Echo.run` returns. Analysis reads the stored shots alone: it sends nothing and needs no account.
+
+    Attributes:
+        times: (steps,): the time of each step.
+    """
+
+    def __init__(self, acquisition: Acquisition) -> None:
+        request = acquisition.request
+        if request.kind != "echo":
+            raise InputError(
+                f"{acquisition.directory} holds a run of kind {request.kind!r}. Give an echo's folder."
+            )
+        self._acquisition, self._design = acquisition, EchoDesign(**request.settings["echo"])
+        self._segments = Trajectory.from_request(request).segments
+        self.times = request.arrays["times"]
+
+    @classmethod
+    def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> EchoRun:
+        """Open an echo's run folder."""
+        return cls(Acquisition.open(directory, service))
+
+    @property
+    def directory(self) -> Path | None:
+        return self._acquisition.directory
+
+    @property
+    def title(self) -> str:
+        return self._acquisition.details()["title"] or "Echo"
+
+    def status(self) -> Status:
+        """Ask about open jobs, and store those that have finished."""
+        return self._acquisition.status()
+
+    def collect(self, wait: bool = True) -> EchoRun:
+        """Store finished jobs, after waiting for those in the queue. Nothing is sent."""
+        self._acquisition.collect(wait=wait)
+        return self
+
+    def resume(self) -> EchoRun:
+        """Send the jobs that are unsent, failed or cancelled, and no others. This spends device time."""
+        self._acquisition.submit()
+        return self.collect(wait=False)
+
+    def cancel(self) -> Status:
+        """Cancel the jobs that have not finished."""
+        return self._acquisition.cancel()
+
+    def provenance(self) -> dict[str, Any]:
+        """What was run where and when."""
+        return self._acquisition.provenance()
+
+    def otoc(self, mitigate: bool = True) -> Estimate:
+        """F (steps, qubits): the echo over its reference. NaN where that decayed or shots are missing.
+
+        Without `mitigate`, the readout is not corrected and nothing is extrapolated.
+        """
+        return self._estimates(mitigate).otoc
+
+    def reference(self, mitigate: bool = True) -> Estimate:
+        """(steps, qubits): the echo without the butterfly, which is 1 on a perfect device."""
+        return self._estimates(mitigate).reference
+
+    @cached_property
+    def exact(self) -> Estimate | None:
+        """F (steps, qubits) with no noise: NaN at steps that are out of reach, or `None` if all are."""
+        values = exact_otoc(self._segments, self._design.butterfly, self._design.initial)
+        return None if np.isnan(values).all() else Estimate.exact(values)
+
+    def growth(self) -> Growth:
+        """The growth rate and scrambling time of 1 − F away from the butterfly, if it grows exponentially."""
+        return fit_growth(self.times, self._estimates(mitigate=True).spread)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The light cone: F by time and qubit."""
+        return light_cone(self.times, self.otoc().value, ax)
+
+    def report(self, path: str | Path) -> Path:
+        """Write an HTML page, with its figures as PDF and its numbers as CSV beside it."""
+        return write_echo_report(path, self._summary(), self.provenance())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every result, ready for JSON."""
+        return self._summary().to_dict()
+
+    def __repr__(self) -> str:
+        return repr(self._summary())
+
+    def _estimates(self, mitigate: bool) -> EchoEstimates:
+        plan, shots = self._acquisition.plan(), self._acquisition.shots()
+        return estimate_echo(self._segments, self._design, plan, shots, mitigate)
+
+    def _summary(self) -> EchoSummary:
+        plan, shots = self._acquisition.plan(), self._acquisition.shots()
+        estimates = estimate_echo(self._segments, self._design, plan, shots, mitigate=True)
+        return EchoSummary(
+            title=self.title,
+            design=self._design,
+            times=self.times,
+            estimates=estimates,
+            exact=self.exact,
+            growth=fit_growth(self.times, estimates.spread),
+            partial=not self._acquisition.complete,
+            mitigated=Readout.from_results(shots) is not None,
+        )

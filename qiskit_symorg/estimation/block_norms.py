@@ -1,0 +1,134 @@
+"""Sector statistics from the batches' density matrices, by products of independent batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.estimation.bootstrap import Resampler, stack
+from qiskit_symorg.estimation.shadows import basis_probabilities, density_matrices, pauli_means
+from qiskit_symorg.index.statistics import Sampled
+from qiskit_symorg.symmetries.base import Symmetry
+
+_UNTOUCHED = 1e-4
+"""The largest entry that rounding can leave where unmeasured Paulis have no part."""
+
+
+@dataclass
+class Tomography:
+    """Gathers the steps one at a time, so that only one step's matrices are in memory.
+
+    Attributes:
+        symmetry: The group whose sectors are wanted.
+        resampler: Over the batches.
+        z_values: (batches, qubits, 2): the value of each bit read.
+        fit_duals: As in `pauli_means`.
+        undetermined: Those of "populations", "blocks" and "purities" that depend on unmeasured Paulis.
+    """
+
+    symmetry: Symmetry
+    resampler: Resampler
+    z_values: np.ndarray
+    fit_duals: bool
+    undetermined: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._sectors = self.symmetry.sector_rows()
+        self._slices = [rows for rows, _, _ in self._sectors]
+        self._pairs = np.triu_indices(len(self._sectors))
+        self._populations: list[np.ndarray] = []
+        self._blocks: list[Sampled] = []
+        self._state_sums: list[np.ndarray] = []
+        self._coherence = np.zeros((self.resampler.batches,) * 2)
+
+    def add(self, readings: Readings, z_basis: Readings | None) -> None:
+        """Add a step. Shots set aside for the Z basis sharpen its diagonal, by inverse-variance weights."""
+        means, missing = pauli_means(readings, self.z_values, self.fit_duals)
+        matrices = density_matrices(means)
+        if z_basis is not None:
+            diagonal, counted = np.einsum("bii->bi", matrices), basis_probabilities(z_basis, self.z_values)
+            own_noise, counted_noise = (part.var(axis=0).sum() for part in (diagonal.real, counted))
+            diagonal += (counted - diagonal) * own_noise / (own_noise + counted_noise + 1e-30)
+        matrices = self._by_sector(matrices)
+        states = list(self._multiplicity_states(matrices))
+        populations = np.stack([np.einsum("bii->b", state).real for state in states], axis=1).astype(float)
+        self._populations.append(populations)
+        if missing is not None:
+            self._mark_undetermined(missing)
+        self._state_sums = list(map(np.add, self._state_sums, states)) if self._state_sums else states
+
+        first, second = self._pairs
+        grams = np.array(
+            [_gram(matrices[:, self._slices[a], self._slices[b]]) for a, b in zip(first, second, strict=True)]
+        )
+        self._blocks.append(self.resampler.product(grams))
+        # Each pair of sectors counts by the coherence that it could hold, over its noise.
+        apart = (grams * (1 - np.eye(self.resampler.batches)))[first < second]
+        occupied = np.maximum(populations.mean(axis=0), 0)
+        caps = (occupied[first] * occupied[second])[first < second]
+        self._coherence += np.tensordot(caps / (np.sum(apart**2, axis=(1, 2)) + 1e-20), apart, axes=1)
+
+    def _by_sector(self, matrices: np.ndarray) -> np.ndarray:
+        """V ρ V† for each batch. Since ρ is Hermitian, that is V (V ρ)†."""
+        rotate = self.symmetry.to_sector_basis
+        for matrix in matrices:
+            matrix[:] = rotate(np.ascontiguousarray(rotate(matrix).T).conj())
+        return matrices
+
+    def _multiplicity_states(self, matrices: np.ndarray) -> Iterator[np.ndarray]:
+        for rows, d, r in self._sectors:
+            yield np.trace(matrices[:, rows, rows].reshape(-1, d, r, d, r), axis1=2, axis2=4)
+
+    def _mark_undetermined(self, missing: np.ndarray) -> None:
+        """Send random values for the unmeasured Paulis through the same steps, and see what they touch."""
+        ghost = missing * stream(0, "unmeasured").uniform(1, 2, (1, len(missing)))
+        matrix = self._by_sector(density_matrices(ghost)) * 2**self.symmetry.num_qubits
+        states = list(self._multiplicity_states(matrix))
+        touched = {
+            "populations": [np.trace(state[0]) for state in states],
+            "purities": [np.abs(state).max() for state in states if state.shape[1] > 1],
+            "blocks": [np.abs(matrix[0, rows, rows.stop :]).max(initial=0) for rows in self._slices],
+        }
+        self.undetermined |= {name for name, sizes in touched.items() if np.any(np.abs(sizes) > _UNTOUCHED)}
+
+    def populations(self) -> np.ndarray:
+        """(batches, steps, sectors)."""
+        return np.stack(self._populations, axis=1)
+
+    def blocks(self) -> Sampled | None:
+        if "blocks" in self.undetermined:
+            return None
+        position = np.zeros((len(self._sectors),) * 2, int)
+        position[self._pairs] = position.T[self._pairs] = np.arange(len(self._pairs[0]))
+        return stack(self._blocks)[:, position]
+
+    def purities(self, mean_populations: Sampled) -> Sampled | None:
+        """Only the traceless part comes from tomography; the trace is known better from the populations."""
+        if "purities" in self.undetermined:
+            return None
+        grams = []
+        for total in self._state_sums:
+            state = total / len(self._populations)
+            diagonal = np.einsum("bii->bi", state)
+            diagonal -= diagonal.mean(axis=1, keepdims=True)
+            grams.append(_gram(state))
+        traceless, squares = (
+            self.resampler.product(np.array(grams)),
+            mean_populations.squared(self.resampler.widening),
+        )
+        sizes = np.array(self.symmetry.multiplicities)
+        return Sampled(
+            traceless.value + squares.value / sizes, traceless.resamples + squares.resamples / sizes
+        )
+
+    def coherence_p_value(self) -> float | None:
+        return None if "blocks" in self.undetermined else self.resampler.chance_of_zero(self._coherence)
+
+
+def _gram(matrices: np.ndarray) -> np.ndarray:
+    """(batches, batches): Re Tr A†B for each pair."""
+    flat = np.ascontiguousarray(matrices).reshape(len(matrices), -1)
+    parts = flat.view(flat.real.dtype)
+    return (parts @ parts.T).astype(float)

@@ -1,0 +1,248 @@
+"""From shots to sector statistics, and on to the index."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qiskit_symorg.core.errors import InputError, require_memory
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.estimation.block_norms import Tomography
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
+from qiskit_symorg.estimation.deconvolution import deconvolve, shrink_towards_raw
+from qiskit_symorg.estimation.populations import BatchedShots, apply_rule, count_distributions
+from qiskit_symorg.estimation.readout import RAW_Z, Readout
+from qiskit_symorg.index.index import Index
+from qiskit_symorg.index.score import score
+from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.symmetries.base import CountingRule, Symmetry
+from qiskit_symorg.symmetries.counting import Tally
+
+MAX_TOMOGRAPHY_QUBITS = 12
+COUNTING_BATCHES = 32
+_IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
+_FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
+_HARMLESS_AMPLIFICATION = 3.0
+"""Up to this growth in variance, the unbiased readout inverse is used as it is."""
+
+
+def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> Index:
+    """The index of measured states, with 95% intervals.
+
+    Shots do not show the circuit that made them, so Δ = 0 and C = 1. `mitigate` matters only for data
+    that holds a readout calibration.
+    """
+    if not isinstance(data, ShotData):
+        raise InputError(
+            f"data must be ShotData, such as ShotData.from_counts(…), but is {type(data).__name__}."
+        )
+    if not isinstance(symmetry, Symmetry):
+        raise InputError(f"symmetry must be a Symmetry, such as U1({data.num_qubits}), but is {symmetry!r}.")
+    if symmetry.num_qubits != data.num_qubits:
+        raise InputError(
+            f"symmetry acts on {symmetry.num_qubits} qubits, but the data has {data.num_qubits}. "
+            "Use a symmetry of that size, or data.marginal(qubits)."
+        )
+    note = "No circuit came with these shots, so Δ is taken as 0 and C as 1."
+    return score(sector_statistics(data, symmetry, mitigate), notes=[note])
+
+
+def tomography_batches(num_qubits: int) -> int:
+    """More batches give steadier intervals, but each holds a density matrix."""
+    return 64 if num_qubits <= 4 else 32 if num_qubits <= 6 else 16
+
+
+def _counting_resamples(rule: CountingRule) -> int:
+    """Fewer for charges with thousands of outcomes, where the resamples are what fills the memory."""
+    return RESAMPLES if rule.tally.size <= rule.tally.num_qubits + 1 or rule.tally.size < 1000 else 96
+
+
+def counting_bytes(rule: CountingRule) -> int:
+    """The memory that the analysis of one step's counts takes at its peak."""
+    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 5 * _counting_resamples(rule))
+
+
+def require_tomography_memory(num_qubits: int, advice: str) -> None:
+    size = 4 * 8 * 4.0 ** min(num_qubits, 400) * tomography_batches(num_qubits)
+    require_memory(size, f"Tomography of {num_qubits} qubits", advice)
+    if num_qubits > MAX_TOMOGRAPHY_QUBITS:
+        raise InputError(
+            f"Tomography is limited to {MAX_TOMOGRAPHY_QUBITS} qubits, not {num_qubits}. {advice}"
+        )
+
+
+def sector_statistics(
+    data: ShotData, symmetry: Symmetry, mitigate: bool, use: str = "state"
+) -> SectorStatistics:
+    """Everything that the shots determine. `use` names the stream of resamples."""
+    rule = symmetry.counting_rule
+    readout = Readout(*data.calibration) if mitigate and data.calibration else None
+    if readout is not None and not readout.errors.any():
+        readout = None
+    tomography = [
+        step if step.random else step.select(step.counts >= FEWEST_BATCHES) for step in data.tomography
+    ]
+    direct = _direct_readings(data, rule)
+    notes = []
+    if readout is not None and readout.blind.any():
+        notes.append(f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected.")
+
+    # A single fixed basis holds nothing that counting does not get, at any width.
+    only_counts = direct and all(len(step.counts) <= 1 and not step.random for step in tomography)
+    too_few = min(map(capacity, tomography), default=0) < FEWEST_BATCHES
+    if rule and direct and (only_counts or too_few or data.num_qubits > MAX_TOMOGRAPHY_QUBITS):
+        statistics = _from_counting(direct, symmetry, rule, readout, use)
+    elif too_few:
+        raise InputError(_too_few_shots(tomography, symmetry))
+    else:
+        statistics = _from_tomography(tomography, direct, data, symmetry, readout, use)
+
+    if tomography and None in (statistics.blocks, statistics.purities):
+        notes.append(
+            f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds."
+        )
+        if not data.direct and not only_counts:
+            notes.append(_IF_RANDOM)
+    return replace(statistics, notes=(*statistics.notes, *notes))
+
+
+def _too_few_shots(tomography: Sequence[Readings], symmetry: Symmetry) -> str:
+    if not tomography:
+        return f"These shots were not taken along an axis that gives the populations of {symmetry!r}."
+    step = int(np.argmin(list(map(capacity, tomography))))
+    if tomography[step].random:
+        return f"Step {step} has {capacity(tomography[step])} random bases; error bars need {FEWEST_BATCHES}."
+    return f"Step {step} has no basis with {FEWEST_BATCHES} shots, which error bars need. {_IF_RANDOM}"
+
+
+def _direct_readings(data: ShotData, rule: CountingRule | None) -> Sequence[Readings]:
+    """The shots that the counting rule can read, if every step has enough of them."""
+    if rule is None:
+        return ()
+    steps = data.direct if data.direct_axis == rule.axis else ()
+    if not steps and rule.axis in _FIXED_AXES and not any(step.random for step in data.tomography):
+        counted = rule.tally.qubits
+        along = (
+            (step.axes[:, counted] == _FIXED_AXES[rule.axis]).all(axis=(1, 2)) for step in data.tomography
+        )
+        steps = tuple(
+            step.select(keep & (step.counts >= FEWEST_BATCHES))
+            for step, keep in zip(data.tomography, along, strict=True)
+        )
+    return steps if min(map(capacity, steps), default=0) >= FEWEST_BATCHES else ()
+
+
+def _fewest_shots(steps: Sequence[Readings]) -> int:
+    return min(len(step.packed) for step in steps)
+
+
+def _from_counting(
+    direct: Sequence[Readings], symmetry: Symmetry, rule: CountingRule, readout: Readout | None, use: str
+) -> SectorStatistics:
+    work = f"Analysing {len(direct):,} steps over {len(symmetry.labels):,} sectors"
+    require_memory(len(direct) * counting_bytes(rule), work, "Use fewer steps or charges.")
+    batches = batch_count(direct, COUNTING_BATCHES, readout.shots if readout else None)
+    resampler, shots = Resampler(batches, use, _counting_resamples(rule)), BatchedShots.of(direct, batches)
+    z_values = readout.batch_z_values(batches) if readout else None
+    distributions = count_distributions(shots, rule, z_values)
+    notes: tuple[str, ...] = ()
+    counted = rule.tally.qubits
+    if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
+        populations = resampler.mean(apply_rule(rule, distributions))
+    elif 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
+        raw = resampler.mean(count_distributions(shots, rule, None))
+        populations = _fitted(resampler.mean(distributions), raw, rule)
+        notes = (
+            "Readout error blurs neighbouring counts at this size. Mitigation takes a spread-out "
+            "distribution to be smooth, so it would miss a finer pattern, such as even counts only.",
+        )
+    else:
+        raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule, None)))
+        populations = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw)
+    return SectorStatistics(
+        symmetry,
+        populations,
+        resolution=1 / _fewest_shots(direct),
+        notes=notes,
+        widening=resampler.widening,
+        frequencies=readout is None and rule.axis != "sphere",
+    )
+
+
+def _fitted(unbiased: Sampled, raw: Sampled, rule: CountingRule) -> Sampled:
+    to_sectors = partial(apply_rule, rule)
+    if rule.axis != "sphere":
+        return deconvolve(unbiased, raw, rule.tally).map(to_sectors)
+    # The spins' own populations must not be negative, which says more than that the counts' are not.
+    spins = rule.matrix.shape[0]
+    return deconvolve(unbiased.map(to_sectors), raw.map(to_sectors), Tally.of_ones(spins, range(spins - 1)))
+
+
+def _from_tomography(
+    steps: Sequence[Readings],
+    direct: Sequence[Readings],
+    data: ShotData,
+    symmetry: Symmetry,
+    readout: Readout | None,
+    use: str,
+) -> SectorStatistics:
+    require_tomography_memory(data.num_qubits, "Analyse data.marginal(qubits) for fewer qubits.")
+    z_basis = (
+        data.direct if data.direct_axis == "z" and min(map(capacity, data.direct)) >= FEWEST_BATCHES else ()
+    )
+    limits = [*map(capacity, (*direct, *z_basis)), *([readout.shots] if readout else [])]
+    batches = batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
+    resampler = Resampler(batches, use)
+    z_values = readout.batch_z_values(batches) if readout else None
+    as_read = np.broadcast_to(RAW_Z, (batches, data.num_qubits, 2))
+
+    # Outside shots in random bases get the plain shadow, so that they match what their authors published.
+    fit_duals = bool(data.direct or data.calibration)
+    tomography = Tomography(symmetry, resampler, as_read if z_values is None else z_values, fit_duals)
+    for number, step in enumerate(progress(steps, "Analysing steps")):
+        tomography.add(step, z_basis[number] if z_basis else None)
+
+    values, rule = tomography.populations(), symmetry.counting_rule
+    if rule and direct:
+        counted = apply_rule(rule, count_distributions(BatchedShots.of(direct, batches), rule, z_values))
+        values = counted if "populations" in tomography.undetermined else _best_mixture(counted, values)
+    elif "populations" in tomography.undetermined:
+        raise InputError(_missing_bases(steps, symmetry))
+    populations = resampler.mean(values)
+    return SectorStatistics(
+        symmetry,
+        populations,
+        tomography.blocks(),
+        tomography.purities(populations.mean()),
+        1 / _fewest_shots(direct or steps),
+        tomography.coherence_p_value(),
+        widening=resampler.widening,
+    )
+
+
+def _best_mixture(counted: np.ndarray, tomographic: np.ndarray) -> np.ndarray:
+    """Weigh two unbiased (batches, steps, sectors) estimates for the least relative variance."""
+    noise, gap = counted - counted.mean(axis=0), tomographic - counted
+    if np.abs(gap).max() < 1e-5:
+        return counted
+    scale = 1 / (np.mean(noise**2, axis=(0, 1)) + 1e-12)
+    share = -np.sum(scale * noise * gap) / (np.sum(scale * (gap - gap.mean(axis=0)) ** 2) + 1e-12)
+    return counted + np.clip(share, 0, 1) * gap
+
+
+def _missing_bases(steps: Sequence[Readings], symmetry: Symmetry) -> str:
+    rule, width = symmetry.counting_rule, symmetry.num_qubits
+    wanted = (
+        f"the basis {rule.axis.upper() * width}"
+        if rule and rule.axis in _FIXED_AXES
+        else f"all {3**width} bases"
+    )
+    step = int(np.argmin([len(step.counts) for step in steps]))
+    return (
+        f"The bases do not determine the populations of {symmetry!r}; step {step} has "
+        f"{len(steps[step].counts)}. Give every step {wanted}, with at least {FEWEST_BATCHES} shots. "
+        f"{_IF_RANDOM}"
+    )

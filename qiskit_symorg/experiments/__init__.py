@@ -1,0 +1,1 @@
+"""Experiments, their runs, sweeps and error budgets."""

@@ -1,0 +1,264 @@
+"""Where the gap to the ideal comes from, found by switching off each source of error in a twin."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.load import adjustable
+from qiskit_symorg.backends.noise import Noise
+from qiskit_symorg.backends.twin import Twin
+from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.routing import interactions
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.workers import spread
+from qiskit_symorg.experiments.experiment import Experiment
+from qiskit_symorg.experiments.sweep import (
+    check_experiment,
+    chooses_layout,
+    first_circuit,
+    with_fixed_protocol,
+)
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.reporting.page import write_page
+from qiskit_symorg.reporting.sections import (
+    FigureSection,
+    Section,
+    TableSection,
+    TextSection,
+    provenance_section,
+)
+from qiskit_symorg.reporting.style import COLOURS, axes_or_new, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SOURCES = {
+    "readout": "Readout",
+    "one_qubit_gates": "One-qubit gates",
+    "two_qubit_gates": "Two-qubit gates",
+    "relaxation": "Relaxation",
+    "routing": "Routing",
+}
+_GAPS = {"psi_device": "the gap between Ψ_device and the ideal Ψ_G", "device_defect": "the device defect"}
+_TOTAL_SHOTS = 1_000_000
+"""Over all steps of one variant. Simulated shots are cheap, and small sources need many."""
+_WIDEST_FOR_MORE_SHOTS = 12
+_OVERLAP = (
+    "The sources overlap, so their shares need not add up to 100%: routing acts through the extra "
+    "gates and time that it takes."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorBudget:
+    """How much of the gap to the ideal closes when each source alone is switched off.
+
+    Attributes:
+        field: "psi_device"; or "device_defect" where the experiment does not give Ψ_device and its ideal.
+        gap: With all the noise and the bits as read.
+        contributions: By source.
+        mitigated_gap: The gap after readout mitigation, which is what a run reports by default.
+        mitigated_contributions: By source, after readout mitigation.
+    """
+
+    field: str
+    gap: Estimate
+    contributions: dict[str, Estimate]
+    mitigated_gap: Estimate
+    mitigated_contributions: dict[str, Estimate]
+    notes: tuple[str, ...]
+    provenance: dict[str, Any]
+    title: str | None = None
+
+    @property
+    def shares(self) -> dict[str, float | None]:
+        """Each contribution over `gap`; None if the gap is lost in shot noise."""
+        clear = self.gap.low > 0
+        return {
+            name: own.value / self.gap.value if clear else None for name, own in self.contributions.items()
+        }
+
+    def table(self) -> Numbers:
+        """A `header`, and one of its `rows` for each source and for the whole gap."""
+        shares = {
+            name: None if share is None else f"{round(100 * share)}%" for name, share in self.shares.items()
+        }
+        rows = [
+            [SOURCES[name], own, shares[name], self.mitigated_contributions[name]]
+            for name, own in self.contributions.items()
+        ]
+        header = ["Source", "As read", "Share", "After readout mitigation"]
+        return Numbers(header, [*rows, ["Whole gap", self.gap, "", self.mitigated_gap]])
+
+    @property
+    def verdict(self) -> str:
+        """The size of the gap and its largest source."""
+        name = _GAPS[self.field]
+        if self.gap.low <= 0:
+            return f"Under this noise {name} cannot be told from 0."
+        largest = max(self.contributions, key=lambda source: self.contributions[source].value)
+        size = f"{self.gap.value:.3f} ({self.mitigated_gap.value:.3f} after readout mitigation)"
+        cause = f"The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
+        if self.contributions[largest].low <= 0:
+            cause = "Removing any one source does not measurably close it."
+        return f"Under this noise {name} is {size}. {cause}"
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """One pair of bars for each source, with 95% intervals."""
+        ax = axes_or_new(ax)
+        names = [*(SOURCES[name] for name in self.contributions), "Whole gap"]
+        series = {
+            "As read": [*self.contributions.values(), self.gap],
+            "After readout mitigation": [*self.mitigated_contributions.values(), self.mitigated_gap],
+        }
+        for number, (label, estimates) in enumerate(series.items()):
+            reach = np.transpose([(own.value - own.low, own.high - own.value) for own in estimates])
+            positions, values = (
+                np.arange(len(names)) + 0.38 * (number - 0.5),
+                [own.value for own in estimates],
+            )
+            ax.barh(
+                positions, values, 0.36, xerr=reach, color=COLOURS[number], label=label, error_kw={"lw": 1}
+            )
+        ax.set_yticks(range(len(names)), names)
+        ax.yaxis.set_inverted(True)
+        ax.set_xlabel(f"Part of {_GAPS[self.field]}")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        return ax
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every number, ready for JSON."""
+        sources = {
+            name: {
+                "contribution": own.to_dict(),
+                "share": self.shares[name],
+                "mitigated_contribution": self.mitigated_contributions[name].to_dict(),
+            }
+            for name, own in self.contributions.items()
+        }
+        return {
+            "field": self.field,
+            "gap": self.gap.to_dict(),
+            "mitigated_gap": self.mitigated_gap.to_dict(),
+            "sources": sources,
+            "verdict": self.verdict,
+            "notes": list(self.notes),
+            "provenance": self.provenance,
+        }
+
+    def report(self, path: str | Path) -> Path:
+        """Write a self-contained HTML page, with its figure as PDF and its numbers as CSV beside it."""
+        figure, (ax,) = new_figure(3.8)
+        self.plot(ax)
+        caption = "How much of the gap closes when one source is switched off. Bars are 95% intervals."
+        sections: list[Section] = [
+            FigureSection("budget", "Sources of error", figure, caption, self.table()),
+            TableSection("sources", "The numbers", self.table()),
+            TextSection("notes", "Notes", self.notes),
+            provenance_section(self.provenance),
+        ]
+        return write_page(path, self.title or "Error budget", self.verdict, sections)
+
+    def __repr__(self) -> str:
+        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
+
+
+_Variant = tuple[Experiment, BackendV2, Execution]
+
+
+def error_budget(
+    experiment: Experiment,
+    backend: BackendV2 | Noise,
+    *,
+    shots: int | None = None,
+    execution: Execution | None = None,
+) -> ErrorBudget:
+    """Simulate `experiment` under the backend's noise, and again without each source. Nothing is sent.
+
+    Args:
+        backend: A device, a snapshot, a twin or a noise profile.
+        shots: For one step. By default at least a million over all steps, up to 12 qubits.
+        execution: Its `pool` spreads the variants.
+    """
+    check_experiment(experiment)
+    execution = checked_execution(execution)
+    pool, execution = execution.pool, replace(execution, pool=None)
+    simulator = adjustable(backend, "An error budget")
+    if shots is None:
+        more = _TOTAL_SHOTS // experiment.trajectory.num_steps
+        shots = max(experiment.shots, more * (experiment.symmetry.num_qubits <= _WIDEST_FOR_MORE_SHOTS))
+    # With one seed the variants share much of their shot noise, which cancels in the differences.
+    experiment, seed = with_fixed_protocol(experiment, simulator), draw_seed(experiment.seed)
+    experiment = replace(experiment, shots=shots, seed=seed, probes=True, calibration=True)
+
+    variants: dict[str, _Variant] = {"all": (experiment, simulator, execution)}
+    variants |= {name: (experiment, simulator.without(name), execution) for name in vars(simulator.strengths)}
+    notes = [_OVERLAP]
+    if not isinstance(simulator, Twin):
+        notes = ["A noise profile couples all qubits, so nothing is routed."]
+    elif chooses_layout(experiment, execution):
+        variants["routing"] = _unrouted(experiment, simulator, execution)
+    else:
+        notes = ["The swaps of a transpiled circuit or of your own pass manager count as two-qubit gates."]
+
+    results = dict(zip(variants, spread(_compare, list(variants.values()), pool, "Budgeting"), strict=True))
+    fields = [field for field in _GAPS if all(field in gaps for own, _ in results.values() for gaps in own)]
+    if not fields:
+        raise InputError(
+            "The probes give no device defect for this experiment, so there is no gap to divide. "
+            "Give more shots, or fewer qubits."
+        )
+    raw, mitigated = ({name: own[side][fields[0]] for name, (own, _) in results.items()} for side in (0, 1))
+    return ErrorBudget(
+        field=fields[0],
+        gap=raw["all"],
+        contributions=_closed(raw),
+        mitigated_gap=mitigated["all"],
+        mitigated_contributions=_closed(mitigated),
+        notes=(*notes, *getattr(simulator, "notes", ())),
+        provenance=results["all"][1],
+        title=experiment.title,
+    )
+
+
+def _closed(gaps: dict[str, Estimate]) -> dict[str, Estimate]:
+    """The errors are added as if independent, which makes the intervals cautious."""
+    whole = gaps["all"]
+    return {
+        name: Estimate.normal(whole.value - gap.value, np.hypot(whole.stderr, gap.stderr))
+        for name, gap in gaps.items()
+        if name != "all"
+    }
+
+
+def _unrouted(experiment: Experiment, twin: Twin, execution: Execution) -> _Variant:
+    """The same qubits, with a coupler between any two."""
+    compiled = first_circuit(experiment, twin, execution)
+    used = sorted(set(interactions(compiled.body)))
+    if not used:
+        return experiment, twin, execution
+    coupled = Twin(twin.calibration.fully_coupled(compiled.start, used), twin.strengths)
+    return experiment, coupled, replace(execution, initial_layout=compiled.start)
+
+
+def _compare(variant: _Variant) -> tuple[list[dict[str, Estimate]], dict[str, Any]]:
+    experiment, backend, execution = variant
+    run = experiment.run(backend, execution=execution)
+    return [_gaps(run.compare(mitigate)) for mitigate in (False, True)], run.provenance()
+
+
+def _gaps(comparison: Comparison) -> dict[str, Estimate]:
+    gaps = {name: own.estimate for name, own in comparison.differences.items() if name in _GAPS}
+    if lost := gaps.get("psi_device"):
+        gaps["psi_device"] = Estimate(-lost.value, lost.stderr, -lost.high, -lost.low)
+    return gaps

@@ -1,0 +1,132 @@
+"""What an experiment will cost, and the shots that a wanted error takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.load import local_stand_in
+from qiskit_symorg.compiling.compiler import Precompiled, compile_plan
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.errors import InputError, finite_array
+from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.protocols.base import Design
+
+if TYPE_CHECKING:
+    from qiskit_symorg.experiments.experiment import Experiment
+
+_ROUGH_PILOTS, _FINAL_PILOTS = range(6), range(6, 54)
+_ROUGH_ROUNDS = 5
+_FEWEST_SHOTS = 500
+_MOST_PILOT_SHOTS = 2_000_000
+"""Over all steps. Beyond this, the error is taken to fall as 1/√shots."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ExperimentPlan(Cost):
+    """The cost of an experiment.
+
+    Attributes:
+        protocol: The one that will be used.
+        reason: Why.
+        shots: For one step.
+        expected_stderr: Of Ψ_G, if a standard error was asked for.
+    """
+
+    protocol: str
+    reason: str
+    shots: int
+    expected_stderr: float | None
+
+    @classmethod
+    def of(cls, cost: Cost, design: Design, shots: int, expected_stderr: float | None) -> ExperimentPlan:
+        return cls(
+            **vars(cost),
+            protocol=design.protocol,
+            reason=design.reason,
+            shots=shots,
+            expected_stderr=expected_stderr,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        own = ("protocol", "reason", "shots", "expected_stderr")
+        return {name: getattr(self, name) for name in own} | super().to_dict()
+
+    def _rows(self) -> dict[str, str]:
+        rows = {"protocol": self.protocol, "shots a step": f"{self.shots:,}"}
+        if self.expected_stderr is not None:
+            rows["stderr of Ψ_G"] = f"about {self.expected_stderr:.2g}"
+        return rows | super()._rows()
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.reason}"
+
+
+def shots_for(
+    experiment: Experiment, stderr: float, backend: BackendV2, execution: Execution | None
+) -> tuple[Experiment, float]:
+    """The experiment with the shots that give Ψ_G the wanted standard error, and the error expected of it."""
+    wanted = finite_array("stderr", stderr)
+    if wanted.ndim or wanted <= 0:
+        raise InputError(f"stderr must be one number above 0, but is {stderr!r}.")
+    stand_in = local_stand_in(backend)
+    local = replace(execution or Execution(), max_seconds=None)
+    most = max(_MOST_PILOT_SHOTS // experiment.trajectory.num_steps, experiment.shots)
+
+    def trial(shots: int, pilots: range) -> float | None:
+        return _scatter(replace(experiment, shots=shots), stand_in, local, pilots)
+
+    def enough(shots: int, error: float) -> int:
+        return max(_fewest_shots(experiment), int(np.ceil(shots * (error / wanted) ** 2)))
+
+    shots = experiment.shots
+    for _ in range(_ROUGH_ROUNDS):
+        error, tried = trial(shots, _ROUGH_PILOTS), shots
+        if error is None and experiment.protocol != "auto":
+            break
+        # "auto" gives up on D when shots are scarce, so more may bring it back. And the error can fall
+        # faster than 1/√shots, so large steps are taken in parts.
+        shots = min(
+            int(np.clip(np.inf if error is None else enough(tried, error), tried / 8, tried * 8)), most
+        )
+        if 0.5 < shots / tried < 2:
+            break
+    # Fresh pilots decide, since the rough ones stop as soon as they happen to agree.
+    if (error := trial(shots, _FINAL_PILOTS)) is None:
+        raise InputError(
+            "This experiment does not measure Ψ_G, so stderr cannot be planned. See plan().reason."
+        )
+    needed = enough(shots, error)
+    if needed > MAX_SHOTS_PER_STEP:
+        raise InputError(
+            f"stderr={stderr} would take about {needed:.1e} shots a step, above the limit of "
+            f"{MAX_SHOTS_PER_STEP:,}. Ask for a larger one."
+        )
+    return replace(experiment, shots=needed), error * float(np.sqrt(shots / needed))
+
+
+def _fewest_shots(experiment: Experiment) -> int:
+    bases = 3**experiment.symmetry.num_qubits if experiment.protocol == "pauli" else 0
+    return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
+
+
+def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution, pilots: range) -> float | None:
+    """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
+    experiment, values = replace(experiment, probes=False), []
+    # With several circuits, the seed decides which of them two copies pair, so each pilot compiles its own.
+    if len(experiment.trajectory.segments) == 1:
+        compiled = compile_plan(experiment._plan(backend, 0)[0], backend, execution)
+        execution = Precompiled(**vars(execution), compiled=compiled)
+    for pilot in progress(pilots, "Simulating pilot runs"):
+        seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
+        psi = seeded.run(backend, execution=execution).index().psi
+        if psi is None:
+            return None
+        values.append(psi.value)
+    return float(np.std(values, ddof=1))

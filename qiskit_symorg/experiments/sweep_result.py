@@ -1,0 +1,191 @@
+"""What a sweep found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qiskit_symorg.core.errors import InputError, suggest
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS
+from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.reporting.page import write_page
+from qiskit_symorg.reporting.sections import (
+    FigureSection,
+    Section,
+    TableSection,
+    TextSection,
+    provenance_section,
+)
+from qiskit_symorg.reporting.style import COLOURS, IDEAL, MARKERS, axes_or_new, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_AXES = {"noise": "Noise factor", "depth": "Ansatz repetitions", "shots": "Shots a step", "seed": "Seed"}
+_CHANGES = {"noise": "the noise factor rises", "depth": "the repetitions rise", "shots": "the shots rise"}
+_INDICES = ("psi_device", "psi")
+_BREAKING = ("device_defect", "leakage", "raw_leakage")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """One comparison for each value of `axis`, which is "noise", "depth", "shots" or "seed"."""
+
+    axis: str
+    values: tuple[Any, ...]
+    comparisons: tuple[Comparison, ...]
+    provenances: tuple[dict[str, Any], ...]
+    title: str | None = None
+    directory: Path | None = None
+
+    def device(self, field: str) -> Estimate:
+        """(points,): one field of the measured `Index`, with NaN where it was not determined."""
+        return Estimate.stack([getattr(own.device, _checked(field)) for own in self.comparisons])
+
+    def ideal(self, field: str) -> Estimate:
+        """(points,): what a perfect device would give."""
+        return Estimate.stack([own.reference(_checked(field)) for own in self.comparisons])
+
+    def _measured(self, fields: Sequence[str], points: int = 1) -> list[str]:
+        return [field for field in fields if np.isfinite(self.device(field).value).sum() >= points]
+
+    @property
+    def _leading(self) -> list[str]:
+        return self._measured(_INDICES) or ["sector_entropy"]
+
+    def table(self, fields: Sequence[str] | None = None) -> Numbers:
+        """A `header` and one of its `rows` for each point; by default with the index and its ideal."""
+        shown = [*self._leading, *self._measured(_BREAKING[:2])] if fields is None else _listed(fields)
+        reference = self._leading[-1]
+        header = [
+            _AXES[self.axis],
+            *(FIELD_TITLES[field] for field in shown),
+            f"Ideal {FIELD_TITLES[reference]}",
+        ]
+        rows = [
+            [value, *(getattr(own.device, field) for field in shown), own.reference(reference)]
+            for value, own in zip(self.values, self.comparisons, strict=True)
+        ]
+        protocols = [own.get("protocol") for own in self.provenances]
+        if len(set(protocols)) > 1:
+            return Numbers(
+                [*header, "Protocol"], [[*row, own] for row, own in zip(rows, protocols, strict=True)]
+            )
+        return Numbers(header, rows)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for own in self.comparisons for note in own.device.notes))
+
+    @property
+    def verdict(self) -> str:
+        """How the leading quantity changes over the sweep."""
+        if len(self.values) == 1:
+            return self.comparisons[0].verdict
+        # H is known at every point, so it is the last resort.
+        field = self._measured([*_INDICES, "leakage", "sector_entropy"], points=2)[0]
+        title, measured = FIELD_TITLES[field], self.device(field)
+        known = [index for index in np.argsort(self.values) if np.isfinite(measured.value[index])]
+        first, last = known[0], known[-1]
+        if self.axis == "seed":
+            values, reported = measured.value[known], measured.stderr[known].mean()
+            return (
+                f"Over {len(known)} seeds {title} averages {values.mean():.4f} and scatters by "
+                f"{values.std(ddof=1):.4f}, beside a reported standard error of {reported:.4f}."
+            )
+        change = (
+            f"{title} goes from {measured[first]!r} to {measured[last]!r} as {_CHANGES[self.axis]} "
+            f"from {self.values[first]:,g} to {self.values[last]:,g}."
+        )
+        inflated = sum(
+            "psi" in own.differences and own.differences["psi"].estimate.low > 0 for own in self.comparisons
+        )
+        return change + f" Ψ_G is inflated by noise at {inflated} of {len(self.values)} points." * bool(
+            inflated
+        )
+
+    def plot(self, ax: Axes | None = None, fields: Sequence[str] | None = None) -> Axes:
+        """Fields against the swept value, with 95% intervals; by default Ψ_device, Ψ_G and their ideal."""
+        ax = axes_or_new(ax)
+        shown = self._leading if fields is None else _listed(fields)
+        order = np.argsort(self.values)
+        x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
+        for number, field in enumerate(shown):
+            own = self.device(field)[order]
+            style: dict[str, Any] = {
+                "color": COLOURS[number % len(COLOURS)],
+                "marker": MARKERS[number % len(MARKERS)],
+            }
+            reach = np.maximum([own.value - own.low, own.high - own.value], 0)
+            ax.errorbar(x, own.value, reach, ls=line, ms=4, capsize=2, label=FIELD_TITLES[field], **style)
+            if fields is not None and field in TERMS:
+                ax.plot(x, self.ideal(field).value[order], "--", color=style["color"], lw=1)
+        if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():
+            ax.plot(x, ideal, "--", marker="_", color=IDEAL, lw=1.2, label="Ideal")
+        if x[0] > 0 and x[-1] >= 30 * x[0] and self.axis != "seed":
+            ax.set_xscale("log")
+        elif self.axis != "noise":
+            ax.locator_params(axis="x", integer=True)
+        ax.set_xlabel(_AXES[self.axis])
+        ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
+        return ax
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every point's comparison, ready for JSON."""
+        points = zip(self.values, self.comparisons, self.provenances, strict=True)
+        return {
+            "axis": self.axis,
+            "values": list(self.values),
+            "verdict": self.verdict,
+            "points": [
+                {"value": value, **own.to_dict(), "provenance": facts} for value, own, facts in points
+            ],
+        }
+
+    def report(self, path: str | Path) -> Path:
+        """Write a self-contained HTML page, with its figures as PDF and its numbers as CSV beside it."""
+        numbers, breaking = self.table(self._measured(list(FIELD_TITLES))), self._measured(_BREAKING)
+        index, axes = new_figure(3.6, columns=1 + bool(breaking))
+        self.plot(axes[0])
+        if breaking:
+            self.plot(axes[1], breaking)
+        components, (ax,) = new_figure(3.6)
+        self.plot(ax, self._measured(TERMS)).legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        shared = {
+            key: value for key, value in self.provenances[0].items()
+            if all(own.get(key) == value for own in self.provenances)
+        }  # fmt: skip
+        sections: list[Section] = [
+            FigureSection("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
+            TableSection("points", "The points", self.table(), numbers=numbers),
+            FigureSection(
+                "components", "Components", components, "Dashed lines are the ideal values.", numbers
+            ),
+            TextSection("notes", "Notes", self.notes),
+            provenance_section(shared),
+        ]
+        explanation = Comparison.explanation if "psi_device" in self._leading else ""
+        title = self.title or f"Sweep of {self.axis}"
+        return write_page(path, title, self.verdict, sections, explanation=explanation)
+
+    def __repr__(self) -> str:
+        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
+
+
+def _listed(fields: Sequence[str]) -> list[str]:
+    return list(map(_checked, [fields] if isinstance(fields, str) else fields))
+
+
+def _checked(field: str) -> str:
+    if field not in FIELD_TITLES:
+        raise InputError(f"{field!r} is no field of the index. {suggest(str(field), FIELD_TITLES)}")
+    return field

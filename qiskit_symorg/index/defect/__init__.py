@@ -1,0 +1,1 @@
+"""How far a circuit fails to commute with a group."""

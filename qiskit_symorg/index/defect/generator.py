@@ -1,0 +1,105 @@
+"""H_θ of a circuit: its rotations' generators, each seen through the fixed gates before it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from qiskit.quantum_info import SparsePauliOp
+
+from qiskit_symorg.circuits.blocks import Block, gate_blocks, group, multiply
+from qiskit_symorg.circuits.lowering import Lowered, Rotation
+from qiskit_symorg.index.defect.commutation import TOLERANCE
+from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums
+from qiskit_symorg.symmetries.base import QubitMap, Symmetry
+
+_ROWS_AT_ONCE = 32
+
+
+class Stretch(NamedTuple):
+    """Neighbouring gates on a few qubits.
+
+    Attributes:
+        fixed: The product of their fixed parts.
+        angles: The positions of their rotations' angles.
+        generators: (rotations, 2ᵏ, 2ᵏ), conjugated by the fixed parts before them in the stretch.
+    """
+
+    fixed: Block
+    angles: list[int]
+    generators: np.ndarray
+
+
+def fixed_gates(lowered: Lowered) -> list[Block]:
+    """The gates without parameters, and the constant offsets in the angles of the others."""
+    offsets = lowered.angles.offsets
+    return [
+        block
+        for gate, block in zip(lowered.gates, gate_blocks(lowered, offsets[None]), strict=True)
+        if not isinstance(gate, Rotation) or offsets[gate.angle]
+    ]
+
+
+def stretches(lowered: Lowered) -> list[Stretch]:
+    """The circuit in stretches of two qubits, inside which a compiled gate's fixed parts cancel."""
+    found = []
+    for qubits, gates in group(lowered.gates, 2):
+        fixed = np.eye(2 ** len(qubits), dtype=complex)[None]
+        angles, generators = [], []
+        for gate in gates:
+            if not isinstance(gate, Rotation):
+                fixed = multiply(Block(gate.matrix[None], gate.qubits), qubits, fixed)
+                continue
+            generator = (gate.eigenvectors * gate.eigenvalues) @ gate.eigenvectors.conj().T
+            angles.append(gate.angle)
+            generators.append(
+                fixed[0].conj().T @ multiply(Block(generator[None], gate.qubits), qubits, fixed)[0]
+            )
+            if offset := lowered.angles.offsets[gate.angle]:
+                fixed = multiply(Block(gate.matrices(np.array([offset])), gate.qubits), qubits, fixed)
+        found.append(Stretch(Block(fixed, qubits), angles, np.reshape(generators, (-1, *fixed.shape[1:]))))
+    return found
+
+
+def without_symmetric_gates(parts: Sequence[Stretch], symmetry: Symmetry, width: int) -> list[Stretch]:
+    """Take as the identity each fixed product that commutes with the group, which keeps H_θ short."""
+    if any(isinstance(generator, QubitMap) for generator in symmetry.generators):
+        return list(parts)
+    charges = [PauliSums.of(generator, width) for generator in symmetry.generators]
+    return [
+        part._replace(fixed=Block(np.eye(2 ** len(part.fixed.qubits))[None], part.fixed.qubits))
+        if all(each.conjugated(part.fixed, MAX_TERMS).distances(each)[0] < TOLERANCE for each in charges)
+        else part
+        for part in parts
+    ]
+
+
+def generator_breaking(
+    parts: Sequence[Stretch], free_angles: np.ndarray, symmetry: Symmetry, width: int
+) -> np.ndarray:
+    """(rows, generators): ‖[H_θ, T]‖_F / ‖H_θ‖_F at angles less their offsets; NaN where H_θ = 0."""
+    # The ratio does not depend on the scale of H_θ, and at this one rounding is easy to recognise.
+    scales = abs(free_angles).max(axis=1, keepdims=True, initial=0)
+    scaled = free_angles / np.where(scales > 0, scales, 1)
+    ratios = []
+    for start in range(0, len(scaled), _ROWS_AT_ONCE):
+        angles = scaled[start : start + _ROWS_AT_ONCE]
+        total = PauliSums.zero(width, len(angles))
+        for part in reversed(parts):
+            total = total.conjugated(
+                part.fixed, MAX_TERMS, np.tensordot(angles[:, part.angles], part.generators, 1)
+            )
+        ratios.append(commutator_ratios(total, symmetry.generators))
+    return np.concatenate(ratios)
+
+
+def commutator_ratios(total: PauliSums, generators: Sequence[SparsePauliOp | QubitMap]) -> np.ndarray:
+    """(rows, generators): ‖[H, T]‖_F / ‖H‖_F for an H with coefficients of order 1; NaN where H = 0."""
+    commutators = [
+        total.distances(total.moved(generator.targets))
+        if isinstance(generator, QubitMap)
+        else total.commutator_norms(PauliSums.of(generator, total.letters.shape[1]))
+        for generator in generators
+    ]
+    norms = total.norms()
+    ratios = np.transpose(commutators) / np.where(norms > TOLERANCE, norms, np.nan)[:, None]
+    return np.where(ratios < TOLERANCE, 0.0, ratios)

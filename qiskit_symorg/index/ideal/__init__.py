@@ -1,0 +1,1 @@
+"""The index with no noise."""

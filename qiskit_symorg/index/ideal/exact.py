@@ -1,0 +1,109 @@
+"""The index with no noise, from circuits or from states."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.circuits.segment import Segment
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.core.errors import InputError, fits_in_memory
+from qiskit_symorg.index.bracket import Bracket
+from qiskit_symorg.index.defect.defect import Defect, defect, defect_means
+from qiskit_symorg.index.ideal.given_states import checked_states, generator_ratios
+from qiskit_symorg.index.ideal.state_statistics import matrix_statistics, vector_statistics
+from qiskit_symorg.index.ideal.wide import wide_statistics
+from qiskit_symorg.index.index import TERMS, Index
+from qiskit_symorg.index.score import score
+from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.index.statistics import SectorStatistics
+from qiskit_symorg.simulation.states import state_bytes, state_vectors
+from qiskit_symorg.symmetries.base import Symmetry
+
+# Amplitudes over all steps: state vectors come first below one limit, and are not tried above the other.
+_QUICK_AMPLITUDES = 2**23
+_MOST_AMPLITUDES = 2**27
+_WIDEST_VECTORS = 22
+
+_UNAVAILABLE = (
+    "The ideal is not available: the states are too large for vectors, have no closed form, and are out "
+    "of reach of matrix-product states."
+)
+
+
+class _DefectOnly(Index):
+    """An ideal whose states are out of reach. Only the defect is known."""
+
+    populations = sector_entropy = metastability = psi = None  # type: ignore[assignment]
+
+    @cached_property
+    def _terms(self) -> dict[str, Bracket]:
+        return dict.fromkeys(TERMS, Bracket.fixed(0.0, high=1.0))
+
+
+def ideal(trajectory: Trajectory, symmetry: Symmetry, scoring: Scoring | None = None) -> Index:
+    """The exact index of the circuits that a device would run.
+
+    Size is never an error. Past about 22 qubits, fields that are out of reach are `None`, with a note.
+    """
+    return ideal_with(defect(trajectory, symmetry), scoring)
+
+
+def ideal_with(found: Defect, scoring: Scoring | None = None) -> Index:
+    """`ideal`, for a trajectory whose defect is known."""
+    trajectory, symmetry = found.trajectory, found.symmetry
+    statistics = _statistics(trajectory.segments, symmetry, with_purities=True, equivariant=found.equivariant)
+    unknown = SectorStatistics.exact(symmetry, np.full((trajectory.num_steps, len(symmetry.labels)), np.nan))
+    index = score(statistics or unknown, found.value, found.relative, found.notes)
+    if statistics is None:
+        index = _DefectOnly(unknown, index.defect, index.relative_defect, (_UNAVAILABLE, *index.notes))
+    return index if scoring is None else index.rescore(scoring)
+
+
+def index_of_states(
+    states: Any, symmetry: Symmetry, generator: Any = None, scoring: Scoring | None = None
+) -> Index:
+    """The exact index of a sequence of states, in Qiskit's qubit order.
+
+    Args:
+        states: Vectors (steps, 2ⁿ), density matrices (steps, 2ⁿ, 2ⁿ), or Qiskit's state objects.
+        symmetry: The group whose sectors are used.
+        generator: H_θ, as a matrix or a `SparsePauliOp`. With none, Δ = 0 and C = 1.
+        scoring: The weights of the index; the paper's by default.
+    """
+    if not isinstance(symmetry, Symmetry):
+        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1(4).")
+    array = checked_states(states, symmetry)
+    if generator is None:
+        absolute, relative, notes = 0.0, 0.0, ["No generator was given, so Δ is taken as 0 and C as 1."]
+    else:
+        (absolute, relative), notes = defect_means(generator_ratios(generator, symmetry), symmetry), []
+    statistics = vector_statistics(array, symmetry) if array.ndim == 2 else matrix_statistics(array, symmetry)
+    index = score(statistics, absolute, relative, notes)
+    return index if scoring is None else index.rescore(scoring)
+
+
+def ideal_populations(segments: Sequence[Segment], symmetry: Symmetry) -> np.ndarray | None:
+    """(steps, sectors) in rising order of `steps`, or `None` where they are out of reach."""
+    statistics = _statistics(segments, symmetry, with_purities=False)
+    return None if statistics is None else statistics.populations.value
+
+
+def _statistics(
+    segments: Sequence[Segment], symmetry: Symmetry, with_purities: bool, equivariant: bool = False
+) -> SectorStatistics | None:
+    width = max(segment.ansatz.num_qubits for segment in segments)
+    amplitudes = sum(len(segment.steps) for segment in segments) << width
+    fits = (
+        width <= _WIDEST_VECTORS
+        and amplitudes <= _MOST_AMPLITUDES
+        and fits_in_memory(2 * state_bytes(segments))
+    )
+    if not fits or amplitudes > _QUICK_AMPLITUDES:
+        wide = wide_statistics(
+            segments, symmetry, simulate=not fits, with_purities=with_purities, equivariant=equivariant
+        )
+        if not fits or (wide is not None and (wide.purities is not None or not with_purities)):
+            return wide
+    return vector_statistics(state_vectors(segments), symmetry, with_purities)

@@ -1,0 +1,1 @@
+"""From a plan to stored shots, on any device."""

@@ -1,0 +1,58 @@
+"""Simulate a round in pieces, so that an interrupted run keeps what it has finished."""
+
+from dataclasses import replace
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.jobs.store.ledger import Job, Ledger
+from qiskit_symorg.jobs.store.memory import Store
+from qiskit_symorg.jobs.store.records import store_shots
+from qiskit_symorg.simulation.shots.simulate import checked_work, simulate
+
+_WORK_PER_JOB = 4e10
+"""In the units of `checked_work`: somewhat under a minute."""
+_FEWEST_ROWS = 4
+
+
+def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> list[Job]:
+    """The pieces depend on the plan alone, and not on the machine or its workers."""
+    work = checked_work(plan, compiled, backend)
+    count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
+    return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
+
+
+def _rows(task: Task, number: int, count: int) -> slice:
+    return slice(number * task.rows // count, (number + 1) * task.rows // count)
+
+
+def _part(task: Task, number: int, count: int) -> Task:
+    by_row = {name: getattr(task, name) for name in ("values", "preparation_values", "bases")}
+    rows = _rows(task, number, count)
+    return replace(task, **{name: array[rows] for name, array in by_row.items() if array is not None})
+
+
+def simulate_missing(
+    store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution
+) -> None:
+    """Simulate and store each job of the round that is not done."""
+    count = len(ledger.jobs)
+    missing = [number for number, job in enumerate(ledger.jobs) if job.state != "done"]
+    for number in progress(missing, "Simulating"):
+        parts = [_part(task, number, count) for task in plan.tasks]
+        seed = child_seed(store.manifest["seed"], "simulation", ledger.number, number)
+        results = simulate(
+            Plan(tuple(part for part in parts if part.rows)), compiled, backend, execution, seed
+        )
+        shots = {}
+        for index, task in enumerate(plan.tasks):
+            if task.name in results:
+                counts = np.zeros((task.rows, task.settings), dtype=np.int64)
+                counts[_rows(task, number, count)] = results[task.name].counts
+                shots[index] = replace(results[task.name], counts=counts)
+        store_shots(store, ledger, number, shots)

@@ -1,0 +1,156 @@
+"""Start a round, or carry on with a stored one."""
+
+import logging
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.kinds import is_ibm
+from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.job_tags import job_tag
+from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.jobs.ibm.footprint import measure_footprints
+from qiskit_symorg.jobs.ibm.packing import pack, packing_record
+from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
+from qiskit_symorg.jobs.store.fingerprint import plain
+from qiskit_symorg.jobs.store.ledger import Job, Ledger
+from qiskit_symorg.jobs.store.memory import Store
+from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
+from qiskit_symorg.jobs.store.run_folder import RunFolder
+
+_RECORDED = ("initial_layout", "optimization_level", "mode", "max_seconds", "max_job_executions")
+_FREE_OPTIONS = ("environment", "max_execution_time")
+"""The Sampler options that leave the shots as they are, and so may change when a run resumes."""
+
+_logger = logging.getLogger(__name__)
+
+
+def reopen_damaged(store: Store, ledger: Ledger) -> None:
+    """Mark the jobs whose file is damaged as still to be fetched or simulated."""
+    for job in ledger.jobs:
+        if job.shots is not None and not store.intact(job.shots):
+            path = job.shots["files"]["arrays"]["path"]
+            _logger.warning("%s in %s is damaged or missing; resuming restores it.", path, store.directory)
+            job.shots, job.state = None, "unsent" if job.tag is None else "running"
+
+
+class Submitter:
+    """Runs the rounds of one store on one backend. The caller holds the store's lock."""
+
+    def __init__(self, store: Store, backend: BackendV2, execution: Execution) -> None:
+        self.store, self.backend, self.execution = store, backend, execution
+        self._compiled: dict[int, CompiledPlan] = {}
+
+    def start(self, plan: Plan, round: int, details: dict[str, Any]) -> None:
+        """Compile, split and store a new round, and run it."""
+        store, earlier = self.store, self.store.ledger(round - 1) if round else None
+        if round and earlier is None:
+            raise InputError(
+                f"round is {round}, but round {round - 1} is not stored. Submit rounds in order."
+            )
+        execution = self._continuing(earlier)
+        compiled = compile_plan(plan, self.backend, execution, reuse=self._reusable(earlier))
+        self._compiled = {number: kept for number, kept in self._compiled.items() if number == 0}
+        self._compiled[round] = compiled
+
+        packing = None
+        if not is_ibm(self.backend):
+            jobs = local_jobs(plan, compiled, self.backend)
+        else:
+            footprints = measure_footprints(plan, compiled, self.backend, execution)
+            packed = pack(plan, footprints, execution)
+            packing = store.put(packing_record(packed), round, "packing")
+            jobs = [
+                Job(
+                    executions=job.executions(execution),
+                    tag=job_tag(store.manifest["id"], round, number),
+                    estimated_seconds=job.seconds(footprints, execution),
+                )
+                for number, job in enumerate(packed)
+            ]
+        ledger = Ledger(
+            number=round,
+            layout=plain(compiled.readout_qubits),
+            depth=max(task.depth for task in compiled.tasks.values()),
+            two_qubit_gates=max(task.two_qubit_gates for task in compiled.tasks.values()),
+            execution=_recorded(execution),
+            details=plain(details),
+            jobs=jobs,
+            plan=store.put(plan_record(plan), round, "plan"),
+            compiled=store.put(compiled.to_request(), round, "compiled"),
+            packing=packing,
+        )
+        self._run(ledger, plan, compiled, execution)
+
+    def resume(self, ledger: Ledger) -> None:
+        """Run the missing jobs of a stored round, with its stored circuits."""
+        execution = self._continuing(ledger)
+        ledger.execution = _recorded(execution)
+        plan = plan_from_record(self.store.get(ledger.plan))
+        self._run(ledger, plan, self._compiled_of(ledger), execution)
+
+    def _run(self, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution) -> None:
+        if ledger.packing is None:
+            self.store.save(ledger)
+            simulate_missing(self.store, ledger, plan, compiled, self.backend, execution)
+            return
+        from qiskit_symorg.jobs.ibm.sending import Sender
+
+        assert isinstance(self.store, RunFolder)
+        Sender(self.store, ledger, plan, compiled, self.backend, execution).send_missing()
+
+    def _compiled_of(self, ledger: Ledger) -> CompiledPlan:
+        if ledger.number not in self._compiled:
+            self._compiled[ledger.number] = CompiledPlan.from_request(self.store.get(ledger.compiled))
+        return self._compiled[ledger.number]
+
+    def _reusable(self, earlier: Ledger | None) -> CompiledPlan | None:
+        """The circuits of the first round and of the one before."""
+        if earlier is None:
+            return None
+        first = self._compiled.get(0) or self._compiled_of(self.store.ledger(0) or earlier)
+        return replace(first, tasks=first.tasks | self._compiled_of(earlier).tasks)
+
+    def _continuing(self, ledger: Ledger | None) -> Execution:
+        """All the shots of a run are taken alike, and its budget holds until another is given."""
+        if ledger is None:
+            return self.execution
+        stored, given = ledger.execution, _recorded(self.execution)
+        free = {name: value for name, value in given["sampler_options"].items() if name in _FREE_OPTIONS}
+        fixed = {
+            name: value for name, value in stored["sampler_options"].items() if name not in _FREE_OPTIONS
+        }
+        return replace(
+            self.execution,
+            initial_layout=stored["initial_layout"],
+            optimization_level=stored["optimization_level"],
+            sampler_options=fixed | free or None,
+            max_seconds=stored["max_seconds"] if given["max_seconds"] is None else given["max_seconds"],
+        )
+
+    def warn_of_ignored_options(self) -> None:
+        """The request's hash leaves these out, so a stored run can be met with other ones."""
+        kept = _recorded(self._continuing(self.store.ledger(0)))
+        default = _recorded(Execution())
+        for name, value in _recorded(self.execution).items():
+            if value not in (kept[name], default[name]):
+                warnings.warn(
+                    f"The run in {self.store.directory} keeps its {name} = {kept[name]}, and does not use "
+                    f"{value}. To try that, choose another directory.",
+                    stacklevel=4,
+                )
+
+
+def _recorded(execution: Execution) -> dict[str, Any]:
+    fields = {name: getattr(execution, name) for name in _RECORDED}
+    try:
+        return plain(fields | {"sampler_options": dict(execution.sampler_options or {})})
+    except (AttributeError, TypeError):
+        raise InputError(
+            f"sampler_options is {execution.sampler_options!r}. Use numbers, text and dictionaries only."
+        ) from None

@@ -1,0 +1,75 @@
+"""The JSON files of a run folder: versioned, and sealed with a checksum."""
+
+import json
+import secrets
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.jobs.store.durable import write_durably
+from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
+
+MANIFEST = "manifest.json"
+FORMAT = "qiskit-symorg run"
+FORMAT_VERSION = 1
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    libraries = ("qiskit-symorg", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy")
+    return {name: version(name) for name in libraries}
+
+
+def new_manifest(request: Request, identity: dict[str, Any], **facts: Any) -> dict[str, Any]:
+    """The head of a new run. `identity` is hashed with the request, and `facts` are only recorded."""
+    parts = request_parts(request) | {name: digest(value)[:16] for name, value in identity.items()}
+    return {
+        "id": secrets.token_hex(6),
+        "created": now(),
+        **facts,
+        "versions": _library_versions(),
+        "request_hash": digest(parts),
+        "request_parts": parts,
+    }
+
+
+def differing_parts(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    """The names of the parts in which the requests of two manifests differ."""
+    changed = one["request_parts"].items() ^ other["request_parts"].items()
+    return sorted({name.split(".", 1)[-1] for name, _ in changed})
+
+
+def write_manifest(path: Path, content: dict[str, Any]) -> None:
+    body = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
+    write_durably(path, json.dumps({**body, "checksum": digest(body)}, indent=1).encode())
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """The content that `write_manifest` was given."""
+    advice = "Restore it from a copy, or choose another directory. Nothing in the folder was changed."
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. {advice}") from None
+    except ValueError:
+        raise InputError(f"{path} is damaged: it is not valid JSON. {advice}") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f"{path} is damaged, or is not the manifest of a run folder. {advice}")
+    found = content.get("format_version")
+    if isinstance(found, int) and found > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has the newer format version {found}, and this qiskit-symorg reads version "
+            f"{FORMAT_VERSION}. Upgrade qiskit-symorg to open it."
+        )
+    checksum = content.pop("checksum", None)
+    if checksum != digest(content):
+        raise InputError(f"{path} is damaged or was edited: it does not match its checksum. {advice}")
+    return content

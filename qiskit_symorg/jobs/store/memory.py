@@ -1,0 +1,65 @@
+"""Where a run keeps its records: the interface, and the version without a folder."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Protocol
+
+from qiskit_symorg.core.plan import Request
+from qiskit_symorg.jobs.store.ledger import Ledger, Reference
+
+
+class Store(Protocol):
+    """A manifest, a ledger for each round, and the circuits and arrays that they refer to."""
+
+    manifest: dict[str, Any]
+
+    @property
+    def directory(self) -> Path | None: ...
+
+    @property
+    def rounds(self) -> int: ...
+
+    def locked(self) -> AbstractContextManager[Any]:
+        """Keep other writers out. Every change reads and saves its ledger inside this."""
+
+    def ledger(self, round: int) -> Ledger | None: ...
+
+    def save(self, ledger: Ledger) -> None: ...
+
+    def put(self, request: Request, round: int, name: str) -> Reference: ...
+
+    def get(self, reference: Reference) -> Request: ...
+
+    def intact(self, reference: Reference) -> bool: ...
+
+
+class MemoryStore:
+    """Holds the objects themselves, for simulations that need no folder."""
+
+    directory = None
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self.manifest = manifest
+        self._ledgers: dict[int, Ledger] = {}
+
+    @property
+    def rounds(self) -> int:
+        return len(self._ledgers)
+
+    def locked(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def ledger(self, round: int) -> Ledger | None:
+        return self._ledgers.get(round)
+
+    def save(self, ledger: Ledger) -> None:
+        self._ledgers[ledger.number] = ledger
+
+    def put(self, request: Request, round: int, name: str) -> Reference:
+        return {"request": request}
+
+    def get(self, reference: Reference) -> Request:
+        return reference["request"]
+
+    def intact(self, reference: Reference) -> bool:
+        return True

@@ -1,0 +1,1 @@
+"""The U(1) index from two copies of the state."""

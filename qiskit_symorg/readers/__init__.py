@@ -1,0 +1,1 @@
+"""Users' files: tables, arrays, circuits, values, counts and IBM's results."""

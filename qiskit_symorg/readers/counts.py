@@ -1,0 +1,157 @@
+"""Counts from JSON files, as one `{Pauli label: counts}` for each step, in Qiskit's order."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qiskit_symorg.core.errors import InputError, suggest, whole_number
+from qiskit_symorg.readers.circuits import MAX_QUBITS
+from qiskit_symorg.readers.tables import read_json
+
+LABEL_ORDERS = ("qiskit", "reversed")
+
+Step = dict[str, Any]
+
+
+def read_counts(
+    path: str | Path, key: str | None = None, label_order: str | None = None, num_qubits: int | None = None
+) -> list[Step]:
+    """Read one step, or a list of steps. Counts with no Pauli label are in the Z basis.
+
+    This finds the layout; `ShotData.from_counts` checks the outcomes and their counts.
+
+    Args:
+        path: The JSON file.
+        key: The way to the counts within a larger document, such as "counts.run1". A `*` takes every
+            entry at its level, as steps.
+        label_order: "qiskit" if a label's first letter belongs to the leftmost bit, "reversed" if to
+            the rightmost. Needed with `key`, since a layout of one's own need not follow Qiskit.
+        num_qubits: The width of counts that have no label.
+    """
+    if label_order not in (None, *LABEL_ORDERS):
+        raise InputError(f"label_order is {label_order!r}. {suggest(str(label_order), LABEL_ORDERS)}")
+    if num_qubits is not None:
+        whole_number("num_qubits", num_qubits, maximum=MAX_QUBITS)
+    document = read_json(path)
+    nodes = _follow(document, re.split(r"[./]", key) if key else [], "", path)
+    found = [step for place, node in nodes for step in _steps(node, place, path)]
+    if not found:
+        raise InputError(f"{path} holds no counts.")
+    bare = [counts for counts in found if _is_counts(counts)]
+    if bare and num_qubits is None:
+        num_qubits = _width([outcome for counts in bare for outcome in counts], path)
+    labelled = [{"Z" * (num_qubits or 0): step} if _is_counts(step) else step for step in found]
+    steps = [_step(step, label_order, path) for step in labelled]
+    if key and label_order is None and any(label != label[::-1] for step in steps for label in step):
+        raise InputError(
+            f"{path} has a layout of its own, so say how its labels are written: --label-order qiskit if "
+            "the first letter belongs to the leftmost bit, --label-order reversed if to the rightmost."
+        )
+    return steps
+
+
+def _entries(node: Any) -> dict[str, Any]:
+    if isinstance(node, list):
+        return {str(index): item for index, item in enumerate(node)}
+    if not isinstance(node, dict):
+        return {}
+    numbered = all(name.isdecimal() for name in node)
+    return dict(sorted(node.items(), key=lambda entry: float(entry[0]))) if numbered else node
+
+
+def _joined(place: str, name: str) -> str:
+    return f"{place}.{name}" if place else name
+
+
+def _follow(node: Any, keys: list[str], place: str, path: str | Path) -> Iterator[tuple[str, Any]]:
+    if not keys:
+        yield place, node
+        return
+    entries = _entries(node)
+    # A name may itself hold dots, as in "t=0.5".
+    length = next((n for n in range(len(keys), 0, -1) if ".".join(keys[:n]) in entries), 1)
+    wanted = ".".join(keys[:length])
+    if wanted != "*" and wanted not in entries:
+        advice = suggest(wanted, list(entries)[:50]) if entries else "Shorten the key."
+        raise InputError(f"{path} has no {_joined(place, wanted)!r}. {advice}")
+    for name in entries if wanted == "*" else [wanted]:
+        yield from _follow(entries[name], keys[length:], _joined(place, name), path)
+
+
+def _is_label(text: str) -> bool:
+    return bool(re.fullmatch(r"[IXYZ][IXYZ, ]*", text.strip().upper()))
+
+
+def _is_counts(node: Any) -> bool:
+    return (
+        isinstance(node, dict)
+        and any(re.fullmatch(r"[01][01 ]*|0x[0-9a-fA-F]+", outcome) for outcome in node)
+        and not any(isinstance(count, dict | list) for count in node.values())
+    )
+
+
+def _is_step(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    return _is_counts(node) or any(_is_label(name) and isinstance(item, dict) for name, item in node.items())
+
+
+def _steps(node: Any, place: str, path: str | Path) -> list[Any]:
+    if _is_step(node):
+        return [node]
+    entries = _entries(node)
+    if all(name.isdecimal() for name in entries) and any(map(_is_step, entries.values())):
+        for name, step in entries.items():
+            if not _is_step(step):
+                raise InputError(f"{path}, step {name}: {step!r:.60} is not counts. Fill or remove the step.")
+        return list(entries.values())
+    if candidates := list(_search(node, place, depth=4))[:6]:
+        raise InputError(
+            f"{path} has counts under {', '.join(candidates)}. Choose with --key {candidates[0]}; "
+            "a * in place of a name takes all at that level, as steps."
+        )
+    raise InputError(
+        f"{path} holds no counts{f' at {place}' if place else ''}. Write one step as "
+        '{"ZZ": {"00": 480, "11": 520}, "XX": {…}}, and several as a list of these.'
+    )
+
+
+def _search(node: Any, place: str, depth: int) -> Iterator[str]:
+    if _is_step(node) or (isinstance(node, list) and any(map(_is_step, node))):
+        yield place
+    elif depth:
+        for name, item in _entries(node).items():
+            yield from _search(item, _joined(place, name), depth - 1)
+
+
+def _width(outcomes: list[str], path: str | Path) -> int:
+    """The number of qubits behind counts that have no label."""
+    if any(outcome.startswith("0x") for outcome in outcomes):
+        raise InputError(f"{path} has keys such as 0x3, which do not show their width. Give --num-qubits.")
+    registers = list(zip(*(outcome.split() for outcome in outcomes), strict=False))
+    width = len(outcomes[0].replace(" ", ""))
+    if len(registers) > 1 and any("1" not in "".join(register) for register in registers):
+        raise InputError(
+            f"{path} has several registers, as in {outcomes[0]!r}, and one always reads 0, as an unused "
+            f"one does. Give --num-qubits {width} to read them all, with --qubits to keep only some bits."
+        )
+    return width
+
+
+def _unquoted(count: Any) -> Any:
+    """json.dump(default=str) writes NumPy's integers as text."""
+    return int(count) if isinstance(count, str) and re.fullmatch("[0-9]{1,18}", count) else count
+
+
+def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> Step:
+    """Labels in Qiskit's order. Sorting keeps the result independent of the order in the file."""
+    result = {}
+    for written, counts in sorted(step.items()):
+        label = re.sub(r"[\s,]", "", written)[:: -1 if label_order == "reversed" else 1]
+        if label in result:
+            raise InputError(f"{path} gives the basis {label} twice in one step. Add up its counts.")
+        if isinstance(counts, dict):
+            counts = {outcome: _unquoted(count) for outcome, count in sorted(counts.items())}
+        result[label] = counts
+    return result

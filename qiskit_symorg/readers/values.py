@@ -1,0 +1,123 @@
+"""Weights, inputs and targets, from tables with named columns or from .npy files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from qiskit import QuantumCircuit, qasm3
+
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.readers.arrays import read_array
+from qiskit_symorg.readers.circuits import DECLARED_ORDER
+from qiskit_symorg.readers.tables import NoHeaderError, Table, read_rows
+
+_OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".npz", ".json", ".pkl", ".pt", ".mat")
+_GATE_NAMES = {gate.name for gate in qasm3.STDGATES_INC_GATES}
+
+
+def is_array_file(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".npy"
+
+
+def read_values(path: str | Path, circuit: QuantumCircuit) -> np.ndarray:
+    """Values for the parameters of `circuit`, in its order: (steps, parameters) or, from .npy, one row."""
+    names = [parameter.name for parameter in circuit.parameters]
+    if not names:
+        raise InputError(f"{path} gives values for a circuit that has no parameters. Leave it out.")
+    if not is_array_file(path):
+        return read_columns(path, names)
+    if DECLARED_ORDER in circuit.metadata:
+        raise InputError(
+            f"{path} has no column names, and the order is in doubt: the circuit's file declares "
+            f"{_listed(circuit.metadata[DECLARED_ORDER])}, but Qiskit sorts them as {_listed(names)}. "
+            "Give a table with a column for each name, or declare them in Qiskit's order."
+        )
+    return read_array(path)
+
+
+def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
+    """The named columns of a table, as (rows, names). Other columns are ignored."""
+    if Path(path).suffix.lower() in _OTHER_SUFFIXES:
+        raise InputError(f"{path} is not a table in plain text. Save it as CSV, or one array as .npy.")
+    table = _table(path, names)
+    columns = _columns(table.header, names)
+    _check_header(table, names, columns)
+    if not table.rows:
+        raise InputError(f"{path} has a header but no rows. Add a row for each step.")
+    places = [(found[0], table.header[found[0]]) for found in columns]
+    values = np.empty((len(table.rows), len(names)))
+    for row, (line, cells) in zip(values, table.rows, strict=True):
+        row[:] = [table.number(cells[index], line, title) for index, title in places]
+    return values
+
+
+def _table(path: str | Path, names: Sequence[str]) -> Table:
+    # A line that names only some columns is a title, unless no line names them all.
+    tests: list[Callable[[list[str]], bool]] = [
+        lambda cells: len(cells) >= len(names) and all(_columns(cells, names)),
+        lambda cells: any(_columns(cells, names)),
+    ]
+    for is_header in tests:
+        try:
+            return read_rows(path, is_header)
+        except NoHeaderError as error:
+            absent = error
+    raise InputError(f"{absent} Name the columns {_listed(names)}, or give a .npy file.")
+
+
+def _exported(name: str) -> str:
+    """A name as Qiskit's OpenQASM 3 export spells it: w[10] is _w_10_."""
+    return name if re.fullmatch(r"(?!\d)\w+", name) else "_" + re.sub(r"\W", "_", name)
+
+
+def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:
+    """For each name, the columns that spell it most closely."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    claimed = set(map(_exported, names))
+    for index, title in enumerate(map(_exported, header)):
+        exact[title].append(index)
+        if title not in claimed:
+            loose[title.casefold()].append(index)
+    columns = []
+    for name in map(_exported, names):
+        # The export also numbers a name that a gate has: t becomes t_0.
+        stem = re.sub(r"_\d+$", "", name)
+        columns.append(exact[name] or loose[name.casefold()] or (loose[stem] if stem in _GATE_NAMES else []))
+    return columns
+
+
+def _check_header(table: Table, names: Sequence[str], columns: list[list[int]]) -> None:
+    if missing := [name for name, found in zip(names, columns, strict=True) if not found]:
+        raise InputError(
+            f"{table.path} has no column for {_listed(missing)}. Its columns are {_listed(table.header)}."
+        )
+    owners: dict[int, str] = {}
+    for name, (index, *others) in zip(names, columns, strict=True):
+        if others:
+            raise InputError(f"{table.path} has {len(others) + 1} columns for {name}. Keep one.")
+        if owners.setdefault(index, name) != name:
+            raise InputError(
+                f"{table.path}: column {table.header[index]!r} could be {owners[index]} or {name}. "
+                "Give each a column of exactly that name."
+            )
+    vectors = {_vector(name) for name in names} - {None}
+    if spare := [
+        title for i, title in enumerate(table.header) if i not in owners and _vector(title) in vectors
+    ]:
+        raise InputError(
+            f"{table.path} has columns for {_listed(spare)}, which the circuit does not have. "
+            "Check that the table belongs to this circuit, or remove those columns."
+        )
+
+
+def _vector(name: str) -> str | None:
+    element = re.fullmatch(r"_(\w+)_\d+_", _exported(name))
+    return element[1].casefold() if element else None
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(name[:40] for name in names[:8]) + (
+        f" and {len(names) - 8} more" if len(names) > 8 else ""
+    )

@@ -1,1 +1,0 @@
-"""Experiments, their runs, echoes and sweeps."""

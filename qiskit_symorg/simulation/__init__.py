@@ -1,0 +1,1 @@
+"""Exact states, Pauli propagation, noisy shots and gradients."""

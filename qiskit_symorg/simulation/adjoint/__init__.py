@@ -1,0 +1,1 @@
+"""Expectation values and their gradients by the adjoint method."""

@@ -1,0 +1,92 @@
+"""The states of wide circuits, as matrix-product states."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qiskit_symorg.circuits.segment import Segment
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.simulation.aer import aer_circuit, chain_tensors
+from qiskit_symorg.simulation.states import segment_blocks
+
+MAX_BOND = 64
+MAX_INFIDELITY = 1e-4
+
+
+class MatrixProducts(NamedTuple):
+    """One state for each step.
+
+    Attributes:
+        sites: For each qubit in the order asked for, and then each ancilla, an array
+            (steps, 2, left bond, right bond).
+        infidelity: The most that a state changes when the cap on its bonds is halved; `None` for
+            product states, which are exact.
+    """
+
+    sites: list[np.ndarray]
+    infidelity: float | None = None
+
+
+def product_states(segments: Sequence[Segment], order: Sequence[int]) -> MatrixProducts | None:
+    """The states, if no gate joins two qubits."""
+    circuits = (
+        part for segment in segments for part in (segment.ansatz, segment.encoder) if part is not None
+    )
+    if any(part.num_nonlocal_gates() for part in circuits) or any(
+        part.state is not None for part in segments
+    ):
+        return None
+    spinors = np.zeros((segments[0].num_qubits, sum(len(segment.steps) for segment in segments), 2), complex)
+    spinors[..., 0] = 1
+    for _, places, blocks in segment_blocks(segments):
+        for matrices, (qubit,) in blocks:
+            if qubit < len(spinors):
+                spinors[qubit, places] = matrices[:, :, 0]
+    return MatrixProducts(list(spinors[list(order), ..., None, None]))
+
+
+def simulated_states(segments: Sequence[Segment], order: Sequence[int]) -> MatrixProducts | None:
+    """The states from Aer, unless they are too entangled for it."""
+    if any(segment.state is not None for segment in segments):
+        return None
+    width = max(segment.ansatz.num_qubits for segment in segments)
+    steps = {
+        place: [block.rows(slice(row, row + 1)) for block in blocks]
+        for _, places, blocks in segment_blocks(segments)
+        for row, place in enumerate(places)
+    }
+    states, worst = [], 0.0
+    for place in progress(sorted(steps), "Matrix-product states"):
+        circuit = aer_circuit(steps[place], [*order, *range(len(order), width)])
+        # Aer reports what it discards only in a log that grows for the life of the process.
+        coarse, fine = (_capped(circuit, bond) for bond in (MAX_BOND // 2, MAX_BOND))
+        worst = max(worst, 1 - abs(_overlap(coarse, fine)) ** 2)
+        if worst > MAX_INFIDELITY:
+            return None
+        states.append(fine)
+    return MatrixProducts([_padded(tensors) for tensors in zip(*states, strict=True)], worst)
+
+
+def _capped(circuit: QuantumCircuit, bond: int) -> list[np.ndarray]:
+    # Aer's own estimate of its memory ignores the cap on bonds.
+    sites = chain_tensors(circuit, {"matrix_product_state_max_bond_dimension": bond, "max_memory_mb": -1})
+    sites[0] /= np.sqrt(abs(_overlap(sites, sites)))
+    return sites
+
+
+def _overlap(bra: list[np.ndarray], ket: list[np.ndarray]) -> complex:
+    left = np.ones((1, 1))
+    for above, below in zip(bra, ket, strict=True):
+        left = (above.conj().swapaxes(1, 2) @ left @ below).sum(axis=0)
+    return complex(left[0, 0])
+
+
+def _padded(tensors: Sequence[np.ndarray]) -> np.ndarray:
+    stack = np.zeros((len(tensors), *np.max([tensor.shape for tensor in tensors], axis=0)), complex)
+    for step, tensor in enumerate(tensors):
+        stack[step, :, : tensor.shape[1], : tensor.shape[2]] = tensor
+    return stack

@@ -1,0 +1,1 @@
+"""The shots of a compiled plan under noise."""

@@ -1,0 +1,84 @@
+"""Parts too wide for a state vector or a density matrix, which go to Aer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from qiskit.circuit import Instruction
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from qiskit_symorg.backends import transfer
+from qiskit_symorg.circuits.blocks import Block
+from qiskit_symorg.core.plan import unpack_bits
+from qiskit_symorg.simulation.aer import aer_circuit, aer_gate, chain_tensors, run_aer
+from qiskit_symorg.simulation.shots.program import Part
+from qiskit_symorg.simulation.shots.sampling import Bits, Settings, Turn, collapse, sample_in_turn
+
+
+def chain_order(part: Part) -> tuple[list[int], float]:
+    """The qubits along a line that keeps gates short, and an upper bound on the bond dimension there."""
+    number = {qubit: index for index, qubit in enumerate(part.qubits)}
+    pairs = np.array([[number[qubits[0]], number[qubits[-1]]] for qubits, _ in part.groups])
+    width = len(part.qubits)
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(width, width)).tocsr()
+    order = reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True)
+    ends = np.sort(np.argsort(order)[pairs], axis=1)
+    crossing = np.cumsum(np.bincount(ends[:, 0], minlength=width) - np.bincount(ends[:, 1], minlength=width))
+    left = np.arange(1, width + 1)
+    bits = np.minimum(2 * crossing, np.minimum(left, width - left)).max()
+    return [part.qubits[index] for index in order], 2.0 ** min(bits, 100)
+
+
+def _channel(matrix: np.ndarray) -> Instruction:
+    first, *others = operators = transfer.kraus_operators(matrix)
+    return Instruction("kraus", len(first).bit_length() - 1, 0, operators) if others else aer_gate(first)
+
+
+def sample_chain(
+    blocks: list[Block],
+    order: list[int],
+    settings: Settings,
+    options: dict[str, Any],
+    rng: np.random.Generator,
+) -> Bits:
+    """Perfect outcomes of one pure state. Aer finds its matrix-product form once, for all bases."""
+    tensors = [
+        np.concatenate(site, axis=1).T.astype(np.complex64)
+        for site in chain_tensors(aer_circuit(blocks, order), options)
+    ]
+
+    def measure(shots: int, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
+        left = np.ones((1, shots), dtype=np.complex64)
+        for qubit, tensor in zip(order, tensors, strict=True):
+            chosen, left = collapse((tensor @ left).reshape(2, -1, shots), turn(qubit), rng)
+            yield qubit, chosen
+
+    return sample_in_turn(measure, max(map(len, tensors)), settings)
+
+
+def sample_trajectories(
+    blocks: list[Block],
+    order: list[int],
+    settings: Settings,
+    options: dict[str, Any],
+    rng: np.random.Generator,
+) -> Bits:
+    """Perfect outcomes of one noisy state, which Aer simulates anew for each shot."""
+    body = aer_circuit(blocks, order, _channel)
+    turns = {qubit: settings.detectors[qubit].unitaries for qubit in settings.axes}
+    bits = np.empty((len(order), len(settings.states), settings.shots), dtype=bool)
+    for setting in range(len(settings.states)):
+        circuit = body.copy()
+        for qubit, axes in settings.axes.items():
+            if not settings.detectors[qubit].along_z:
+                circuit.append(aer_gate(turns[qubit][axes[setting]]), [order.index(qubit)])
+        circuit.measure_all()
+        # Aer seeds shot k with seed + k, so seeds must lie much further apart than there are shots.
+        memory = run_aer(circuit, options, settings.shots, int(rng.integers(2**62)))["memory"]
+        size = (len(order) + 7) // 8
+        packed = np.frombuffer(b"".join(int(word, 16).to_bytes(size, "little") for word in memory), np.uint8)
+        bits[:, setting] = unpack_bits(packed.reshape(-1, size), len(order)).T
+    return dict(zip(order, bits, strict=True))

@@ -1,0 +1,64 @@
+"""The change of basis, its noise and the readout error, as one measurement on each qubit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qiskit_symorg.backends.channels import Channels, Qubits
+from qiskit_symorg.compiling.compiled import basis_angles
+from qiskit_symorg.compiling.routing import on_qubits
+from qiskit_symorg.simulation.shots.program import noisy_operations, split
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """`effects` (axes, 4) times a qubit's ⟨I⟩, ⟨X⟩, ⟨Y⟩, ⟨Z⟩ is its probability of reading 0."""
+
+    effects: np.ndarray
+
+    def outcomes(self) -> np.ndarray:
+        """(axes, 2, 4): the effects of reading 0 and 1."""
+        return np.stack([self.effects, [1, 0, 0, 0] - self.effects], axis=1)
+
+    @cached_property
+    def unitaries(self) -> np.ndarray:
+        """(axes, 2, 2). Any two-outcome measurement is a rotation, a perfect readout and `flips`."""
+        _, x, y, z = self.effects.T
+        half, phase = np.arctan2(np.hypot(x, y), z) / 2, np.exp(-1j * np.arctan2(y, x))
+        cos, sin = np.cos(half), np.sin(half)
+        return np.array([[cos, sin * phase], [-sin, cos * phase]]).transpose(2, 0, 1)
+
+    @cached_property
+    def flips(self) -> np.ndarray:
+        """(axes, 2): P(1|0) and P(0|1) after `unitaries`."""
+        mean, contrast = self.effects[:, 0], np.linalg.norm(self.effects[:, 1:], axis=1)
+        return np.stack([1 - mean - contrast, mean - contrast], axis=1).round(12)
+
+    @cached_property
+    def along_z(self) -> bool:
+        return not self.effects[:, 1:3].any() and bool((self.effects[:, 3] >= 0).all())
+
+
+def build_detectors(
+    qubits: Qubits, rotation: QuantumCircuit | None, axes: np.ndarray | None, channels: Channels, twirl: bool
+) -> dict[int, Detector]:
+    """One for each of `qubits`. With `twirl`, half of the shots are flipped before and after reading."""
+    detectors = {}
+    for qubit in qubits:
+        zero, one = channels.readout(qubit)
+        effects = np.array([[1 - zero + one, 0, 0, 1 - zero - one]]) / 2
+        if (noise := channels.after("measure", (qubit,))) is not None:
+            effects = effects @ noise
+        if twirl:
+            effects = np.array([[0.5, 0, 0, effects[0, 3]]])
+        if rotation is not None and axes is not None:
+            operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
+            (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
+            (block,) = part.blocks(angles(basis_angles(axes)))
+            effects = effects[0] @ block.matrices
+        detectors[qubit] = Detector(effects)
+    return detectors

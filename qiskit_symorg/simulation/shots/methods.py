@@ -1,0 +1,181 @@
+"""Choose how each part of a circuit is simulated, and run it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import rustworkx as rx
+
+from qiskit_symorg.backends.channels import Qubits
+from qiskit_symorg.backends.chip import qubit_graph
+from qiskit_symorg.backends.kinds import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR
+from qiskit_symorg.core.errors import require_memory
+from qiskit_symorg.simulation.evolve import evolve, joining_late
+from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain, sample_trajectories
+from qiskit_symorg.simulation.shots.paired import last_layer, sample_paired
+from qiskit_symorg.simulation.shots.program import Part
+from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
+from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_window
+
+ALWAYS_DENSE = 10
+_ALWAYS_STATE_VECTOR = 16
+_WIDEST_WINDOW = 18
+# Roughly nanoseconds: to prepare a gate, and to apply it to one amplitude or one entry of a density matrix.
+_WINDOW_GATE_WORK, _AMPLITUDE_WORK, _ENTRY_WORK = 3e5, 3, 2
+_MOST_PAIRS = 20
+_SMALL_BOND = 32
+_CHAIN = "matrix_product_state"
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """One part of a circuit, and the way it is simulated.
+
+    Attributes:
+        entries: The size of one state, in array entries.
+        layer: For "paired", how many of the last groups join the separate states.
+        order: For Aer's methods, the qubits along its chain.
+        options: For Aer.
+        window: For "window", the order of the gates.
+    """
+
+    kind: Literal["dense", "paired", "chain", "window", "trajectories"]
+    part: Part
+    entries: float
+    layer: int = 0
+    order: list[int] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+    window: Window | None = None
+
+    def work(self, settings: int, shots: int) -> float:
+        """Roughly the array entries that one state and its shots pass through."""
+        if self.window:
+            amplitudes = sum(2.0**width for width in self.window.widths)
+            return (
+                len(self.window.gates) * _WINDOW_GATE_WORK + settings * shots * _AMPLITUDE_WORK * amplitudes
+            )
+        passes = len(self.part.groups) * (settings * shots if self.kind == "trajectories" else 1)
+        per_shot = 1.5**self.layer if self.kind == "paired" else len(self.part.qubits)
+        return passes * max(self.entries, 1024) + settings * (self.entries / 16 + 4 * shots * per_shot)
+
+    def sample(self, angles: np.ndarray, requests: list[Settings], rng: np.random.Generator) -> list[Bits]:
+        """The outcomes of the part's measured qubits for each request, from the states at (rows, angles)."""
+        requests = [settings.restricted(self.part.qubits) for settings in requests]
+        results = [
+            {qubit: np.empty((len(own.states), own.shots), dtype=bool) for qubit in own.axes}
+            for own in requests
+        ]
+        blocks = self.part.blocks(angles)
+        one_by_one = self.kind not in ("dense", "paired")
+        batch = 1 if one_by_one else max(1, int(CACHE_ENTRIES // self.entries))
+        for start in range(0, len(angles), batch):
+            own_blocks = [block.rows(slice(start, start + batch)) for block in blocks]
+            early, layer = own_blocks[: len(blocks) - self.layer], own_blocks[len(blocks) - self.layer :]
+            factors = [] if one_by_one else evolve(early, self.part.qubits, self.part.mixed)
+            for request, result in zip(requests, results, strict=True):
+                positions, settings = request.of_states(start, start + batch)
+                if not len(positions):
+                    continue
+                if self.kind == "paired":
+                    bits = sample_paired(factors, layer, settings, rng)
+                elif self.kind == "dense":
+                    if self.part.mixed:
+                        factors[0].keep(settings.axes)
+                    bits = sample(factors[0], settings, rng)
+                elif self.window:
+                    bits = sample_window(own_blocks, self.window, settings, rng)
+                else:
+                    by_aer = sample_chain if self.kind == "chain" else sample_trajectories
+                    bits = by_aer(own_blocks, self.order, settings, self.options, rng)
+                if not (self.kind == "dense" and self.part.mixed):
+                    bits = misread(bits, settings, rng)
+                for qubit, outcomes in result.items():
+                    outcomes[positions] = bits[qubit]
+        return results
+
+
+def choose_method(
+    part: Part, shots: int, z_shots: int | None, chain_options: dict[str, Any] | None
+) -> Method:
+    """The quickest exact method, or a refusal where none fits.
+
+    Args:
+        shots: For each state, over all its bases.
+        z_shots: The shots of each state, if all are taken in the Z basis.
+        chain_options: The user's options, if the backend is Aer's matrix-product simulator.
+    """
+    width = len(part.qubits)
+    if width <= ALWAYS_DENSE:
+        return _dense(part)
+    if part.mixed:
+        window = narrow_window([qubits for qubits, _ in part.groups])
+        moving = Method("window", part, 2.0 ** max(window.widths), window=window)
+        if width <= WIDEST_DENSITY_MATRIX:
+            dense_work = len(part.groups) * _ENTRY_WORK * 4.0**width
+            return moving if moving.work(1, shots) < dense_work else _dense(part)
+        if max(window.widths) <= _WIDEST_WINDOW:
+            return moving
+    if not part.mixed and z_shots is not None and (method := _paired(part, z_shots)):
+        return method
+    if not part.mixed and width <= _ALWAYS_STATE_VECTOR:
+        return _dense(part)
+
+    order, bond = chain_order(part)
+    if width <= WIDEST_STATE_VECTOR and bond > _SMALL_BOND:
+        if not part.mixed:
+            return _dense(part)
+        return Method("trajectories", part, 2.0**width, order=order, options={"method": "statevector"})
+    if chain_options is None:
+        require_memory(
+            32 * width * bond**2,
+            f"A circuit that, with its routing, entangles {width} qubits this deeply",
+            "Use fewer layers, or AerSimulator(method='matrix_product_state', "
+            "matrix_product_state_max_bond_dimension=…), which truncates the state.",
+        )
+    options = {**(chain_options or {}), "method": _CHAIN}
+    return Method("trajectories" if part.mixed else "chain", part, 64 * min(bond, 64) ** 2, 0, order, options)
+
+
+def _dense(part: Part) -> Method:
+    width = len(part.qubits)
+    entries = (4 if part.mixed else 2) ** width
+    if entries > CACHE_ENTRIES:
+        require_memory(48 * entries, f"The state of {width} qubits", "Use fewer qubits.")
+    return Method("dense", _reordered(part, list(range(len(part.groups))), []), entries)
+
+
+def _paired(part: Part, shots: int) -> Method | None:
+    layer = last_layer(part)
+    early = sorted(set(range(len(part.groups))) - set(layer))
+    graph = qubit_graph(max(part.qubits) + 1, (part.groups[index][0] for index in early))
+    widest = max(map(len, rx.connected_components(graph)))
+    # On average half of the pairs hold a single one.
+    quicker = np.log2(2**widest + shots * 1.5 ** len(layer)) < len(part.qubits)
+    if not (quicker and len(layer) <= _MOST_PAIRS and widest <= _MOST_PAIRS):
+        return None
+    return Method("paired", _reordered(part, early, layer), 2 ** (widest + 1), len(layer))
+
+
+def _reordered(part: Part, early: list[int], last: list[int]) -> Part:
+    order = [early[index] for index in joining_late([part.groups[index][0] for index in early])]
+    groups = [part.groups[index] for index in order + last]
+    return replace(
+        part, qubits=_along_paths(part.qubits, [qubits for qubits, _ in groups[: len(order)]]), groups=groups
+    )
+
+
+def _along_paths(qubits: Qubits, supports: list[Qubits]) -> Qubits:
+    """The qubits in depth-first order from an end, which lays out a chain or a ring as a line."""
+    neighbours: dict[int, set[int]] = {qubit: set() for qubit in qubits}
+    for support in supports:
+        for qubit in support:
+            neighbours[qubit].update(support)
+    order: dict[int, None] = {}
+    stack = sorted(qubits, key=lambda qubit: -len(neighbours[qubit]))
+    while stack:
+        if (qubit := stack.pop()) not in order:
+            order[qubit] = None
+            stack.extend(sorted(neighbours[qubit]))
+    return tuple(order)

@@ -1,0 +1,219 @@
+"""A compiled circuit and its noise as small matrices, split into parts that share no gate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache, reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import rustworkx as rx
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterExpression
+from qiskit.quantum_info import Operator
+
+from qiskit_symorg.backends import transfer
+from qiskit_symorg.backends.aer_internals import error_matrix
+from qiskit_symorg.backends.channels import Channels, Qubits
+from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS, STANDARD_GATES, placed_operations, qubit_graph
+from qiskit_symorg.circuits.angles import Angles
+from qiskit_symorg.circuits.blocks import Block, group, multiply
+from qiskit_symorg.core.errors import InputError
+
+
+class Operation(NamedTuple):
+    """A gate and the noise after it. Without a `name`, it is `unitary` or the noise alone."""
+
+    qubits: Qubits
+    name: str | None = None
+    parameters: tuple[Any, ...] = ()
+    noise: np.ndarray | None = None
+    unitary: np.ndarray | None = None
+
+
+class Step(NamedTuple):
+    """The matrix Σ_f exp(i frequencies[f] · angles[columns]) terms[f], or `terms[0]` with no columns."""
+
+    qubits: Qubits
+    terms: np.ndarray
+    frequencies: np.ndarray = np.zeros((1, 0))
+    columns: tuple[int, ...] = ()
+
+    def matrices(self, angles: np.ndarray, mixed: bool) -> np.ndarray:
+        if not self.columns:
+            return self.terms
+        phases = np.exp(1j * (angles[:, self.columns] @ self.frequencies.T))
+        matrices = (phases @ self.terms.reshape(len(self.terms), -1)).reshape(-1, *self.terms.shape[1:])
+        return matrices.real.copy() if mixed else matrices
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Qubits that share gates with no others.
+
+    Attributes:
+        mixed: Whether the steps are transfer matrices, and not unitaries.
+        groups: The steps, gathered on one or two qubits at a time.
+    """
+
+    qubits: Qubits
+    mixed: bool
+    groups: list[tuple[Qubits, list[Step]]]
+
+    def blocks(self, angles: np.ndarray) -> list[Block]:
+        """The product of each group at (rows, angles)."""
+        return [Block(_product(steps, qubits, angles, self.mixed), qubits) for qubits, steps in self.groups]
+
+
+def _product(steps: Sequence[Step], qubits: Qubits, angles: np.ndarray, mixed: bool) -> np.ndarray:
+    result = np.eye((4 if mixed else 2) ** len(qubits))[None]
+    for step in steps:
+        result = _then(result, qubits, step.matrices(angles, mixed), step.qubits, mixed)
+    return result
+
+
+def _then(first: np.ndarray, qubits: Qubits, second: np.ndarray, within: Qubits, mixed: bool) -> np.ndarray:
+    if within == qubits:
+        return second @ first
+    # A transfer matrix is indexed by two bits for each qubit.
+    wires, places = (_two_bits(qubits), _two_bits(within)) if mixed else (qubits, within)
+    return multiply(Block(second, places), wires, first)
+
+
+def _two_bits(qubits: Qubits) -> Qubits:
+    return tuple(2 * qubit + bit for qubit in qubits for bit in (0, 1))
+
+
+def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = False) -> list[Operation]:
+    """Twirling leaves the diagonal of a Clifford gate's noise: the exact average over all Pauli frames."""
+    operations = []
+    for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
+        if name == "barrier":
+            continue
+        noise = channels.after(item.label, qubits) if item.label else None
+        noise = channels.after(name, qubits) if noise is None else noise
+        if name in STANDARD_GATES:
+            operation = Operation(qubits, name, tuple(item.params), noise)
+        elif name == "delay":
+            operation = Operation(
+                qubits, noise=noise if noise is not None else channels.idle(qubits[0], item.operation)
+            )
+        elif name == "quantum_channel":
+            operation = Operation(qubits, noise=error_matrix(item.operation._quantum_error))
+        elif name == "reset":
+            operation = Operation(qubits, noise=transfer.decay(0, 0))
+        elif len(qubits) <= 2 and not item.is_parameterized() and not item.clbits:
+            operation = Operation(qubits, noise=noise, unitary=Operator(item.operation).data)
+        else:
+            raise InputError(
+                f"The compiled circuit holds {name}, which cannot be simulated. Use standard gates."
+            )
+        twirled = twirl and len(qubits) == 2 and name in (*CLIFFORD_ENTANGLERS, "quantum_channel")
+        if twirled and operation.noise is not None:
+            operation = operation._replace(noise=np.diag(operation.noise.diagonal()))
+        if name != "delay" or operation.noise is not None:
+            operations.append(operation)
+    return operations
+
+
+def split(
+    operations: list[Operation], measured: Qubits, parameters: Sequence[Any], mixed: bool = False
+) -> tuple[list[Part], Angles]:
+    """The parts that can affect the `measured` qubits, and the angles that their steps refer to.
+
+    A part is mixed if it has noise, or if `mixed` is given.
+    """
+    cone, kept = set(measured), []
+    for operation in reversed(operations):
+        if not cone.isdisjoint(operation.qubits):
+            cone.update(operation.qubits)
+            kept.append(operation)
+    graph = qubit_graph(max(cone) + 1, (operation.qubits for operation in kept))
+    components = sorted(tuple(sorted(qubits)) for qubits in rx.connected_components(graph) if qubits <= cone)
+    members: dict[int, list[Operation]] = {}
+    for qubits in components:
+        members.update(dict.fromkeys(qubits, []))  # noqa: RUF024 - one list for the whole part
+    for operation in reversed(kept):
+        members[operation.qubits[0]].append(operation)
+
+    expressions: list[ParameterExpression] = []
+    parts = []
+    for qubits in components:
+        own = members[qubits[0]]
+        noisy = mixed or any(operation.noise is not None for operation in own)
+        parts.append(Part(qubits, noisy, group(_steps(own, noisy, expressions), 2)))
+    return parts, Angles(expressions, parameters)
+
+
+def _steps(operations: list[Operation], mixed: bool, expressions: list[ParameterExpression]) -> list[Step]:
+    """Fixed one-qubit gates are multiplied into the step before them, so that no row pays for them."""
+    steps: list[Step] = []
+    last: dict[int, int] = {}
+    fixed: dict[int, list[np.ndarray]] = {}
+
+    def absorb(qubit: int) -> None:
+        if qubit not in fixed:
+            return
+        terms = reduce(np.matmul, reversed(fixed.pop(qubit)))
+        if qubit in last:
+            step = steps[last[qubit]]
+            steps[last[qubit]] = step._replace(terms=_then(step.terms, step.qubits, terms, (qubit,), mixed))
+        else:
+            steps.append(Step((qubit,), terms))
+
+    for operation in operations:
+        step = _step(operation, mixed, expressions)
+        if len(step.qubits) == 1 and not step.columns:
+            fixed.setdefault(step.qubits[0], []).append(step.terms)
+            continue
+        for qubit in step.qubits:
+            absorb(qubit)
+        last.update(dict.fromkeys(step.qubits, len(steps)))
+        steps.append(step)
+    for qubit in list(fixed):
+        absorb(qubit)
+    return steps
+
+
+def _step(operation: Operation, mixed: bool, expressions: list[ParameterExpression]) -> Step:
+    qubits, name, parameters, noise, unitary = operation
+    if name is not None:
+        free = [value for value in parameters if isinstance(value, ParameterExpression) and value.parameters]
+        pattern = tuple(None if getattr(value, "parameters", None) else float(value) for value in parameters)
+        columns = tuple(range(len(expressions), len(expressions) + len(free)))
+        expressions.extend(free)
+        step = Step(qubits, *_series(name, pattern, mixed), columns)
+    elif unitary is not None:
+        step = Step(qubits, (transfer.of_unitaries(unitary) if mixed else unitary)[None])
+    else:
+        step = Step(qubits, np.eye(4 ** len(qubits))[None])
+    return step if noise is None else Step(qubits, noise @ step.terms, step.frequencies, step.columns)
+
+
+@lru_cache(maxsize=4096)
+def _series(name: str, pattern: tuple[float | None, ...], mixed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The terms and frequencies of a gate in the angles that `pattern` leaves as None."""
+    terms, frequencies = _fourier_series(name, mixed)
+    free = np.array([value is None for value in pattern], dtype=bool)
+    terms = terms * np.exp(1j * frequencies @ [value or 0.0 for value in pattern])[:, None, None]
+    if not free.any():
+        terms = terms.sum(axis=0, keepdims=True)
+        terms = terms.real if mixed else terms
+    return terms, frequencies[:, free]
+
+
+@cache
+def _fourier_series(name: str, mixed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """In each angle a, a standard gate holds only exp(ika/2) with |k| ≤ 2, so a few samples fix it."""
+    gate = STANDARD_GATES[name]
+    count, points = len(gate.params), 9 if mixed else 5
+    grid = 4 * np.pi * np.arange(points) / points
+    samples = np.array([gate.base_class(*angles).to_matrix() for angles in product(grid, repeat=count)])
+    samples = transfer.of_unitaries(samples) if mixed else samples
+    spectrum = np.fft.fftn(samples.reshape(*[points] * count, -1), axes=range(count), norm="forward")
+    terms = spectrum.reshape(samples.shape)
+    frequencies = np.array(list(product(np.fft.fftfreq(points, 2 / points), repeat=count)))
+    present = np.abs(terms).max(axis=(1, 2)) > 1e-12
+    return terms[present], frequencies[present]

@@ -1,0 +1,249 @@
+"""Simulate a plan here: each distinct state once, and all of its bases drawn from that."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.channels import Channels, Qubits
+from qiskit_symorg.backends.chip import active_qubits
+from qiskit_symorg.backends.kinds import (
+    WIDEST_STATE_VECTOR,
+    has_known_noise,
+    is_aer,
+    is_simulated,
+)
+from qiskit_symorg.backends.load import channels_of
+from qiskit_symorg.circuits.angles import Angles
+from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.sampler_options import option
+from qiskit_symorg.core.errors import require_memory
+from qiskit_symorg.core.plan import Plan, Shots, Task
+from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.core.workers import spread
+from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
+from qiskit_symorg.simulation.shots.foreign import sample_on
+from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, Method, choose_method
+from qiskit_symorg.simulation.shots.program import noisy_operations, split
+from qiskit_symorg.simulation.shots.sampling import Settings
+
+_BATCH_WORK = 1e8
+"""In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """Some states of one circuit, and what each task measures on them: all that a worker needs."""
+
+    methods: list[Method]
+    angles: np.ndarray
+    requests: list[Settings]
+    readout_qubits: Qubits
+    seed: tuple[int, str, int]
+
+
+_Places = list[tuple[str, np.ndarray]]
+"""For each request of a batch, its task and the rows that it fills."""
+
+
+def simulate(
+    plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution | None, seed: int
+) -> dict[str, Shots]:
+    """The shots of each task, with the distribution that the backend gives the full circuits."""
+    execution = checked_execution(execution)
+    _check_size(plan)
+    if has_known_noise(backend):
+        batches, places = _batches(plan, compiled, backend, execution, seed)
+        width = (plan.num_bits + 7) // 8
+        packed = {
+            task.name: np.empty((task.rows, task.settings * task.shots, width), np.uint8)
+            for task in plan.tasks
+        }
+        for own, results in zip(places, spread(_run, batches, execution.pool, "Simulating"), strict=True):
+            for (name, rows), result in zip(own, results, strict=True):
+                packed[name][rows] = result.reshape(len(rows), -1, width)
+    else:
+        packed = {
+            task.name: sample_on(backend, task, compiled.tasks[task.name], _twirls(task, execution), seed)
+            for task in plan.tasks
+        }
+    return {
+        task.name: Shots(
+            np.full((task.rows, task.settings), task.shots),
+            packed[task.name].reshape(task.executions, packed[task.name].shape[-1]),
+            plan.num_bits,
+        )
+        for task in plan.tasks
+    }
+
+
+def checked_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> float:
+    """Very roughly the nanoseconds of one core that a plan takes.
+
+    Refuses a plan that will not fit, or whose noise would not apply. `simulate` does so too.
+    """
+    _check_size(plan)
+    channels, work = _checked_channels(compiled, backend) if has_known_noise(backend) else None, 0.0
+    for tasks in _by_circuit(plan, compiled, Execution()):
+        own = compiled.tasks[tasks[0].name]
+        if not own.two_qubit_gates:
+            continue
+        width = len(active_qubits(own.body))
+        if channels and width > ALWAYS_DENSE:
+            work += _work(_methods(tasks, compiled, backend, channels, twirl=False, along_z=True)[0], tasks)
+        else:
+            # Choosing the methods would take a small circuit a good part of the time of running them.
+            entries = 2.0**width if channels and not channels.has_gate_noise else 4.0 ** min(width, 16) / 8
+            work += sum(task.rows for task in tasks) * len(own.body) * entries
+    if channels and (minutes := work / 6e10) > 2:
+        warnings.warn(
+            f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick on up "
+            f"to {ALWAYS_DENSE} qubits or a few layers, and readout error alone at any width.",
+            stacklevel=2,
+        )
+    return work
+
+
+def _work(methods: list[Method], tasks: list[Task]) -> float:
+    return sum(method.work(task.settings, task.shots) * task.rows for method in methods for task in tasks)
+
+
+def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
+    """Say whether hundreds of entangled states of this width take seconds. On real devices they do."""
+    if not is_simulated(backend):
+        return True
+    if has_known_noise(backend) and not channels_of(backend).has_gate_noise:
+        return num_qubits <= WIDEST_STATE_VECTOR
+    return num_qubits <= ALWAYS_DENSE
+
+
+def _check_size(plan: Plan) -> None:
+    widest_row = max(task.settings * task.shots for task in plan.tasks)
+    require_memory(
+        plan.executions * ((plan.num_bits + 7) // 8) + widest_row * (3 * plan.num_bits + 16),
+        f"Simulating {plan.executions:,} shots",
+        "Ask for fewer shots or steps.",
+    )
+
+
+def _checked_channels(compiled: CompiledPlan, backend: BackendV2) -> Channels:
+    channels = channels_of(backend)
+    parts = [(own.circuit, own.preparation, own.rotation) for own in compiled.tasks.values()]
+    channels.check_applies(
+        list({id(part): part for own in parts for part in own if part is not None}.values())
+    )
+    return channels
+
+
+def _twirls(task: Task, execution: Execution) -> bool:
+    return task.twirl or bool(option(execution, "twirling", "enable_gates"))
+
+
+def _by_circuit(plan: Plan, compiled: CompiledPlan, execution: Execution) -> list[list[Task]]:
+    groups: dict[tuple[int, int, bool], list[Task]] = {}
+    for task in plan.tasks:
+        own = compiled.tasks[task.name]
+        if task.executions:
+            groups.setdefault((id(own.circuit), id(own.preparation), _twirls(task, execution)), []).append(
+                task
+            )
+    return list(groups.values())
+
+
+def _methods(
+    tasks: list[Task],
+    compiled: CompiledPlan,
+    backend: BackendV2,
+    channels: Channels,
+    twirl: bool,
+    along_z: bool,
+) -> tuple[list[Method], Angles]:
+    body = compiled.tasks[tasks[0].name].body
+    operations = noisy_operations(channels.decorate(body), channels, twirl)
+    parts, angles = split(operations, compiled.readout_qubits, body.parameters)
+    along_z = along_z and all(task.bases is None for task in tasks)
+    z_shots = max(task.shots for task in tasks) if along_z else None
+    shots = sum(task.executions for task in tasks) // max(task.rows for task in tasks)
+    return [choose_method(part, shots, z_shots, _chain_options(backend)) for part in parts], angles
+
+
+def _chain_options(backend: BackendV2) -> dict[str, Any] | None:
+    if not is_aer(backend) or backend.options.get("method") != "matrix_product_state":
+        return None
+    return {
+        name: value for name, value in backend.options.items() if name.startswith(("matrix_product", "mps_"))
+    }
+
+
+def _batches(
+    plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution, seed: int
+) -> tuple[list[_Batch], list[_Places]]:
+    """Batches depend on the plan alone, and each has its own random stream, so workers change nothing."""
+    channels, qubits = _checked_channels(compiled, backend), compiled.readout_qubits
+    twirl_readout = bool(option(execution, "twirling", "enable_measure"))
+    known: dict[bytes | None, dict[int, Detector]] = {}
+
+    def detectors(task: Task) -> dict[int, Detector]:
+        key = None if task.bases is None or task.axes is None else task.axes.tobytes()
+        if key not in known:
+            rotation = compiled.tasks[task.name].rotation
+            known[key] = build_detectors(qubits, rotation, task.axes, channels, twirl_readout)
+        return known[key]
+
+    batches, places = [], []
+    for tasks in _by_circuit(plan, compiled, execution):
+        along_z = all(detector.along_z for detector in detectors(tasks[0]).values())
+        methods, angles = _methods(tasks, compiled, backend, channels, _twirls(tasks[0], execution), along_z)
+        shared = compiled.tasks[tasks[0].name]
+        values, states = _distinct(np.concatenate([shared.body_values(task) for task in tasks]))
+        states_of = np.split(states, np.cumsum([task.rows for task in tasks[:-1]], dtype=int))
+        size = max(1, int(_BATCH_WORK * len(values) / _work(methods, tasks)))
+        for start in range(0, len(values), size):
+            requests, own_places = [], []
+            for task, own in zip(tasks, states_of, strict=True):
+                rows = np.flatnonzero((own >= start) & (own < start + size))
+                if len(rows):
+                    requests.append(_settings(task, rows, own[rows] - start, qubits, detectors(task)))
+                    own_places.append((task.name, rows))
+            stream_name = (seed, tasks[0].name, start)
+            batches.append(
+                _Batch(methods, angles(values[start : start + size]), requests, qubits, stream_name)
+            )
+            places.append(own_places)
+    return batches, places
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows in order of appearance, and the position of each row among them."""
+    seen: dict[bytes, int] = {}
+    states = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in values])
+    return values[np.unique(states, return_index=True)[1]], states
+
+
+def _settings(
+    task: Task, rows: np.ndarray, states: np.ndarray, qubits: Qubits, detectors: dict[int, Detector]
+) -> Settings:
+    if task.bases is None:
+        axes = dict.fromkeys(qubits, np.zeros(len(rows), dtype=np.uint8))
+    else:
+        axes = dict(zip(qubits, task.bases[rows].reshape(-1, len(qubits)).T, strict=True))
+    return Settings(np.repeat(states, task.settings), axes, detectors, task.shots)
+
+
+def _run(batch: _Batch) -> list[np.ndarray]:
+    """The (shots, bytes) outcomes of each request."""
+    rng = stream(*batch.seed)
+    bit_of = {qubit: bit for bit, qubit in enumerate(batch.readout_qubits)}
+    width = (len(bit_of) + 7) // 8
+    planes = [np.zeros((width, len(own.states) * own.shots), np.uint8) for own in batch.requests]
+    for method in batch.methods:
+        for own, bits in zip(planes, method.sample(batch.angles, batch.requests, rng), strict=True):
+            for qubit, outcomes in bits.items():
+                byte, place = divmod(bit_of[qubit], 8)
+                own[byte] |= outcomes.ravel().view(np.uint8) * np.uint8(1 << place)
+    return [own.T for own in planes]

@@ -1,1 +1,0 @@
-"""The run folder, and readers for outside files."""

@@ -1,0 +1,1 @@
+"""Sectors worked out from generators, or from commuting groups."""

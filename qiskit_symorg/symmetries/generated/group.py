@@ -1,0 +1,113 @@
+"""The group that given Hermitian operators generate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Operator, SparsePauliOp
+from scipy import sparse
+
+from qiskit_symorg.core.errors import InputError, finite_array, whole_number
+from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
+from qiskit_symorg.symmetries.generated.algebra import decompose
+from qiskit_symorg.symmetries.generated.charges import ChargeSectors
+from qiskit_symorg.symmetries.generated.derived import DerivedGroup, Sectors
+from qiskit_symorg.symmetries.groups.named import MAX_QUBITS
+from qiskit_symorg.symmetries.groups.su2 import SU2
+
+MAX_QUBITS_NUMERIC = 10
+
+_ONE_OPERATOR = Symbolic | Operator | sparse.sparray | sparse.spmatrix
+
+
+class GeneratedGroup(DerivedGroup):
+    """What `Symmetry.from_generators` gives."""
+
+    def __init__(self, generators: Any) -> None:
+        if isinstance(generators, _ONE_OPERATOR) or (
+            isinstance(generators, np.ndarray) and generators.ndim == 2
+        ):
+            generators = [generators]
+        if not isinstance(generators, Iterable) or not (given := list(generators)):
+            raise InputError(f"generators must be a list of Hermitian operators, but is {generators!r}.")
+        self._generators = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
+        widths = sorted({generator.num_qubits for generator in self._generators})
+        if len(widths) > 1:
+            raise InputError(f"generators have {widths} qubits. Give all the width of the whole circuit.")
+        super().__init__(_sectors_of(self._generators))
+
+    @property
+    def generators(self) -> list[SparsePauliOp]:
+        return self._generators
+
+    @property
+    def has_sparse_basis(self) -> bool:
+        return self.counting_rule is not None and self.counting_rule.axis == "z"
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = [
+            [[paulis, qubits, float(value.real)] for paulis, qubits, value in generator.to_sparse_list()]
+            for generator in self.generators
+        ]
+        return {"num_qubits": self.num_qubits, "generators": terms}
+
+    def __repr__(self) -> str:
+        return f"Symmetry.from_generators(<{len(self.generators)} on {self.num_qubits} qubits>)"
+
+
+def _checked(operator: Any, name: str) -> SparsePauliOp:
+    """`operator` as a sorted sum of distinct Pauli strings with real coefficients."""
+    try:
+        paulis = to_pauli_sum(operator, name, rounding=1e-12)
+    except (QiskitError, TypeError) as error:
+        raise InputError(
+            f"{name} is not an operator on qubits ({error}). Give a SparsePauliOp, a Pauli label or a matrix."
+        ) from None
+    whole_number(f"The number of qubits of {name}", paulis.num_qubits, maximum=MAX_QUBITS)
+    scale = np.abs(finite_array(f"The coefficients of {name}", paulis.coeffs, complex)).max(initial=0)
+    paulis = SparsePauliOp(paulis.paulis, paulis.coeffs.astype(complex)).simplify(atol=1e-12 * scale, rtol=0)
+    if np.abs(paulis.coeffs.imag).max() > 1e-10 * scale:
+        label, value = paulis.to_list()[np.abs(paulis.coeffs.imag).argmax()]
+        raise InputError(
+            f"{name} is not Hermitian: its term {label} has the coefficient {value:.3g}. Give the Hermitian "
+            "T of exp(−iθT); for any other operator A, give A + A† and i(A − A†)."
+        )
+    if not (paulis.paulis.x | paulis.paulis.z).any():
+        raise InputError(f"{name} is a multiple of the identity, which tells no states apart. Leave it out.")
+    return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
+
+
+def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:
+    num_qubits = generators[0].num_qubits
+    if not any(generator.paulis.x.any() for generator in generators):
+        return ChargeSectors.of_generators("z", generators)
+    if not any(generator.paulis.z.any() for generator in generators):
+        return ChargeSectors.of_generators("x", generators)
+    if rotations := _as_su2(generators):
+        return rotations
+    if num_qubits > MAX_QUBITS_NUMERIC:
+        raise InputError(
+            f"generators act on {num_qubits} qubits, and their sectors must be computed numerically, which "
+            f"is limited to {MAX_QUBITS_NUMERIC}. Charges made of Z alone or of X alone, and the named "
+            f"groups, go up to {MAX_QUBITS:,}."
+        )
+    return decompose(num_qubits, [sparse.csr_array(g.to_matrix(sparse=True)) for g in generators])
+
+
+def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:
+    """The SU2 whose total spin has `generators` as components along more than one direction, if any."""
+    terms = [[term for term in generator.to_sparse_list() if term[0]] for generator in generators]
+    if any(len(paulis) > 1 for generator in terms for paulis, _, _ in generator):
+        return None
+    fields = np.zeros((generators[0].num_qubits, len(generators), 3))
+    for i, generator in enumerate(terms):
+        for pauli, (qubit,), value in generator:
+            fields[qubit, i, "XYZ".index(pauli)] = value.real
+    fields /= np.abs(fields).max(axis=(0, 2), keepdims=True)
+    qubits = np.flatnonzero(fields.any(axis=(1, 2)))
+    if np.ptp(fields[qubits], axis=0).max() < 1e-10 and np.linalg.matrix_rank(fields[qubits[0]], 1e-10) > 1:
+        return SU2(len(fields), qubits)
+    return None
