@@ -32,10 +32,9 @@ from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 from qiskit_aer.noise.device import basic_device_gate_errors
 
 import qiskit_symorg as so
-from qiskit_symorg.backends.chip import placed_operations
+from qiskit_symorg.backends.chip import active_qubits, placed_operations
 from qiskit_symorg.backends.load import twin_of
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.compiling.routing import active_qubits
 from qiskit_symorg.simulation import aer as aer_calls
 
 SHOTS = 48

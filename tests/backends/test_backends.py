@@ -13,6 +13,7 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_ibm_runtime import RuntimeEncoder
 
 import qiskit_symorg as so
+from qiskit_symorg.backends.chip import active_qubits
 from qiskit_symorg.backends.load import (
     backend_from_snapshot,
     backend_identity,
@@ -20,7 +21,7 @@ from qiskit_symorg.backends.load import (
     twin_of,
 )
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.compiling.routing import active_qubits, interactions
+from qiskit_symorg.compiling.routing import interactions
 from tests.simulation.sampled import (
     histograms,
     own_histograms,

@@ -16,10 +16,11 @@ from qiskit.transpiler.passes import RemoveBarriers
 from qiskit_aer import AerSimulator
 
 from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
+from qiskit_symorg.backends.chip import active_qubits
 from qiskit_symorg.backends.load import twin_of
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.compiling.routing import active_qubits, interactions
+from qiskit_symorg.compiling.routing import interactions
 from tests.simulation.sampled import (
     encoder,
     fits,
