@@ -3,7 +3,7 @@
 import numpy as np
 
 from qiskit_symorg.index.ideal.state_statistics import matrix_statistics
-from qiskit_symorg.index.score import score
+from qiskit_symorg.index.index import score
 from qiskit_symorg.protocols.choice import EXTRA_SHARE
 
 

@@ -10,7 +10,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_symorg as so
 from qiskit_symorg.core.plan import PAULI_AXES, Shots, pack_bits
-from qiskit_symorg.index.score import score
+from qiskit_symorg.index.index import score
 from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.choice import PROTOCOLS, choose, make_plan
 

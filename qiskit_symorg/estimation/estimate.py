@@ -15,8 +15,7 @@ from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resamp
 from qiskit_symorg.estimation.deconvolution import deconvolve, shrink_towards_raw
 from qiskit_symorg.estimation.populations import BatchedShots, apply_rule, count_distributions
 from qiskit_symorg.estimation.readout import RAW_Z, Readout
-from qiskit_symorg.index.index import Index
-from qiskit_symorg.index.score import score
+from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
 from qiskit_symorg.symmetries.counting import Tally

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import entr, ndtri
 
-from qiskit_symorg.index.bracket import Bracket
+from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.roots import sum_of_roots
 from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
 

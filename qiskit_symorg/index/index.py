@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -13,7 +13,7 @@ from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.text import aligned
 from qiskit_symorg.index import components
-from qiskit_symorg.index.bracket import Bracket
+from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.probes import ProbeStatistics
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
@@ -263,3 +263,14 @@ def _distributions(rows: Sampled, resolution: float) -> Estimate:
     if isinstance(rows, Fitted):
         high = np.maximum(high, rows.tops)
     return Estimate(value, rows.stderr, low, high).clip(0, 1)
+
+
+def score(
+    statistics: SectorStatistics,
+    defect: float | None = 0.0,
+    relative_defect: float | None = 0.0,
+    notes: Iterable[str] = (),
+) -> Index:
+    """The index of exact or estimated statistics, under the default scoring."""
+    absolute, relative = (None if x is None else Estimate.exact(x) for x in (defect, relative_defect))
+    return Index(statistics, absolute, relative, (*statistics.notes, *notes))

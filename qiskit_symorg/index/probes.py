@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from qiskit_symorg.index.bracket import Bracket
-from qiskit_symorg.index.statistics import Fitted, Sampled
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.index.intervals import Bracket
+from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
 from qiskit_symorg.symmetries.base import Symmetry
 
 _MEAN_ABSOLUTE_NOISE = np.sqrt(2 / np.pi)
@@ -91,3 +92,11 @@ def total_variation(rows: Sampled, ideal: np.ndarray, resolution: float) -> Brac
     lower, upper = distance(np.abs(gap) - most_bias), distance(np.abs(gap))
     found = Bracket(float(value), value + scatter, lower + scatter, upper + scatter)
     return _unflattened(found, rows, ideal.argmax(axis=1), ideal.max(axis=1)).clip(0, 1)
+
+
+def step_distances(statistics: SectorStatistics, ideal: np.ndarray) -> Estimate:
+    """(steps,): ½ Σ_λ |p_λ − q_λ| between the estimated populations and exact (steps, sectors) ones."""
+    return Estimate.stack(
+        total_variation(statistics.populations[step, None], exact[None], statistics.resolution).estimate()
+        for step, exact in enumerate(ideal)
+    )

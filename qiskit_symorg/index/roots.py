@@ -6,7 +6,7 @@ positive bias that no averaging removes, so the terms are pooled first.
 
 import numpy as np
 
-from qiskit_symorg.index.bracket import Bracket
+from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.statistics import Sampled
 
 _TINY = 1e-30
