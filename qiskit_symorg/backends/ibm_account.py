@@ -11,9 +11,9 @@ from typing import TypeVar
 from qiskit.exceptions import QiskitError
 from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
-from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 
 from qiskit_symorg.core.errors import InputError, RunError, suggest
+from qiskit_symorg.core.ibm_internals import http_status
 
 Answer = TypeVar("Answer")
 
@@ -55,13 +55,6 @@ def redact(service: QiskitRuntimeService, message: object) -> str:
     key = (service.active_account() or {}).get("token")
     text = _WEB_TOKEN.sub("<token>", str(message))
     return text.replace(key, "<token>") if key else text
-
-
-def http_status(error: BaseException | None) -> int | None:
-    """The status behind one of the client's errors: -1 if no answer came, None if it is of another kind."""
-    while error is not None and not isinstance(error, RequestsApiError):
-        error = error.__context__
-    return None if error is None else error.status_code
 
 
 def is_transient(error: BaseException) -> bool:

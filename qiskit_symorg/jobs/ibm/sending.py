@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from time import sleep
 from typing import Any
 
@@ -14,13 +15,15 @@ from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import checked_options, job_options
 from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.ibm_internals import instance_of
 from qiskit_symorg.core.job_tags import run_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.ibm.packing import PackedJob, packing_from_record
 from qiskit_symorg.jobs.ibm.pubs import check_against_target, job_pubs
-from qiskit_symorg.jobs.ibm.quota import allot_budget, check_quota
-from qiskit_symorg.jobs.ibm.tracking import Tracker, instance_hash
+from qiskit_symorg.jobs.ibm.quota import check_quota
+from qiskit_symorg.jobs.ibm.tracking import Tracker, instance_hash, settle
 from qiskit_symorg.jobs.store.ledger import ACTIVE, Attempt, Job, Ledger
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 
@@ -45,24 +48,24 @@ class Sender:
     compiled: CompiledPlan
     backend: IBMBackend
     execution: Execution
+    budget: Budget | None = None
 
     def send_missing(self) -> None:
         """Check the jobs that are unsent, failed or cancelled, put their tags on disk, and send them."""
         assert self.ledger.packing is not None
         pairs = zip(self.ledger.jobs, packing_from_record(self.folder.get(self.ledger.packing)), strict=True)
         missing = [(job, packed) for job, packed in pairs if job.missing]
-        self._approve([job for job, _ in missing])
-        self.folder.save(self.ledger)
-        with self._mode(sum(job.allowed_seconds or 0 for job, _ in missing) or None) as mode:
-            for job, packed in progress(missing, "Sending jobs"):
-                self._send_once(job, packed, mode)
+        check_against_target(self.plan, self.compiled, self.backend.target, self.backend.name)
+        budget = self.budget or Budget(self.execution.max_seconds)
+        with budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
+            self._approve([job for job, _ in missing])
+            self.folder.save(self.ledger)
+            with self._mode(sum(job.allowed_seconds or 0 for job, _ in missing) or None) as mode:
+                for job, packed in progress(missing, "Sending jobs"):
+                    self._send_once(job, packed, mode)
 
     def _approve(self, jobs: list[Job]) -> None:
-        service = self.backend.service
-        check_against_target(self.plan, self.compiled, self.backend.target, self.backend.name)
-        if self.execution.max_seconds is not None:
-            allot_budget(service, self.folder, self.ledger, jobs, self.execution.max_seconds)
-        instance = self.backend._instance  # The client has no public name for it.
+        service, instance = self.backend.service, instance_of(self.backend)
         if service.active_instance() != instance:
             # The quota is that of the active instance, which listing jobs selects.
             ask(service, "reach the instance", lambda: service.jobs(limit=1, instance=instance))
@@ -114,7 +117,7 @@ class Sender:
                     self.folder.save(self.ledger)
                     raise service_error(self.backend.service, "send a job", error) from None
             else:
-                job.attempts.append(Attempt(job.id, "queued"))
+                job.attempts.append(Attempt(job.id, "queued", allowed_seconds=job.allowed_seconds))
                 job.state = "queued"
                 self.folder.save(self.ledger)
                 tracker.reconcile(job)

@@ -7,8 +7,9 @@ from datetime import UTC
 from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
 
-from qiskit_symorg.backends.ibm_account import ask, http_status, is_transient, redact
+from qiskit_symorg.backends.ibm_account import ask, is_transient, redact
 from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.ibm_internals import http_status
 from qiskit_symorg.jobs.ibm.pubs import store_result
 from qiskit_symorg.jobs.store.fingerprint import digest
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, STATES, Attempt, Job, Ledger
@@ -54,6 +55,7 @@ class Tracker:
         errors: list[Exception] = []
         for number, job in enumerate(self.ledger.jobs):
             if job.state not in OPEN:
+                self._settle_late(job)
                 continue
             try:
                 if (finished := self.reconcile(job, cancel)) is not None:
@@ -70,6 +72,12 @@ class Tracker:
         if errors:
             raise errors[0]
 
+    def _settle_late(self, job: Job) -> None:
+        for attempt in job.attempts:
+            if attempt.unsettled:
+                settle(self.service, attempt)
+                self.folder.save(self.ledger)
+
     def reconcile(self, job: Job, cancel: bool = False) -> RuntimeJobV2 | None:
         """Keep the best of the jobs under the tag, and cancel the others: the client can send one twice.
 
@@ -78,7 +86,11 @@ class Tracker:
         before = deepcopy(job)
         remotes = ask(self.service, "look up the jobs", lambda: self._find(job))
         known = {attempt.id for attempt in job.attempts}
-        job.attempts += [Attempt(job_id, "queued") for job_id in remotes if job_id not in known]
+        job.attempts += [
+            Attempt(job_id, "queued", allowed_seconds=job.allowed_seconds)
+            for job_id in remotes
+            if job_id not in known
+        ]
         for attempt in filter(_alive, job.attempts):
             if attempt.id not in remotes:
                 raise LostJobError(attempt.id)
@@ -168,7 +180,7 @@ class Tracker:
 
 def settle(service: QiskitRuntimeService, attempt: Attempt, remote: RuntimeJobV2 | None = None) -> None:
     """Note what an ended job was charged, if IBM has worked that out."""
-    with suppress(RunError):  # Until then the budget counts the estimate.
+    with suppress(RunError):  # Until then the budget counts its cap.
         usage = ask(service, "read the usage", lambda: (remote or service.job(attempt.id)).metrics()).get(
             "usage", {}
         )

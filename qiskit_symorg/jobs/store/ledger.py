@@ -17,12 +17,18 @@ OPEN = (*ACTIVE, "sending")
 
 @dataclass
 class Attempt:
-    """One job at IBM. `seconds` is its charge, once IBM has settled it."""
+    """One job at IBM. `seconds` is its charge, once IBM has settled it; IBM stops it at `allowed_seconds`."""
 
     id: str
     state: str
     seconds: float | None = None
     error: str | None = None
+    allowed_seconds: int | None = None
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether it has ended, and its charge is still to come."""
+        return self.state not in ACTIVE and self.seconds is None
 
 
 @dataclass
@@ -57,10 +63,23 @@ class Job:
         """Whether resuming would send it."""
         return self.state not in ("done", *ACTIVE)
 
+    @property
+    def committed_seconds(self) -> float:
+        """What it was charged, plus the most that its attempts without a charge can still cost."""
+        most = self.allowed_seconds or self.estimated_seconds
+        unconfirmed = most if self.state == "sending" and self.allowed_seconds else 0.0
+        return unconfirmed + sum(
+            attempt.allowed_seconds or most if attempt.seconds is None else attempt.seconds
+            for attempt in self.attempts
+        )
+
 
 @dataclass
 class Ledger:
-    """One round: a plan, its compiled circuits, how it is split into jobs, and those jobs."""
+    """One round: a plan, its compiled circuits, how it is split into jobs, and those jobs.
+
+    `budget` is the path, from the run's folder, to the folder whose budget it spends.
+    """
 
     number: int
     layout: list[int]
@@ -72,6 +91,11 @@ class Ledger:
     plan: Reference
     compiled: Reference
     packing: Reference | None = None
+    budget: str | None = None
+
+    @property
+    def unsettled(self) -> bool:
+        return any(attempt.unsettled for job in self.jobs for attempt in job.attempts)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Ledger:
