@@ -8,13 +8,13 @@ from pathlib import Path
 from qiskit_symorg.cli.console import show, tell
 from qiskit_symorg.cli.results import REPORT, is_run_folder, show_folder, show_run, show_side_by_side, written
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.estimate import estimate
 from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
 from qiskit_symorg.readers.circuits import MAX_QUBITS
 from qiskit_symorg.readers.ibm_results import (
     Download,

@@ -19,12 +19,12 @@ from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, checked_path
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.fingerprint import digest, request_parts
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.workers import worker_pool
 from qiskit_symorg.echo.echo import Echo
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import read_circuit
 from qiskit_symorg.readers.qasm_layout import ADVICE, ORDER_LOST
@@ -180,7 +180,7 @@ class Job:
             self.path.parent / "runs" / "-".join(filter(None, [self.path.stem, kind, backend, request[:8]]))
         )
 
-    def _request(self) -> Request:
+    def _request(self) -> Record:
         spec = self.spec
         if spec.training:
             settings = spec.training.model_dump(exclude={"targets", "checkpoints"}, exclude_none=True)
@@ -188,7 +188,7 @@ class Job:
             settings = spec.echo.given() | spec.measurement.given("shots") | spec.trajectory.given("grid")
         else:
             return self.experiment.to_request()
-        return Request("file", settings, self.circuits, self.values)
+        return Record("file", settings, self.circuits, self.values)
 
 
 def _group(factor: Group, num_qubits: int) -> Symmetry:

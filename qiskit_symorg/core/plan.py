@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from qiskit_symorg.core.record import Record as Request  # noqa: F401
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -103,23 +105,6 @@ class Shots:
     def row(self, row: int) -> np.ndarray:
         """The packed shots of one row."""
         return self.packed[self._row_starts[row] : self._row_starts[row + 1]]
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """What the user asked for, in the form that a run folder stores and hashes.
-
-    Attributes:
-        kind: "experiment", "echo", "training" or "data".
-        settings: Values that JSON can hold.
-        circuits: Logical circuits, by name.
-        arrays: Numeric arrays, by name.
-    """
-
-    kind: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    circuits: dict[str, QuantumCircuit] = field(default_factory=dict)
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def pack_bits(bits: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from qiskit_symorg.circuits.segment import by_ansatz
 from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
 from qiskit_symorg.core.errors import InputError, finite_array, require_memory, whole_number
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.echo.circuit import butterfly_label
 from qiskit_symorg.echo.design import EchoDesign, echo_plan
@@ -115,10 +115,10 @@ class Echo:
 
     open = EchoRun.open
 
-    def _request(self) -> Request:
+    def _request(self) -> Record:
         request = self.trajectory.to_request()
         settings = request.settings | {"echo": asdict(self.design)}
-        return Request("echo", settings, request.circuits, request.arrays | {"times": self.times})
+        return Record("echo", settings, request.circuits, request.arrays | {"times": self.times})
 
     def __repr__(self) -> str:
         return f"Echo({self.trajectory!r}, butterfly={self.design.butterfly!r}, shots={self.design.shots})"

@@ -13,7 +13,8 @@ from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
-from qiskit_symorg.core.plan import Plan, Request
+from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
 from qiskit_symorg.estimation.estimate import counting_bytes
@@ -122,7 +123,7 @@ class Experiment:
         plan, design = experiment._plan(backend, self.seed or 0)
         return ExperimentPlan.of(cost(plan, backend, execution), design, experiment.shots, expected)
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """What identifies the experiment in a run folder. The title and the scoring do not."""
         request = self.trajectory.to_request()
         names = ("protocol", "shots", "settings", "probes", "calibration")

@@ -14,8 +14,7 @@ from qiskit_symorg.estimation.estimate import estimate
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.defect.defect import Defect, defect
 from qiskit_symorg.index.ideal.exact import ideal_with
-from qiskit_symorg.index.index import Index
-from qiskit_symorg.index.score import score
+from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.acquisition import Acquisition, store_request
 from qiskit_symorg.jobs.status import Status

@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any
 from qiskit.providers import BackendV2
 from tqdm import tqdm
 
-from qiskit_symorg.backends.kinds import checked_backend, is_ibm, is_simulated, is_twin
 from qiskit_symorg.backends.load import backend_identity, calibration_snapshot, load_backend
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.core.plan import Plan, Request, Shots
+from qiskit_symorg.core.plan import Plan, Shots
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.provenance import provenance
-from qiskit_symorg.jobs.rounds import Submitter, reopen_damaged
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, Ledger
 from qiskit_symorg.jobs.store.manifest import new_manifest
 from qiskit_symorg.jobs.store.memory import MemoryStore, Store
 from qiskit_symorg.jobs.store.records import merge_shots, plan_from_record
 from qiskit_symorg.jobs.store.run_folder import RunFolder
+from qiskit_symorg.jobs.submitter import Submitter, reopen_damaged
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -49,44 +50,37 @@ class Acquisition:
     @classmethod
     def begin(
         cls,
-        request: Request,
-        backend: BackendV2,
+        request: Record,
+        backend: BackendV2 | Device,
         directory: str | Path | None = None,
         execution: Execution | None = None,
         seed: int | None = None,
     ) -> Acquisition:
         """Start a run, or resume the one in `directory` if it is for the same request, backend and seed."""
-        backend, execution = checked_backend(backend), checked_execution(execution)
-        simulated, drawn = is_simulated(backend), draw_seed(seed)
-        identity = {"backend": backend_identity(backend), "seed": None if seed is None else drawn}
+        device, execution, drawn = device_of(backend), checked_execution(execution), draw_seed(seed)
         manifest = new_manifest(
             request,
-            identity,
-            backend=backend.name,
-            backend_identity=identity["backend"],
-            backend_notes=list(backend.notes) if is_twin(backend) else [],
-            simulated=simulated,
+            {"backend": device.identity, "seed": None if seed is None else drawn},
+            backend=device.name,
+            backend_identity=device.identity,
+            backend_notes=device.notes,
+            simulated=device.simulated,
             seed=drawn,
         )
-        if is_ibm(backend):
-            from qiskit_symorg.jobs.ibm.sending import check_device
-
-            check_device(backend, execution)
-        elif not simulated and execution.max_seconds is not None:
-            raise InputError(
-                f"max_seconds cannot be enforced on {backend.name}, only on IBM devices. Leave it out."
-            )
-        if directory is None and not simulated:
+        device.check(execution)
+        if directory is None and not device.simulated:
             directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{manifest['id'][:6]}")
             _logger.warning("This run is stored in %s.", directory)
         store: Store
         if directory is None:
-            store = MemoryStore(manifest | {"request": {"request": request}})
+            store = MemoryStore(manifest | {"request": {"record": request}})
         else:
-            store = RunFolder.begin(directory, request, manifest, lambda: calibration_snapshot(backend))
-        submitter = Submitter(store, backend, execution)
+            store = RunFolder.begin(
+                directory, request, manifest, lambda: calibration_snapshot(device.backend)
+            )
+        submitter = Submitter(store, device, execution)
         submitter.warn_of_ignored_options()
-        return cls(store, submitter, backend.service if is_ibm(backend) else None)
+        return cls(store, submitter, device.service)
 
     @classmethod
     def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> Acquisition:
@@ -94,7 +88,7 @@ class Acquisition:
         return cls(RunFolder.open(directory), service=service)
 
     @cached_property
-    def request(self) -> Request:
+    def request(self) -> Record:
         return self._store.get(self._store.manifest["request"])
 
     @property
@@ -235,7 +229,7 @@ class Acquisition:
         if self._submitter is None:
             ledger = self._ledger(max(self.rounds - 1, 0))
             backend = self._stored_backend(on_ibm=ledger.packing is not None)
-            self._submitter = Submitter(self._store, backend, Execution(**ledger.execution))
+            self._submitter = Submitter(self._store, device_of(backend), Execution(**ledger.execution))
         return self._submitter
 
     def _stored_backend(self, on_ibm: bool) -> BackendV2:
@@ -257,7 +251,7 @@ class Acquisition:
         )
 
 
-def store_request(request: Request, directory: str | Path) -> Acquisition:
+def store_request(request: Record, directory: str | Path) -> Acquisition:
     """Make a run folder with no plan, for data that was measured elsewhere."""
     manifest = new_manifest(request, {}, backend=None, simulated=False, seed=0)
     return Acquisition(RunFolder.begin(directory, request, manifest))

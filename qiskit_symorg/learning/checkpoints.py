@@ -13,6 +13,7 @@ from qiskit_symorg.backends.load import backend_identity
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.fingerprint import digest
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.experiments.experiment import Experiment
@@ -22,7 +23,6 @@ from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.budget import check_budget, total_cost
 from qiskit_symorg.jobs.cost import Cost
-from qiskit_symorg.jobs.store.fingerprint import digest
 from qiskit_symorg.jobs.store.manifest import MANIFEST
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.symmetries.base import Symmetry

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.learning.losses import Derivatives, Loss, loss_named
 from qiskit_symorg.learning.model import Model
@@ -144,7 +144,7 @@ class Setup:
     def _signs(self, update: int) -> np.ndarray:
         return 2.0 * stream(self.seed, "spsa", update).integers(2, size=self.model.num_weights) - 1
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """The stored form. On a backend the run folder keeps the seed itself."""
         model = self.model.to_request()
         settings = {
@@ -160,10 +160,10 @@ class Setup:
         arrays = {"inputs": self.inputs, "targets": self.targets}
         if self.initial is not None:
             arrays["initial"] = self.initial
-        return Request(KIND, model.settings | settings, model.circuits, model.arrays | arrays)
+        return Record(KIND, model.settings | settings, model.circuits, model.arrays | arrays)
 
     @classmethod
-    def from_request(cls, request: Request, seed: int) -> Setup:
+    def from_request(cls, request: Record, seed: int) -> Setup:
         """Undo `to_request`, given the seed that the run folder keeps."""
         settings, arrays = request.settings, request.arrays
         return cls(

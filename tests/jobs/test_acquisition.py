@@ -13,8 +13,9 @@ from qiskit_symorg.backends.noise import Noise
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.plan import Plan, Request, Task
-from qiskit_symorg.jobs import local_jobs, rounds
+from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.record import Record
+from qiskit_symorg.jobs import device, local_jobs
 from qiskit_symorg.jobs.acquisition import Acquisition, store_request
 from tests.jobs.ibm.plans import THREE_JOBS, assert_known, begin, known_task
 
@@ -59,10 +60,10 @@ def test_an_interrupted_simulation_keeps_its_pieces_and_ends_the_same(tmp_path, 
     assert partial.status().counts == {"done": 2, "unsent": 1}
     assert partial.shots()["main"].counts.ravel().tolist() == [200] * 8 + [0] * 4
 
-    monkeypatch.setattr(rounds, "compile_plan", None)
+    monkeypatch.setattr(device, "compile_plan", None)
     resumed = begin(AerSimulator(), tmp_path).measure(coins())["main"]
     assert len(calls) == 4
-    monkeypatch.setattr(rounds, "compile_plan", compile_plan)
+    monkeypatch.setattr(device, "compile_plan", compile_plan)
     whole = begin(AerSimulator(), None, seed=partial.seed).measure(coins())["main"]
     np.testing.assert_array_equal(resumed.packed, whole.packed)
 
@@ -113,7 +114,7 @@ def test_another_request_seed_or_noise_is_refused(tmp_path):
         "seed": lambda: begin(AerSimulator(), tmp_path, seed=2),
         "backend": lambda: begin(AerSimulator(noise_model=noise), tmp_path, seed=1),
         "shots": lambda: Acquisition.begin(
-            Request("experiment", {"shots": 9}), AerSimulator(), tmp_path, seed=1
+            Record("experiment", {"shots": 9}), AerSimulator(), tmp_path, seed=1
         ),
     }
     for part, attempt in others.items():
@@ -125,7 +126,7 @@ def test_another_layout_on_resuming_is_pointed_out(tmp_path):
     begin(AerSimulator(), tmp_path).submit(THREE_JOBS)
     with pytest.warns(UserWarning, match="keeps its initial_layout"):
         Acquisition.begin(
-            Request("experiment", {"shots": 10}), AerSimulator(), tmp_path, Execution(initial_layout=[1, 0])
+            Record("experiment", {"shots": 10}), AerSimulator(), tmp_path, Execution(initial_layout=[1, 0])
         )
 
 
@@ -139,7 +140,7 @@ def test_what_a_twins_calibration_lacked_is_recorded(tmp_path):
 
 
 def test_imported_data_is_complete_and_never_replaced(tmp_path):
-    store_request(Request("data", arrays={"bits": np.arange(3)}), tmp_path)
+    store_request(Record("data", arrays={"bits": np.arange(3)}), tmp_path)
     opened = Acquisition.open(tmp_path)
     assert opened.complete and opened.collect().complete
     assert opened.request.arrays["bits"].tolist() == [0, 1, 2]

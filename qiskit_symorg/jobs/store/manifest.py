@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.fingerprint import digest, request_parts
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import write_durably
-from qiskit_symorg.jobs.store.fingerprint import digest, request_parts
 
 MANIFEST = "manifest.json"
 FORMAT = "qiskit-symorg run"
@@ -28,7 +28,7 @@ def _library_versions() -> dict[str, str]:
     return {name: version(name) for name in libraries}
 
 
-def new_manifest(request: Request, identity: dict[str, Any], **facts: Any) -> dict[str, Any]:
+def new_manifest(request: Record, identity: dict[str, Any], **facts: Any) -> dict[str, Any]:
     """The head of a new run. `identity` is hashed with the request, and `facts` are only recorded."""
     parts = request_parts(request) | {name: digest(value)[:16] for name, value in identity.items()}
     return {

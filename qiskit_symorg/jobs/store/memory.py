@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.ledger import Ledger, Reference
 
 
@@ -26,9 +26,9 @@ class Store(Protocol):
 
     def save(self, ledger: Ledger) -> None: ...
 
-    def put(self, request: Request, round: int, name: str) -> Reference: ...
+    def put(self, record: Record, round: int, name: str) -> Reference: ...
 
-    def get(self, reference: Reference) -> Request: ...
+    def get(self, reference: Reference) -> Record: ...
 
     def intact(self, reference: Reference) -> bool: ...
 
@@ -55,11 +55,11 @@ class MemoryStore:
     def save(self, ledger: Ledger) -> None:
         self._ledgers[ledger.number] = ledger
 
-    def put(self, request: Request, round: int, name: str) -> Reference:
-        return {"request": request}
+    def put(self, record: Record, round: int, name: str) -> Reference:
+        return {"record": record}
 
-    def get(self, reference: Reference) -> Request:
-        return reference["request"]
+    def get(self, reference: Reference) -> Record:
+        return reference["record"]
 
     def intact(self, reference: Reference) -> bool:
         return True

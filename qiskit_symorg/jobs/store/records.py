@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.core.plan import Plan, Request, Shots, Task
+from qiskit_symorg.core.plan import Plan, Shots, Task
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.manifest import now
 from qiskit_symorg.jobs.store.memory import Store
@@ -15,7 +16,7 @@ _ARRAYS = ("values", "preparation_values", "axes", "bases")
 _WIRES = ("measured", "physical")
 
 
-def plan_record(plan: Plan) -> Request:
+def plan_record(plan: Plan) -> Record:
     """The fields of task i are named "i.values" and so on."""
 
     def gather(fields: tuple[str, ...]) -> dict[str, Any]:
@@ -29,10 +30,10 @@ def plan_record(plan: Plan) -> Request:
     tasks = [
         {field: getattr(task, field) for field in ("name", "shots", "twirl", *_WIRES)} for task in plan.tasks
     ]
-    return Request("plan", {"num_bits": plan.num_bits, "tasks": tasks}, gather(_CIRCUITS), gather(_ARRAYS))
+    return Record("plan", {"num_bits": plan.num_bits, "tasks": tasks}, gather(_CIRCUITS), gather(_ARRAYS))
 
 
-def plan_from_record(record: Request) -> Plan:
+def plan_from_record(record: Record) -> Plan:
     stored: dict[str, Any] = {**record.circuits, **record.arrays}
     tasks = []
     for index, fields in enumerate(record.settings["tasks"]):
@@ -49,13 +50,13 @@ def store_shots(store: Store, ledger: Ledger, number: int, parts: dict[int, Shot
         arrays[f"{index}.counts"] = shots.counts
         arrays[f"{index}.bits"] = shots.packed
     job = ledger.jobs[number]
-    job.shots = store.put(Request("shots", arrays=arrays), ledger.number, f"job-{number:04}")
+    job.shots = store.put(Record("shots", arrays=arrays), ledger.number, f"job-{number:04}")
     job.state, job.collected = "done", now()
     job.executions = sum(len(shots.packed) for shots in parts.values())
     store.save(ledger)
 
 
-def merge_shots(plan: Plan, records: Iterable[Request]) -> dict[str, Shots]:
+def merge_shots(plan: Plan, records: Iterable[Record]) -> dict[str, Shots]:
     """Join the jobs of a round. Within a row and setting, shots keep the order of the jobs."""
     jobs = [record.arrays for record in records]
     merged = {}

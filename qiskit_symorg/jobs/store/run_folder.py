@@ -19,9 +19,9 @@ from filelock import FileLock, Timeout
 from qiskit import QuantumCircuit, qpy
 
 from qiskit_symorg.core.errors import InputError, RunError, checked_path
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.fingerprint import plain
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import PARTIAL_SUFFIX, explained_write, make_directory, write_durably
-from qiskit_symorg.jobs.store.fingerprint import plain
 from qiskit_symorg.jobs.store.ledger import Ledger, Reference
 from qiskit_symorg.jobs.store.manifest import MANIFEST, differing_parts, read_manifest, write_manifest
 
@@ -55,7 +55,7 @@ class RunFolder:
     def begin(
         cls,
         directory: str | Path,
-        request: Request,
+        request: Record,
         manifest: dict[str, Any],
         calibration: Callable[[], dict[str, Any] | None] = lambda: None,
     ) -> RunFolder:
@@ -90,7 +90,7 @@ class RunFolder:
                 "so it is not a run folder. Give a new or empty directory."
             )
 
-    def _create(self, request: Request, manifest: dict[str, Any], calibration: dict[str, Any] | None) -> None:
+    def _create(self, request: Record, manifest: dict[str, Any], calibration: dict[str, Any] | None) -> None:
         # An empty manifest comes first, so that a crash leaves a folder that is known to be ours.
         write_manifest(self.directory / MANIFEST, {})
         (self.directory / CALIBRATION).unlink(missing_ok=True)
@@ -139,23 +139,23 @@ class RunFolder:
         head = {} if ledger.number else self.manifest
         write_manifest(self._ledger_path(ledger.number), {**head, "round": asdict(ledger)})
 
-    def put(self, request: Request, round: int, name: str) -> Reference:
-        return self._put(request, f"rounds/{round:04}/{name}")
+    def put(self, record: Record, round: int, name: str) -> Reference:
+        return self._put(record, f"rounds/{round:04}/{name}")
 
     def put_calibration(self, calibration: dict[str, Any], name: str) -> None:
         write_durably(self.directory / name, json.dumps(calibration, default=str).encode())
 
-    def _put(self, request: Request, stem: str) -> Reference:
+    def _put(self, record: Record, stem: str) -> Reference:
         files = {}
-        if request.circuits:
-            files["circuits"] = self._put_circuits(list(request.circuits.values()))
-        if request.arrays:
-            files["arrays"] = self._write(f"{stem}.npz", _npz(request.arrays))
-        distinct = {key: index for index, key in enumerate(dict.fromkeys(map(id, request.circuits.values())))}
-        positions = {name: distinct[id(circuit)] for name, circuit in request.circuits.items()}
+        if record.circuits:
+            files["circuits"] = self._put_circuits(list(record.circuits.values()))
+        if record.arrays:
+            files["arrays"] = self._write(f"{stem}.npz", _npz(record.arrays))
+        distinct = {key: index for index, key in enumerate(dict.fromkeys(map(id, record.circuits.values())))}
+        positions = {name: distinct[id(circuit)] for name, circuit in record.circuits.items()}
         return {
-            "kind": request.kind,
-            "settings": plain(request.settings),
+            "kind": record.kind,
+            "settings": plain(record.settings),
             "circuits": positions,
             "files": files,
         }
@@ -177,14 +177,14 @@ class RunFolder:
         write_durably(self.directory / name, content)
         return {"path": name, "sha256": hashlib.sha256(content).hexdigest()}
 
-    def get(self, reference: Reference) -> Request:
+    def get(self, reference: Reference) -> Record:
         files, circuits, arrays = reference["files"], {}, {}
         if "circuits" in files:
             loaded = self._get_circuits(files["circuits"], reference["kind"])
             circuits = {name: loaded[position] for name, position in reference["circuits"].items()}
         if "arrays" in files:
             arrays = dict(np.load(io.BytesIO(self._read(files["arrays"], reference["kind"]))))
-        return Request(reference["kind"], reference["settings"], circuits, arrays)
+        return Record(reference["kind"], reference["settings"], circuits, arrays)
 
     def _get_circuits(self, file: dict[str, str], kind: str) -> list[QuantumCircuit]:
         if file["path"] not in self._loaded_circuits:

@@ -7,8 +7,8 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import RXGate, StatePreparation
 from qiskit.quantum_info import random_clifford, random_unitary
 
-from qiskit_symorg.core.plan import Request
-from qiskit_symorg.jobs.store.fingerprint import request_parts
+from qiskit_symorg.core.fingerprint import request_parts
+from qiskit_symorg.core.record import Record
 
 
 def request(angle=0.5, target=1, state=(0.6, 0.8), unitary=1, clifford=1, factor=2, value=1.0, name="w"):
@@ -23,7 +23,7 @@ def request(angle=0.5, target=1, state=(0.6, 0.8), unitary=1, clifford=1, factor
     circuit.unitary(random_unitary(2, seed=unitary), 2)
     circuit.append(random_clifford(2, seed=clifford), [0, 1])
     circuit.barrier()
-    return Request("experiment", {"shots": np.int64(5)}, {"ansatz": circuit}, {"weights": np.array([value])})
+    return Record("experiment", {"shots": np.int64(5)}, {"ansatz": circuit}, {"weights": np.array([value])})
 
 
 def test_equal_requests_hash_alike_also_after_saving():
@@ -38,7 +38,7 @@ def test_the_hash_ignores_the_order_in_which_qiskit_prints_terms():
     def parts(build):
         circuit = QuantumCircuit(1)
         circuit.rz(build(*map(Parameter, "abcd")), 0)
-        return request_parts(Request("experiment", circuits={"ansatz": circuit}))["circuits.ansatz"]
+        return request_parts(Record("experiment", circuits={"ansatz": circuit}))["circuits.ansatz"]
 
     assert len({parts(lambda a, b, c, d: d * c + b * a - a.sin() * (b + d)) for _ in range(40)}) == 1
     others = [lambda a, *_: 2 * a, lambda a, *_: 2 * a.abs(), lambda a, *_: a.log(), lambda _, b, *__: 2 * b]

@@ -7,13 +7,14 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.core.plan import PAULI_AXES, Plan, Request, Task
+from qiskit_symorg.core.plan import PAULI_AXES, Plan, Task
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import write_durably
 from qiskit_symorg.jobs.store.manifest import new_manifest
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 
-REQUEST = Request("experiment", {"shots": 5}, {"ansatz": QuantumCircuit(1)}, {"weights": np.ones(3)})
+REQUEST = Record("experiment", {"shots": 5}, {"ansatz": QuantumCircuit(1)}, {"weights": np.ones(3)})
 
 
 def begin(directory, request=REQUEST):
@@ -97,7 +98,7 @@ def test_opening_what_is_not_a_run_creates_nothing(tmp_path):
 
 def test_a_run_without_a_round_gives_way_and_its_owner_is_told(tmp_path):
     first = begin(tmp_path)
-    begin(tmp_path, Request("experiment", {"shots": 6}))
+    begin(tmp_path, Record("experiment", {"shots": 6}))
     with pytest.raises(RunError, match="taken over"), first.locked():
         pass
 

@@ -5,23 +5,15 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from qiskit.providers import BackendV2
-
-from qiskit_symorg.backends.kinds import is_ibm
 from qiskit_symorg.compiling.compiled import CompiledPlan
-from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.job_tags import job_tag
+from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.jobs.ibm.footprint import measure_footprints
-from qiskit_symorg.jobs.ibm.packing import pack, packing_record
-from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
-from qiskit_symorg.jobs.store.fingerprint import plain
-from qiskit_symorg.jobs.store.ledger import Job, Ledger
+from qiskit_symorg.jobs.device import Device
+from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
-from qiskit_symorg.jobs.store.run_folder import RunFolder
 
 _RECORDED = ("initial_layout", "optimization_level", "mode", "max_seconds", "max_job_executions")
 _FREE_OPTIONS = ("environment", "max_execution_time")
@@ -40,10 +32,10 @@ def reopen_damaged(store: Store, ledger: Ledger) -> None:
 
 
 class Submitter:
-    """Runs the rounds of one store on one backend. The caller holds the store's lock."""
+    """Runs the rounds of one store on one device. The caller holds the store's lock."""
 
-    def __init__(self, store: Store, backend: BackendV2, execution: Execution) -> None:
-        self.store, self.backend, self.execution = store, backend, execution
+    def __init__(self, store: Store, device: Device, execution: Execution) -> None:
+        self.store, self.device, self.execution = store, device, execution
         self._compiled: dict[int, CompiledPlan] = {}
 
     def start(self, plan: Plan, round: int, details: dict[str, Any]) -> None:
@@ -54,25 +46,11 @@ class Submitter:
                 f"round is {round}, but round {round - 1} is not stored. Submit rounds in order."
             )
         execution = self._continuing(earlier)
-        compiled = compile_plan(plan, self.backend, execution, reuse=self._reusable(earlier))
+        compiled = self.device.compile(plan, execution, self._reusable(earlier))
         self._compiled = {number: kept for number, kept in self._compiled.items() if number == 0}
         self._compiled[round] = compiled
 
-        packing = None
-        if not is_ibm(self.backend):
-            jobs = local_jobs(plan, compiled, self.backend)
-        else:
-            footprints = measure_footprints(plan, compiled, self.backend, execution)
-            packed = pack(plan, footprints, execution)
-            packing = store.put(packing_record(packed), round, "packing")
-            jobs = [
-                Job(
-                    executions=job.executions(execution),
-                    tag=job_tag(store.manifest["id"], round, number),
-                    estimated_seconds=job.seconds(footprints, execution),
-                )
-                for number, job in enumerate(packed)
-            ]
+        jobs, packing = self.device.split(store, round, plan, compiled, execution)
         ledger = Ledger(
             number=round,
             layout=plain(compiled.readout_qubits),
@@ -85,24 +63,14 @@ class Submitter:
             compiled=store.put(compiled.to_request(), round, "compiled"),
             packing=packing,
         )
-        self._run(ledger, plan, compiled, execution)
+        self.device.run(self.store, ledger, plan, compiled, execution)
 
     def resume(self, ledger: Ledger) -> None:
         """Run the missing jobs of a stored round, with its stored circuits."""
         execution = self._continuing(ledger)
         ledger.execution = _recorded(execution)
         plan = plan_from_record(self.store.get(ledger.plan))
-        self._run(ledger, plan, self._compiled_of(ledger), execution)
-
-    def _run(self, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution) -> None:
-        if ledger.packing is None:
-            self.store.save(ledger)
-            simulate_missing(self.store, ledger, plan, compiled, self.backend, execution)
-            return
-        from qiskit_symorg.jobs.ibm.sending import Sender
-
-        assert isinstance(self.store, RunFolder)
-        Sender(self.store, ledger, plan, compiled, self.backend, execution).send_missing()
+        self.device.run(self.store, ledger, plan, self._compiled_of(ledger), execution)
 
     def _compiled_of(self, ledger: Ledger) -> CompiledPlan:
         if ledger.number not in self._compiled:

@@ -1,0 +1,169 @@
+"""A backend is looked at once, here, and becomes a simulated device, an IBM device or a plain sampler."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qiskit.providers import BackendV2
+
+from qiskit_symorg.backends.kinds import checked_backend, is_ibm, is_simulated, qubit_limit
+from qiskit_symorg.backends.load import backend_identity, twin_of
+from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.job_tags import job_tag
+from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.jobs.ibm.footprint import Footprint, measure_footprints
+from qiskit_symorg.jobs.ibm.packing import pack, packing_record
+from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
+from qiskit_symorg.jobs.store.ledger import Job, Ledger, Reference
+from qiskit_symorg.jobs.store.memory import Store
+from qiskit_symorg.jobs.store.run_folder import RunFolder
+from qiskit_symorg.simulation.shots.simulate import simulates_quickly
+
+if TYPE_CHECKING:
+    from qiskit_ibm_runtime import QiskitRuntimeService
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    """Where plans run. This class is the plain sampler: a backend that is known only by its `run`.
+
+    Attributes:
+        backend: As the user gave it.
+        circuits: Compiled before, for runs that share them under other noise or other seeds.
+        simulated: Whether it is known to run on this machine.
+        charges: Whether its time is billed in a way that a budget can hold.
+    """
+
+    backend: BackendV2
+    circuits: CompiledPlan | None = None
+
+    simulated: ClassVar[bool] = False
+    charges: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return self.backend.name
+
+    @cached_property
+    def identity(self) -> str:
+        """The name, with a hash of any simulated noise."""
+        return backend_identity(self.backend)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a twin's calibration lacked, and what stands in for it."""
+        return []
+
+    @property
+    def service(self) -> QiskitRuntimeService | None:
+        return None
+
+    @property
+    def stand_in(self) -> Device:
+        """A simulated device that behaves like this one."""
+        return SimulatedDevice(twin_of(self.backend))
+
+    def affords(self, num_qubits: int) -> bool:
+        """Say whether hundreds of entangled states of this width fit, and take no more than seconds."""
+        return num_qubits <= (qubit_limit(self.backend) or num_qubits)
+
+    def check(self, execution: Execution) -> None:
+        """Refuse options that this device cannot honour."""
+        if execution.max_seconds is not None:
+            raise InputError(
+                f"max_seconds cannot be enforced on {self.name}, only on IBM devices. Leave it out."
+            )
+
+    def compile(
+        self, plan: Plan, execution: Execution | None, reuse: CompiledPlan | None = None
+    ) -> CompiledPlan:
+        return compile_plan(plan, self.backend, execution, reuse=reuse or self.circuits)
+
+    def footprints(self, plan: Plan, compiled: CompiledPlan, execution: Execution) -> list[Footprint]:
+        """The size and duration of each task's circuit."""
+        return measure_footprints(plan, compiled, self.backend, execution)
+
+    def split(
+        self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution
+    ) -> tuple[list[Job], Reference | None]:
+        """The jobs of a round, and the stored record of which rows go into each, if they need one."""
+        return local_jobs(plan, compiled, self.backend), None
+
+    def run(
+        self, store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution
+    ) -> None:
+        """Run, or send, the round's missing jobs. The caller holds the store's lock."""
+        store.save(ledger)
+        simulate_missing(store, ledger, plan, compiled, self.backend, execution)
+
+
+class SimulatedDevice(Device):
+    """Aer, a snapshot, a twin or a noise profile."""
+
+    simulated = True
+
+    @property
+    def notes(self) -> list[str]:
+        return list(getattr(self.backend, "notes", ()))
+
+    @property
+    def stand_in(self) -> Device:
+        return self
+
+    def affords(self, num_qubits: int) -> bool:
+        return super().affords(num_qubits) and simulates_quickly(num_qubits, self.backend)
+
+    def check(self, execution: Execution) -> None:
+        """Every option is taken, so that a device run can be rehearsed unchanged."""
+
+
+class IbmDevice(Device):
+    """A device behind IBM's service. The client is slow to import, so it loads on first use."""
+
+    charges = True
+
+    @property
+    def service(self) -> QiskitRuntimeService:
+        return self.backend.service
+
+    def check(self, execution: Execution) -> None:
+        from qiskit_symorg.jobs.ibm.sending import check_device
+
+        check_device(self.backend, execution)
+
+    def split(
+        self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution
+    ) -> tuple[list[Job], Reference]:
+        footprints = self.footprints(plan, compiled, execution)
+        packed = pack(plan, footprints, execution)
+        jobs = [
+            Job(
+                executions=job.executions(execution),
+                tag=job_tag(store.manifest["id"], round, number),
+                estimated_seconds=job.seconds(footprints, execution),
+            )
+            for number, job in enumerate(packed)
+        ]
+        return jobs, store.put(packing_record(packed), round, "packing")
+
+    def run(
+        self, store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution
+    ) -> None:
+        from qiskit_symorg.jobs.ibm.sending import Sender
+
+        assert isinstance(store, RunFolder)
+        Sender(store, ledger, plan, compiled, self.backend, execution).send_missing()
+
+
+def device_of(backend: Any) -> Device:
+    """The device that a `BackendV2` is. A `Device` is returned as it is."""
+    if isinstance(backend, Device):
+        return backend
+    if is_ibm(checked_backend(backend)):
+        return IbmDevice(backend)
+    return SimulatedDevice(backend) if is_simulated(backend) else Device(backend)
