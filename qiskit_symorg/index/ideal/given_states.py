@@ -7,9 +7,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, SparsePauliOp, StabilizerState, Statevector
 
-from qiskit_symorg.circuits.operators import pauli_terms
 from qiskit_symorg.core.errors import InputError, finite_array
-from qiskit_symorg.core.operators import Symbolic, operator_matrix
+from qiskit_symorg.core.operators import Symbolic, operator_matrix, pauli_sum
 from qiskit_symorg.index.defect.commutation import TOLERANCE, generator_matrix
 from qiskit_symorg.index.defect.generator import commutator_ratios
 from qiskit_symorg.simulation.pauli_propagation import PauliSums
@@ -73,7 +72,7 @@ def _check_density_matrix(state: np.ndarray, name: str) -> None:
 def generator_ratios(generator: Any, symmetry: Symmetry) -> np.ndarray:
     """‖[H, T]‖_F / ‖H‖_F for each of the group's generators T; 0 if H = 0."""
     if isinstance(generator, Symbolic):
-        operator = pauli_terms(generator, "generator").simplify(atol=0, rtol=0)
+        operator = pauli_sum(generator, "generator").simplify(atol=0, rtol=0)
         shape, entries = (2**operator.num_qubits,) * 2, operator.coeffs.copy()
     else:
         operator, entries = None, operator_matrix(generator, "generator")
