@@ -1,7 +1,10 @@
-"""Parameter values and input states, however they are given, as rows of an array."""
+"""Parameter values and input states, however they are given, as rows of an array.
+
+Values that carry names are read by name, never by position: sorted as text, w[10] comes before w[2].
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,38 +12,73 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 
 from qiskit_symorg.core.errors import InputError, finite_array, suggest
+from qiskit_symorg.core.text import counted, listed
 
-_EXPORTED = re.compile(r"_(.+)_(\d+)_")
-_ELEMENT = re.compile(r"(.+)\[(\d+)\]")
+_Named = list[tuple[Any, Any]]
+_NAMELESS = {float, int, str, list, tuple}
+"""A long list of these is converted at once, with no look at each entry."""
+
+
+def exported_name(name: str) -> str:
+    """A name as Qiskit's OpenQASM 3 export spells it: `w[10]` is `_w_10_`. Identifiers stay as they are."""
+    return name if re.fullmatch(r"(?!\d)\w+", name) else "_" + re.sub(r"\W", "_", name)
+
+
+def vector_element(name: str) -> tuple[str, int] | None:
+    """("w", 10) for `w[10]` and for its exported spelling `_w_10_`; None for any other name."""
+    # Six digits at most, since a reader builds a ParameterVector of that length.
+    match = re.fullmatch(r"(.+)\[(\d+)\]", name) or re.fullmatch(r"_(\w+)_(0|[1-9]\d{0,5})_", name)
+    return (match[1], int(match[2])) if match else None
 
 
 def parameter_rows(circuit: QuantumCircuit, values: Any, name: str) -> np.ndarray:
     """Return `values` as an array (rows, parameters) in `circuit.parameters` order.
 
-    They may be such an array; one row (for a one-parameter circuit, one column); a mapping from names,
-    `Parameter`s or `ParameterVector`s to one value or a value for each row; or a list of mappings.
-    `None` is one empty row, for a circuit without parameters.
+    They may be such an array; one row (for a one-parameter circuit, one column); or anything that
+    `in_order` reads by name. `None` is one empty row, for a circuit without parameters.
     """
     names = [parameter.name for parameter in circuit.parameters]
     if values is None:
         if names:
-            raise InputError(f"{name} is missing. Give values for {_listed(names)}.")
+            raise InputError(f"{name} is missing. Give values for {_described(names)}.")
         return np.zeros((1, 0))
-    if hasattr(values, "keys"):
-        rows = _rows_by_name(names, values, name)
-    elif isinstance(values, list | tuple) and values and all(isinstance(row, Mapping) for row in values):
-        rows = np.concatenate([_rows_by_name(names, row, f"{name}[{i}]") for i, row in enumerate(values)])
-    else:
-        given = finite_array(name, values)
-        rows = given if given.ndim > 1 else given.reshape((-1, 1) if len(names) == 1 else (1, -1))
-        if rows.ndim != 2 or rows.shape[1] != len(names):
-            raise InputError(
-                f"{name} has shape {given.shape}, but the circuit has {_listed(names)}. "
-                f"Give an array of shape (steps, {len(names)}), or a mapping by name."
-            )
+    given = in_order(names, values, name)
+    rows = given if given.ndim > 1 else given.reshape((-1, 1) if len(names) == 1 else (1, -1))
+    if rows.ndim != 2 or rows.shape[1] != len(names):
+        raise InputError(
+            f"{name} has shape {given.shape}, but the circuit has {_described(names)}. "
+            f"Give an array of shape (steps, {len(names)}), or a mapping by name."
+        )
     if len(rows) == 0:
         raise InputError(f"{name} has no rows. Give at least one step.")
     return rows
+
+
+def in_order(names: Sequence[str], values: Any, name: str) -> np.ndarray:
+    """Values that carry names as an array (rows, names); any others as the array that they are.
+
+    A mapping, a named tuple, a record array, a series and a data frame carry names, and so does a list
+    of them. A key is a name, a `Parameter` or a `ParameterVector`, with one value or one for each row.
+    """
+    if (named := _named(names, values)) is not None:
+        return _rows_by_name(names, named, name)
+    if isinstance(values, Sequence) and not set(map(type, values)) <= _NAMELESS:
+        if all(_is_column(names, entry) for entry in values):
+            return _rows_by_name(names, [(column.name, column) for column in values], name)
+        if any(_named(names, row) is not None for row in values):
+            parts = [np.atleast_2d(in_order(names, row, f"{name}[{i}]")) for i, row in enumerate(values)]
+            return finite_array(name, [row for part in parts for row in part])
+    return finite_array(name, values)
+
+
+def require_same_order(tables: Iterable[Any], name: str) -> None:
+    """Refuse frames or series whose rows have the same labels in different orders."""
+    labels = [table.index for table in tables if hasattr(table, "iloc")]
+    if any(not own.equals(labels[0]) and set(own) == set(labels[0]) for own in labels):
+        raise InputError(
+            f"The rows of {name} have the same labels in different orders. Pair them by label with "
+            ".loc[…], or by position with .to_numpy()."
+        )
 
 
 def state_rows(states: Any, num_qubits: int, name: str) -> np.ndarray:
@@ -58,30 +96,59 @@ def state_rows(states: Any, num_qubits: int, name: str) -> np.ndarray:
     return rows / norms[:, None]
 
 
-def _listed(names: list[str]) -> str:
-    if not names:
-        return "no parameters"
-    shown = ", ".join(names[:6]) + (", …" if len(names) > 6 else "")
-    return f"{len(names)} parameter{'s' * (len(names) > 1)} ({shown})"
+def _described(names: Sequence[str]) -> str:
+    return f"{counted(len(names), 'parameter')} ({listed(names)})" if names else "no parameters"
 
 
-def _unexported(name: str) -> str:
-    """Undo the OpenQASM 3 exporter's spelling, `_w_10_` for `w[10]`."""
-    match = _EXPORTED.fullmatch(name)
-    return f"{match[1]}[{match[2]}]" if match else name
+def _label(key: Any) -> str:
+    return key.name if isinstance(key, Parameter | ParameterVector) else str(key)
 
 
-def _rows_by_name(names: list[str], values: Any, name: str) -> np.ndarray:
-    spellings = {_unexported(known): known for known in names} | {known: known for known in names}
+def _names_any(names: Sequence[str], keys: Iterable[Any]) -> bool:
+    return not set(map(exported_name, names)).isdisjoint(exported_name(_label(key)) for key in keys)
+
+
+def _is_column(names: Sequence[str], values: Any) -> bool:
+    """Whether `values` is a series that is itself named after a parameter."""
+    return isinstance(getattr(values, "name", None), str | Parameter) and _names_any(names, [values.name])
+
+
+def _named(names: Sequence[str], values: Any) -> _Named | None:
+    """The (key, values) pairs of whatever carries names. No library of data frames is imported for it."""
+    if isinstance(values, Mapping):
+        return list(values.items())
+    if hasattr(values, "coords"):  # xarray, which depends on pandas
+        values = values.to_pandas() if len(values.dims) in (1, 2) else values.to_numpy()
+    if _is_column(names, values):
+        return [(values.name, values)]
+    if hasattr(values, "iloc"):  # pandas
+        if _names_any(names, values.index) and not _names_any(names, values.keys()):
+            values = values.T
+        # pandas numbers the columns that were given no names.
+        return None if list(values.keys()) == list(range(values.shape[-1])) else list(values.items())
+    if hasattr(values, "_fields"):
+        pairs = list(zip(values._fields, values, strict=True))
+    elif fields := getattr(getattr(values, "dtype", None), "names", None):
+        pairs = [(field, values[field]) for field in fields]
+    elif hasattr(values, "columns"):  # Arrow, Polars
+        pairs = [(column, values[column]) for column in getattr(values, "column_names", values.columns)]
+    else:
+        return list(values.items()) if hasattr(values, "items") else None
+    # A frame's itertuples() and to_records() add the labels of its rows.
+    return [(key, value) for key, value in pairs if key in names or key not in ("Index", "index")]
+
+
+def _rows_by_name(names: Sequence[str], named: _Named, name: str) -> np.ndarray:
+    require_same_order((values for _, values in named), name)
     columns: dict[str, np.ndarray] = {}
-    for key, column in _named_columns(spellings, values, name):
+    for key, column in _named_columns(names, named, name):
         if key in columns:
             raise InputError(f"{name} gives {key!r} twice. Keep one.")
         if column.ndim > 1:
             raise InputError(f"{name}[{key!r}] has shape {column.shape}. Give one value, or one a step.")
         columns[key] = column.reshape(-1)
     if missing := [known for known in names if known not in columns]:
-        raise InputError(f"{name} lacks {_listed(missing)}. Give a value for every parameter.")
+        raise InputError(f"{name} lacks {_described(missing)}. Give a value for every parameter.")
     steps = max((len(column) for column in columns.values()), default=1)
     rows = np.empty((steps, len(names)))
     for position, known in enumerate(names):
@@ -94,20 +161,22 @@ def _rows_by_name(names: list[str], values: Any, name: str) -> np.ndarray:
     return rows
 
 
-def _named_columns(spellings: dict[str, str], values: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    """The circuit's name and the values of each parameter that the mapping covers."""
+def _named_columns(names: Sequence[str], named: _Named, name: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The circuit's name and the values of each parameter that the keys cover."""
+    spellings = {vector_element(known) or known: known for known in names} | {known: known for known in names}
     vectors: dict[str, dict[int, str]] = {}
-    for spelling, known in spellings.items():
-        if match := _ELEMENT.fullmatch(spelling):
-            vectors.setdefault(match[1], {})[int(match[2])] = known
-    for key, value in values.items():
-        label = key.name if isinstance(key, Parameter | ParameterVector) else str(key)
-        array = finite_array(f"{name}[{label!r}]", value)
-        found = spellings.get(label) or spellings.get(_unexported(label))
+    for known in names:
+        if element := vector_element(known):
+            vectors.setdefault(element[0], {})[element[1]] = known
+    for key, value in named:
+        label = _label(key)
+        found = spellings.get(label) or spellings.get(vector_element(label) or label)
         if found and not isinstance(key, ParameterVector):
-            yield found, array
+            yield found, finite_array(f"{name}[{label!r}]", value)
         elif label in vectors:
             length = len(key) if isinstance(key, ParameterVector) else max(vectors[label]) + 1
+            elements = [f"{label}[{i}]" for i in range(length)]
+            array = in_order(elements, value, f"{name}[{label!r}]")
             if length == 1 and array.ndim < 2:
                 array = array.reshape(-1, 1)
             if array.ndim not in (1, 2) or array.shape[-1] != length:
@@ -116,5 +185,7 @@ def _named_columns(spellings: dict[str, str], values: Any, name: str) -> Iterato
                 )
             yield from ((known, array[..., i]) for i, known in vectors[label].items() if i < length)
         else:
-            advice = suggest(label, spellings.values()) if spellings else "It has none."
+            advice = suggest(label, names) if names else "It has none."
+            if re.fullmatch(r"_\d+", label):
+                advice = "A named tuple loses names such as w[0], so give the data frame itself."
             raise InputError(f"{name} names {label!r}, which is not a parameter of the circuit. {advice}")

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 from qiskit import QuantumCircuit, qasm3
 
+from qiskit_symorg.circuits.values import exported_name, vector_element
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import DECLARED_ORDER
 from qiskit_symorg.readers.tables import NoHeaderError, Table, read_rows
@@ -31,7 +33,7 @@ def read_values(path: str | Path, circuit: QuantumCircuit) -> np.ndarray:
     if DECLARED_ORDER in circuit.metadata:
         raise InputError(
             f"{path} has no column names, and the order is in doubt: the circuit's file declares "
-            f"{_listed(circuit.metadata[DECLARED_ORDER])}, but Qiskit sorts them as {_listed(names)}. "
+            f"{listed(circuit.metadata[DECLARED_ORDER])}, but Qiskit sorts them as {listed(names)}. "
             "Give a table with a column for each name, or declare them in Qiskit's order."
         )
     return read_array(path)
@@ -64,24 +66,19 @@ def _table(path: str | Path, names: Sequence[str]) -> Table:
             return read_rows(path, is_header)
         except NoHeaderError as error:
             absent = error
-    raise InputError(f"{absent} Name the columns {_listed(names)}, or give a .npy file.")
-
-
-def _exported(name: str) -> str:
-    """A name as Qiskit's OpenQASM 3 export spells it: w[10] is _w_10_."""
-    return name if re.fullmatch(r"(?!\d)\w+", name) else "_" + re.sub(r"\W", "_", name)
+    raise InputError(f"{absent} Name the columns {listed(names)}, or give a .npy file.")
 
 
 def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     """For each name, the columns that spell it most closely."""
     exact, loose = defaultdict(list), defaultdict(list)
-    claimed = set(map(_exported, names))
-    for index, title in enumerate(map(_exported, header)):
+    claimed = set(map(exported_name, names))
+    for index, title in enumerate(map(exported_name, header)):
         exact[title].append(index)
         if title not in claimed:
             loose[title.casefold()].append(index)
     columns = []
-    for name in map(_exported, names):
+    for name in map(exported_name, names):
         # The export also numbers a name that a gate has: t becomes t_0.
         stem = re.sub(r"_\d+$", "", name)
         columns.append(exact[name] or loose[name.casefold()] or (loose[stem] if stem in _GATE_NAMES else []))
@@ -91,7 +88,7 @@ def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:
 def _check_header(table: Table, names: Sequence[str], columns: list[list[int]]) -> None:
     if missing := [name for name, found in zip(names, columns, strict=True) if not found]:
         raise InputError(
-            f"{table.path} has no column for {_listed(missing)}. Its columns are {_listed(table.header)}."
+            f"{table.path} has no column for {listed(missing)}. Its columns are {listed(table.header)}."
         )
     owners: dict[int, str] = {}
     for name, (index, *others) in zip(names, columns, strict=True):
@@ -107,17 +104,11 @@ def _check_header(table: Table, names: Sequence[str], columns: list[list[int]]) 
         title for i, title in enumerate(table.header) if i not in owners and _vector(title) in vectors
     ]:
         raise InputError(
-            f"{table.path} has columns for {_listed(spare)}, which the circuit does not have. "
+            f"{table.path} has columns for {listed(spare)}, which the circuit does not have. "
             "Check that the table belongs to this circuit, or remove those columns."
         )
 
 
 def _vector(name: str) -> str | None:
-    element = re.fullmatch(r"_(\w+)_\d+_", _exported(name))
-    return element[1].casefold() if element else None
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(name[:40] for name in names[:8]) + (
-        f" and {len(names) - 8} more" if len(names) > 8 else ""
-    )
+    element = vector_element(name)
+    return element[0].casefold() if element else None
