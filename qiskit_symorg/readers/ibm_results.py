@@ -15,6 +15,7 @@ from typing import Any
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 
 from qiskit_symorg.core.errors import InputError, suggest, whole_number
+from qiskit_symorg.core.ibm_internals import decode_result
 from qiskit_symorg.core.job_tags import TAG_KEY, parse_job_tag
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.readers.tables import MAX_TEXT_BYTES, checked_file, read_json
@@ -123,7 +124,7 @@ def _kind(document: Any) -> str | None:
     if not isinstance(document, dict):
         return None
     if document.get("__type__") == "PrimitiveResult":
-        return "primitive"
+        return "sampler"
     if {"schema_version", "data"} <= document.keys():
         return "executor"
     if (
@@ -137,7 +138,8 @@ def _kind(document: Any) -> str | None:
 
 def _decode(source: str, document: dict[str, Any]) -> PrimitiveResult:
     try:
-        result = _from_samples(document) if _kind(document) == "samples" else _through_client(document)
+        kind = _kind(document) or ""
+        result = _from_samples(document) if kind == "samples" else decode_result(json.dumps(document), kind)
         registers = [value for pub in result for value in pub.data.values()]
     except Exception as error:  # The client's decoders raise whatever they run into.
         raise InputError(
@@ -148,16 +150,6 @@ def _decode(source: str, document: dict[str, Any]) -> PrimitiveResult:
         raise InputError(
             f"{source} holds no measured bits. Give the result of a Sampler job, not an Estimator's."
         )
-    return result
-
-
-def _through_client(document: dict[str, Any]) -> PrimitiveResult:
-    from qiskit_ibm_runtime.decoders.defaults import DEFAULT_DECODERS
-
-    result: Any = json.dumps(document)
-    for decoder in DEFAULT_DECODERS["executor" if _kind(document) == "executor" else "sampler"]:
-        if decoder.is_applicable(result):
-            result = decoder.decode(result)
     return result
 
 

@@ -59,8 +59,7 @@ def line_error(path: str | Path, text: str, line: int, problem: str, column: int
     """An error that names and quotes a line, so that invisible characters show."""
     lines = text.split("\n", line)
     content = lines[min(line, len(lines)) - 1][max(column - 60, 0) : column + 60].strip(" \t")
-    advice = " Remove the ``` lines around the content." if content.startswith("```") else ""
-    return InputError(f"{path}, line {line}: {problem.rstrip('.')}. The line reads {content!r}.{advice}")
+    return InputError(f"{path}, line {line}: {problem.rstrip('.')}. The line reads {content!r}.")
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -187,7 +186,7 @@ def _records(path: str | Path, text: str, separator: str, skip: int) -> Iterator
         for record in reader:
             cells = [cell.strip() for cell in record]
             # A spreadsheet's #N/A is no comment.
-            if any(cells) and not f"{cells[0]} ".startswith(("# ", "```")):
+            if any(cells) and not f"{cells[0]} ".startswith("# "):
                 yield skip + reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, row {skip + reader.line_num}: {error}. Check its quotes.") from None

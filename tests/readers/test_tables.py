@@ -30,7 +30,7 @@ def numbers(path):
         'Weights, "first" try\n\n"b", "a",\n"-0,5", "1,234",\n"0,03", "2",\n',
         "\ta\tb\n0\t1.234\t-0.5\n1\t2\t0.03\n",
         "# a b\n1.234  -0.5\n# the second step\n2 0.03\n",
-        "```csv\na|b\n1.234|-0.5\n2|0.03\n```\n",
+        "a|b\n1.234|-0.5\n2|0.03\n",
     ],
 )
 def test_usual_forms_of_a_table_give_the_same_numbers(tmp_path, text):
@@ -72,7 +72,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
     [
         (read_toml, "a = 1\nb\u00a0= 2\n", r"line 2.*\\xa0"),
         (read_toml, 'a = "C:\\Users\\me"\n', "single quotes"),
-        (read_toml, "```toml\na = 1\n```\n", "Remove the ```"),
+        (read_toml, "Settings:\na = 1\n", "line 1: not valid TOML"),
         (read_json, '{"a": 1,\n"b": }', "line 2"),
         (read_json, '{"00": 1, "00": 2}', "'00' appears twice"),
         (read_json, "[" * 200_000, "not usable JSON"),
