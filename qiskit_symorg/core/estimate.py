@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from qiskit_symorg.core.text import cell_text
+
 Z_95 = 1.959963984540054
 """Standard errors in half of a two-sided 95% normal interval."""
 
@@ -18,6 +20,12 @@ class Estimate:
 
     The interval also allows for bias that the data cannot rule out, so it can be lopsided and wider
     than two standard errors. In arrays, NaN marks an entry that was not determined.
+
+    >>> leakage = Estimate.normal(0.25, stderr=0.01)
+    >>> leakage
+    0.2500 [0.2304, 0.2696]
+    >>> leakage.covers(0.26), leakage.covers(0.3)
+    (True, False)
     """
 
     value: Any
@@ -61,16 +69,8 @@ class Estimate:
         """The four fields, ready for JSON, with `None` for what is not finite."""
         return {name: np.ma.masked_invalid(part).tolist() for name, part in vars(self).items()}
 
-    @property
-    def number_style(self) -> str:
-        """The format in which a scalar reads well."""
-        return ".4f" if abs(self.value) < 1e4 else ".4g"
-
     def __repr__(self) -> str:
         if np.ndim(self.value):
             value, stderr = (np.array2string(part, precision=4) for part in (self.value, self.stderr))
             return f"Estimate(value={value},\n         stderr={stderr})"
-        style = "z" + self.number_style
-        if self.low == self.high:
-            return f"{self.value:{style}}"
-        return f"{self.value:{style}} [{self.low:{style}}, {self.high:{style}}]"
+        return cell_text(self)

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.text import Numbers, printable, wrapped
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
 from qiskit_symorg.echo.growth import Growth
 from qiskit_symorg.reporting import style
-from qiskit_symorg.reporting.cells import Numbers, printable
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import FigureSection, Headline, TextSection, provenance_section
 
@@ -178,12 +177,12 @@ def _curves(summary: EchoSummary) -> FigureSection:
     times, (otoc, _, spread), growth = summary.times, summary.estimates, summary.growth
     figure, (left, right) = style.new_figure(3.8, columns=2)
     for qubit, colour, marker in zip(summary.shown_qubits, style.COLOURS, style.MARKERS, strict=False):
-        _points(left, times, otoc[:, qubit], color=colour, marker=marker, label=str(qubit))
+        style.draw_intervals(left, times, otoc[:, qubit], color=colour, marker=marker, label=str(qubit))
         if summary.exact is not None:
             left.plot(times, summary.exact.value[:, qubit], color=colour, linewidth=1)
     left.set(xlabel="Time", ylabel="F")
     figure.legend(title="Qubit", loc="outside left upper", frameon=False)
-    _points(right, times, spread, color=style.DEVICE, marker="o")
+    style.draw_intervals(right, times, spread)
     if growth.rate and growth.scrambling_time and growth.window:
         window = np.linspace(*growth.window)
         right.plot(
@@ -196,8 +195,3 @@ def _curves(summary: EchoSummary) -> FigureSection:
     )
     numbers = Numbers(("time", "spread"), [(time, spread[step]) for step, time in enumerate(times)])
     return FigureSection("growth", "Growth", figure, caption, numbers)
-
-
-def _points(ax: Axes, times: np.ndarray, estimate: Estimate, **look: Any) -> None:
-    reach = estimate.value - estimate.low, estimate.high - estimate.value
-    ax.errorbar(times, estimate.value, reach, linestyle="none", markersize=4, elinewidth=0.8, **look)

@@ -8,9 +8,9 @@ from typing import Any
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import aligned, wrapped
+from qiskit_symorg.core.text import aligned, cell_text, wrapped
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
-from qiskit_symorg.index.probes import total_variation
+from qiskit_symorg.index.probes import step_distances
 
 _DEAD_ABOVE = 0.8
 """The device defect past which a verdict calls the output noise."""
@@ -75,12 +75,7 @@ class Comparison:
         """(steps,): the total variation distance between measured and ideal populations."""
         if self.ideal is None:
             return None
-        statistics = self.device.statistics
-        steps = [
-            total_variation(statistics.populations[step, None], exact[None], statistics.resolution).estimate()
-            for step, exact in enumerate(self.ideal.populations.value)
-        ]
-        return Estimate.stack(steps)
+        return step_distances(self.device.statistics, self.ideal.populations.value)
 
     @cached_property
     def verdict(self) -> str:
@@ -138,25 +133,16 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        rows = [("", "Device [95% interval]", *(("Ideal", "Difference") if self.differences else ("", "")))]
+        against = ("Ideal", "Difference") if self.differences else ("", "")
+        rows: list[tuple[Any, ...]] = [("", "Device [95% interval]", *against)]
         for name in self.headline:
-            measured, exact, gap = (
-                getattr(self.device, name),
-                self.reference(name),
-                self.differences.get(name),
-            )
-            missing = (
-                "from {:.4f} to {:.4f}".format(*self.device.psi_bounds) if name == "psi" else "not measured"
-            )
-            change = gap and f"{gap.estimate.value:+z{gap.estimate.number_style}}" + " *" * gap.significant
-            rows.append(
-                (
-                    FIELD_TITLES[name],
-                    repr(measured) if measured else missing,
-                    repr(exact) if exact else "",
-                    change or "",
-                )
-            )
+            gap = self.differences.get(name)
+            low, high = map(cell_text, self.device.psi_bounds)
+            missing = f"from {low} to {high}" if name == "psi" else "not measured"
+            change = gap and "+" * (round(gap.estimate.value, 4) >= 0) + cell_text(gap.estimate.value)
+            mark = " *" if gap and gap.significant else ""
+            measured, exact = getattr(self.device, name), self.reference(name)
+            rows.append((FIELD_TITLES[name], measured or missing, exact or "", (change or "") + mark))
         legend = ["* The 95% interval leaves out the ideal."] if self.differences else []
         explanation = [self.explanation] if self.device.psi_device else []
         remarks = wrapped(*legend, *explanation, *self.notes)

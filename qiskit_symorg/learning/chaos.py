@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.core.text import wrapped
-from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.core.text import Numbers, wrapped
 
 _STEADY_SHARE = 10
 _TOLERANCE = 1 / 20

@@ -8,16 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.index import Index
-from qiskit_symorg.reporting.cells import Numbers
 from qiskit_symorg.reporting.sections import FigureSection
-from qiskit_symorg.reporting.style import COLOURS, DEVICE, IDEAL, literal, new_figure
+from qiskit_symorg.reporting.style import (
+    COLOURS,
+    DEVICE,
+    IDEAL,
+    MOST_MARKERS,
+    draw_intervals,
+    literal,
+    new_figure,
+)
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    pass
 
 _STYLES: dict[str, dict[str, Any]] = {
-    "device": {"color": DEVICE},
+    "device": {"color": DEVICE, "linestyle": "-"},
     "ideal": {"color": IDEAL, "linestyle": "--"},
 }
 
@@ -26,7 +34,9 @@ def loss_section(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> FigureS
     """From epochs and losses."""
     figure, (ax,) = new_figure(3.0)
     for side, (epochs, losses) in curves.items():
-        ax.plot(epochs, losses, marker="." if len(epochs) < 40 else None, label=side, **_STYLES[side])
+        ax.plot(
+            epochs, losses, marker="." if len(epochs) < MOST_MARKERS else None, label=side, **_STYLES[side]
+        )
     values = np.concatenate([losses[np.isfinite(losses)] for _, losses in curves.values()])
     if len(values) and values.max() > 30 * values.min() > 0:
         # An exact run can reach rounding error, which would flatten everything else.
@@ -47,13 +57,13 @@ def index_section(points: Sequence[tuple[float, Index | None, Index | None]], sy
     curves = [
         ("Ψ_G, ideal", _STYLES["ideal"]),
         ("Ψ_G, device", _STYLES["device"]),
-        ("Ψ_device", {"color": COLOURS[1]}),
+        ("Ψ_device", {"color": COLOURS[1], "linestyle": "-"}),
     ]
     figure, (ax,) = new_figure(3.0)
     for column, (label, style) in enumerate(curves, start=1):
         if known := [(row[0], row[column]) for row in rows if row[column]]:
             epochs, estimates = zip(*known, strict=True)
-            _intervals(ax, epochs, estimates, label=label, **style)
+            draw_intervals(ax, epochs, Estimate.stack(estimates), label=label, **style)
             ax.legend()
     ax.set(xlabel="Epoch", ylabel="Index", ylim=(0, 1.15 * max(ax.get_ylim()[1], 0.1)))
     caption = (
@@ -69,13 +79,16 @@ def exponent_section(series: Mapping[str, tuple[np.ndarray, np.ndarray, Estimate
     rows = []
     for position, (side, (epochs, running, final)) in enumerate(series.items()):
         left.plot(
-            epochs, running.max(axis=1), marker="." if len(epochs) < 40 else None, label=side, **_STYLES[side]
+            epochs,
+            running.max(axis=1),
+            marker="." if len(epochs) < MOST_MARKERS else None,
+            label=side,
+            **_STYLES[side],
         )
         ranks = np.arange(len(final.value))
-        estimates = [final[rank] for rank in ranks]
         offset = 0.2 * (position - (len(series) - 1) / 2)
-        _intervals(right, ranks + 1 + offset, estimates, **(_STYLES[side] | {"linestyle": "none"}))
-        rows += [(side, int(rank) + 1, estimate) for rank, estimate in zip(ranks, estimates, strict=True)]
+        draw_intervals(right, ranks + 1 + offset, final, color=_STYLES[side]["color"])
+        rows += [(side, int(rank) + 1, final[rank]) for rank in ranks]
     for ax in (left, right):
         ax.axhline(0, color="0.6", linewidth=0.8, zorder=0)
     left.set(xlabel="Epoch", ylabel="Largest exponent per update")
@@ -101,9 +114,3 @@ def weight_section(epochs: np.ndarray, weights: np.ndarray, names: Sequence[str]
     ax.set(xlabel="Epoch", ylabel="Weight")
     numbers = Numbers(("epoch", *names), np.column_stack([epochs, weights]).tolist())
     return FigureSection("weights", "Weights", figure, "One line for each weight.", numbers)
-
-
-def _intervals(ax: Axes, positions: Any, estimates: Sequence[Estimate], **style: Any) -> None:
-    values, lows, highs = np.transpose([(e.value, e.low, e.high) for e in estimates])
-    reach = np.nan_to_num([values - lows, highs - values], posinf=0).clip(0)
-    ax.errorbar(positions, values, reach, marker="o", markersize=4, **style)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.core.text import Numbers
 
 MIN_UPDATES = 16
 """With fewer updates after the burn-in there is no verdict."""

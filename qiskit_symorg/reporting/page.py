@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qiskit_symorg.core.errors import InputError, RunError, checked_path
-from qiskit_symorg.reporting.cells import csv_text, value_and_interval
+from qiskit_symorg.core.text import value_and_interval
 from qiskit_symorg.reporting.sections import FigureSection, Headline, Section, TableSection, TextSection
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _part(section: Section) -> dict[str, Any]:
     elif isinstance(section, TableSection):
         numbers = section.numbers or section.table
     if numbers is not None:
-        files["csv"] = csv_text(numbers).encode(errors="replace")
+        files["csv"] = numbers.to_csv().encode(errors="replace")
     return {"section": section, "image": image, "files": files}
 
 

@@ -38,7 +38,9 @@ _COMPONENTS = (
     "metastability",
     "compliance",
 )
+_IDEAL_DOTS: dict[str, Any] = {"label": "Ideal", "color": style.IDEAL, "marker": "D", "mfc": "white"}
 _MOST_LABELS = 12
+"""More sector labels than this overlap on an axis."""
 
 
 def populations(
@@ -85,13 +87,12 @@ def step_populations(comparison: Comparison | Index, ax: Axes | None = None, *, 
     if comparison.ideal is not None:
         (heights,) = bands.pooled(comparison.ideal.populations.value[[step]])
         ax.bar(places, heights, color=style.ABSENT, edgecolor="#777777", linewidth=0.6, label="Ideal")
-    if not bands.explanation:
-        ax.vlines(places, device.low[step], device.high[step], color=style.DEVICE)
-    ax.plot(places, values, "o", color=style.DEVICE, markersize=5, label="Device", clip_on=False)
+    shown = Estimate.exact(values) if bands.explanation else device[step]
+    style.draw_intervals(ax, places, shown, label="Device", clip_on=False)
     _label(ax.xaxis, bands.labels)
     ax.set(xlabel="Sector", ylabel="Population")
     ax.legend(frameon=False)
-    return _open(ax)
+    return ax
 
 
 def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
@@ -99,11 +100,10 @@ def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
     distance = _measured(as_comparison("comparison", comparison).population_distance, "population_distance")
     steps = np.arange(len(distance.value))
     ax = style.axes_or_new(ax)
-    ax.fill_between(steps, distance.low, distance.high, color=style.DEVICE, alpha=0.2, linewidth=0)
-    ax.plot(steps, distance.value, color=style.DEVICE, marker="o" if len(steps) <= 40 else "", markersize=4)
+    style.draw_intervals(ax, steps, distance, linestyle="-")
     ax.set(xlabel="Step", ylabel="Distance", ylim=(0, None))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    return _open(ax)
+    return ax
 
 
 def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
@@ -114,8 +114,8 @@ def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     ]
     label, offset = "Device" if result is comparison else "Value", -0.12 if comparison.ideal else 0
     ax = style.axes_or_new(ax)
-    _dots(ax, [getattr(comparison.device, field) for field in fields], label, offset, style.DEVICE, "o")
-    _dots(ax, [comparison.reference(field) for field in fields], "Ideal", 0.12, style.IDEAL, "D", hollow=True)
+    _dots(ax, [getattr(comparison.device, field) for field in fields], offset, label=label)
+    _dots(ax, [comparison.reference(field) for field in fields], 0.12, **_IDEAL_DOTS)
     return _dot_chart(ax, [FIELD_TITLES[field] for field in fields])
 
 
@@ -129,9 +129,11 @@ def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
     devices = [comparison.device for comparison in named.values()]
     ideals = [comparison.reference("psi") for comparison in named.values()]
     ax = style.axes_or_new(ax)
-    _dots(ax, [index.psi_device for index in devices], FIELD_TITLES["psi_device"], -0.2, style.DEVICE, "o")
-    _dots(ax, [index.psi for index in devices], FIELD_TITLES["psi"], 0, style.COLOURS[1], "s")
-    _dots(ax, ideals, "Ideal", 0.2, style.IDEAL, "D", hollow=True)
+    _dots(ax, [index.psi_device for index in devices], -0.2, label=FIELD_TITLES["psi_device"])
+    _dots(
+        ax, [index.psi for index in devices], 0, label=FIELD_TITLES["psi"], color=style.COLOURS[1], marker="s"
+    )
+    _dots(ax, ideals, 0.2, **_IDEAL_DOTS)
     return _dot_chart(ax, [name if len(name) <= 40 else f"…{name[-39:]}" for name in named])
 
 
@@ -196,21 +198,10 @@ def _heat_map(ax: Axes, values: np.ndarray, bands: Bands, colours: str, low: flo
     return image
 
 
-def _dots(
-    ax: Axes,
-    estimates: Sequence[Estimate | None],
-    label: str,
-    offset: float,
-    colour: str,
-    marker: str,
-    hollow: bool = False,
-) -> None:
-    points = [(row + offset, e.value, e.low, e.high) for row, e in enumerate(estimates) if e is not None]
-    if points:
-        rows, values, lows, highs = zip(*points, strict=True)
-        ax.hlines(rows, lows, highs, color=colour, linewidth=2)
-        face = "white" if hollow else colour
-        ax.plot(values, rows, marker, color=colour, markerfacecolor=face, markersize=5.5, label=label)
+def _dots(ax: Axes, estimates: Sequence[Estimate | None], offset: float, **look: Any) -> None:
+    if any(estimates):
+        rows = np.arange(len(estimates)) + offset
+        style.draw_intervals(ax, rows, Estimate.stack(estimates), horizontal=True, **look)
 
 
 def _dot_chart(ax: Axes, names: Sequence[str]) -> Axes:
@@ -221,9 +212,4 @@ def _dot_chart(ax: Axes, names: Sequence[str]) -> Axes:
     ax.set_axisbelow(True)
     if ax.lines:
         ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    return _open(ax)
-
-
-def _open(ax: Axes) -> Axes:
-    ax.spines[["top", "right"]].set_visible(False)
     return ax

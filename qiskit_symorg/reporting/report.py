@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import Numbers, counted
 from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
-from qiskit_symorg.reporting.cells import Numbers
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.sections import (
     FigureSection,
@@ -50,8 +50,7 @@ def write_report(
 
 def describe(index: Index, provenance: Mapping[str, Any]) -> str:
     """One line on what was measured, and where."""
-    steps = len(index.populations.value)
-    parts = [repr(index.statistics.symmetry), f"{steps:,} step{'s' * (steps > 1)}"]
+    parts = [repr(index.statistics.symmetry), counted(len(index.populations.value), "step")]
     if provenance.get("backend"):
         parts.append(f"{provenance['backend']}{' (simulated)' * bool(provenance.get('simulated'))}")
     return " · ".join(parts + ["partial data"] * index.partial)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.reporting.cells import Numbers
+from qiskit_symorg.core.text import Numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.text import Numbers, cell_text, wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
-from qiskit_symorg.reporting.cells import Numbers, cell_text
 from qiskit_symorg.reporting.page import write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
 from qiskit_symorg.reporting.sections import FigureSection, Section, TableSection, TextSection

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.estimate import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +22,8 @@ SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
 PAGE_WIDTH = 9.6
 """Inches: the width of a figure that fills the page."""
+MOST_MARKERS = 40
+"""More points than this run into each other across a page-wide figure."""
 
 
 def new_figure(height: float, columns: int = 1, rows: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -40,6 +45,22 @@ def axes_or_new(ax: Axes | None) -> Axes:
     if not isinstance(ax, Axes):
         raise InputError(f"ax is of type {type(ax).__name__}. Give one Matplotlib Axes, or leave it out.")
     return ax
+
+
+def draw_intervals(ax: Axes, places: Any, estimate: Estimate, horizontal: bool = False, **look: Any) -> None:
+    """A point at each place, with a bar over its 95% interval. A side that has no bound gets no bar.
+
+    `look` goes to Matplotlib's `errorbar`; a `linestyle` joins the points.
+    """
+    reach = np.nan_to_num([estimate.value - estimate.low, estimate.high - estimate.value], posinf=0).clip(0)
+    look = {"color": DEVICE, "marker": "o", "markersize": 4.5, "linestyle": "none", "elinewidth": 1.2} | look
+    if len(places) > MOST_MARKERS:
+        look |= {"markersize": 2, "ecolor": (look["color"], 0.3)}
+    if horizontal:
+        ax.errorbar(estimate.value, places, xerr=reach, **look)
+    else:
+        ax.errorbar(places, estimate.value, yerr=reach, **look)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def literal(text: object) -> str:

@@ -13,8 +13,8 @@ from PIL import Image
 
 import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.index.score import score
-from qiskit_symorg.reporting.cells import Numbers, csv_text
+from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.index.index import score
 from qiskit_symorg.reporting.report import write_report
 from qiskit_symorg.reporting.side_by_side import SideBySide
 
@@ -70,7 +70,7 @@ def test_the_files_hold_the_figures_and_the_numbers(page, comparison):
 
 def test_text_is_no_formula_in_a_spreadsheet(page):
     assert rows(page, "provenance")[0]["Value"] == "'" + MARKUP
-    assert csv_text(Numbers(["@a", "b"], [["-x", -0.5], [None, np.nan]])).split() == [
+    assert Numbers(["@a", "b"], [["-x", -0.5], [None, np.nan]]).to_csv().split() == [
         "'@a,b",
         "'-x,-0.5",
         ",",
