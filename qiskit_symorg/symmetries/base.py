@@ -7,44 +7,41 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+from scipy.sparse import csr_array
 
 from qiskit_symorg.core.errors import InputError, require_memory
+from qiskit_symorg.symmetries.basis import SectorBasis
+from qiskit_symorg.symmetries.counting import Tally
+from qiskit_symorg.symmetries.generators import QubitMap
 
-if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
-    from qiskit.quantum_info import SparsePauliOp
-    from scipy.sparse import csr_array
+MAX_QUBITS = 1000
+"""Dimensions of 2ⁿ must fit in a float."""
 
-    from qiskit_symorg.symmetries.basis import SectorBasis
-    from qiskit_symorg.symmetries.counting import Tally
-
-_BASIS_BYTES_PER_STATE = 200
+_BASIS_BYTES_PER_STATE = 200  # A few sparse stages of two entries a row, and the arrays that build them.
 
 
-@dataclass(frozen=True)
-class QubitMap:
-    """A generator that moves the state of qubit q to qubit `targets[q]`."""
+class Sector(NamedTuple):
+    """M_λ ⊗ R_λ, with d_λ = dim M_λ and r_λ = dim R_λ."""
 
-    targets: tuple[int, ...]
-
-    @cached_property
-    def moved(self) -> frozenset[int]:
-        """The qubits that do not stay in place."""
-        return frozenset(qubit for qubit, target in enumerate(self.targets) if qubit != target)
+    label: Hashable
+    multiplicity: int
+    irrep_dimension: int = 1
 
 
 @dataclass(frozen=True, eq=False)
 class CountingRule:
-    """How to read sector populations without tomography, from one number for each shot.
+    """p_λ = Σ_k matrix[λ, k] q(k): populations from the distribution q of one whole number for each shot.
 
     Attributes:
         axis: Where all qubits are measured: "z", "x", or "sphere" for one common axis, averaged
             over all directions.
         tally: Gives a shot's outcome, such as its number of ones.
-        matrix: (sectors, outcomes): takes the outcomes' probabilities to populations.
+        matrix: (sectors, outcomes).
     """
 
     axis: Literal["z", "x", "sphere"]
@@ -123,7 +120,7 @@ class Symmetry(ABC):
     def basis(self) -> SectorBasis:
         """The unitary of `to_sector_basis`, built on first use."""
         require_memory(
-            _BASIS_BYTES_PER_STATE * 2.0 ** min(self.num_qubits, 1000),
+            _BASIS_BYTES_PER_STATE * 2.0**self.num_qubits,
             f"The sector basis of {self!r}",
             "Use fewer qubits, or measure populations alone.",
         )
@@ -149,6 +146,8 @@ class Symmetry(ABC):
     def to_dict(self) -> dict[str, Any]:
         """A JSON form that `symmetry_from_dict` reads."""
 
+    # These return subclasses, whose module imports this one, so they import it when they are called.
+
     @staticmethod
     def from_generators(generators: Any) -> Symmetry:
         """The group of the unitaries exp(−iθT) for Hermitian `generators` T, which need not commute.
@@ -159,14 +158,18 @@ class Symmetry(ABC):
 
         Charges made of Z alone or of X alone work on up to 1,000 qubits, if 2²⁰ outcomes tell their sectors
         apart. So does the total spin. Other generators work on up to 10 qubits.
+
+        >>> staggered = Symmetry.from_generators([{"IIZ": 1, "IZI": -1, "ZII": 1}])
+        >>> staggered.labels, staggered.multiplicities
+        ([-3, -1, 1, 3], [1, 3, 3, 1])
         """
-        from qiskit_symorg.symmetries.generated.group import GeneratedGroup
+        from qiskit_symorg.symmetries.derived import GeneratedGroup
 
         return GeneratedGroup(generators)
 
     def __mul__(self, other: Symmetry) -> Symmetry:
         """The product with a group whose generators commute with these."""
-        from qiskit_symorg.symmetries.product import Product
+        from qiskit_symorg.symmetries.derived import Product
 
         return Product(self, other) if isinstance(other, Symmetry) else NotImplemented
 

@@ -1,6 +1,4 @@
-"""A sector basis as a product of sparse factors."""
-
-from __future__ import annotations
+"""A sector basis as a product of sparse unitaries."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,40 +7,43 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-Factor: TypeAlias = sparse.csr_array | np.ndarray
+Stage: TypeAlias = sparse.csr_array | np.ndarray
 """A sparse unitary, or the rows to take, in order. It acts on as many of the lowest qubits as it spans."""
 
 _SMALLEST_BLOCK = 1024  # Below this many rows, Python's loop over blocks costs more than their arithmetic.
-_CACHE_BYTES = 2**19
+_CACHE_BYTES = 2**19  # A block and its image then fit in a second-level cache of 1 MB.
+_CHEAP_ROW = 4  # A pass over memory takes about as long as this many products for each row.
 
 
 class SectorBasis:
-    """The unitary that applies `factors` in turn."""
+    """The unitary that applies `stages` in turn."""
 
-    def __init__(self, num_qubits: int, factors: Sequence[Factor]) -> None:
+    def __init__(self, num_qubits: int, stages: Sequence[Stage]) -> None:
         self.size = 2**num_qubits
-        self.factors: list[Factor] = []
-        for factor in factors:
-            self._append(_widened(factor, min(self.size, _SMALLEST_BLOCK)))
-        self.is_real = not any(np.iscomplexobj(factor) for factor in self.factors)
+        self.stages: list[Stage] = []
+        for stage in stages:
+            self._append(_widened(stage, min(self.size, _SMALLEST_BLOCK)))
+        self.is_real = not any(np.iscomplexobj(stage) for stage in self.stages)
 
-    def _append(self, factor: Factor) -> None:
-        """Merge `factor` into the last one where that saves a pass over memory for little arithmetic."""
-        if self.factors and self.factors[-1].shape[0] <= factor.shape[0] <= 2 * self.factors[-1].shape[0]:
-            last = _widened(self.factors[-1], factor.shape[0])
-            if isinstance(last, np.ndarray) and isinstance(factor, np.ndarray):
-                self.factors[-1] = last[factor]
+    def _append(self, stage: Stage) -> None:
+        """Merge `stage` into the last one where that saves a pass over memory for little arithmetic."""
+        if self.stages and self.stages[-1].shape[0] <= stage.shape[0] <= 2 * self.stages[-1].shape[0]:
+            last = _widened(self.stages[-1], stage.shape[0])
+            if isinstance(last, np.ndarray) and isinstance(stage, np.ndarray):
+                self.stages[-1] = last[stage]
                 return
-            if _row_length(last) * _row_length(factor) <= max(4, _row_length(last), _row_length(factor)):
-                self.factors[-1] = _as_matrix(factor) @ _as_matrix(last)
+            if _row_length(last) * _row_length(stage) <= max(
+                _CHEAP_ROW, _row_length(last), _row_length(stage)
+            ):
+                self.stages[-1] = _as_matrix(stage) @ _as_matrix(last)
                 return
-        self.factors.append(factor)
+        self.stages.append(stage)
 
     @cached_property
-    def _single_precision(self) -> list[Factor]:
+    def _single_precision(self) -> list[Stage]:
         return [
             f if isinstance(f, np.ndarray) else f.astype(np.complex64 if np.iscomplexobj(f) else np.float32)
-            for f in self.factors
+            for f in self.stages
         ]
 
     def apply(self, columns: np.ndarray) -> np.ndarray:
@@ -51,21 +52,21 @@ class SectorBasis:
         flat = np.ascontiguousarray(columns, dtype).reshape(self.size, -1)
         if self.is_real:
             flat = flat.view(flat.real.dtype)
-        factors = self._single_precision if flat.real.dtype == np.float32 else self.factors
+        stages = self._single_precision if flat.real.dtype == np.float32 else self.stages
         width = max(_CACHE_BYTES // (min(self.size, _SMALLEST_BLOCK) * flat.itemsize), 1)
-        if len(factors) == 1 or flat.shape[1] <= 4 * width:
-            result = _transformed(factors, flat)
+        if len(stages) == 1 or flat.shape[1] <= 4 * width:
+            result = _transformed(stages, flat)
         else:
             result = np.empty_like(flat)
             for start in range(0, flat.shape[1], width):
-                result[:, start : start + width] = _transformed(factors, flat[:, start : start + width])
+                result[:, start : start + width] = _transformed(stages, flat[:, start : start + width])
         return result.view(dtype).reshape(columns.shape)
 
     def matrix(self) -> sparse.csr_array:
-        """The factors multiplied out."""
+        """The stages multiplied out."""
         product = sparse.eye_array(self.size, format="csr")
-        for factor in self.factors:
-            product = _as_matrix(_widened(factor, self.size)) @ product
+        for stage in self.stages:
+            product = _as_matrix(_widened(stage, self.size)) @ product
         return without_rounding(product)
 
 
@@ -89,18 +90,18 @@ def moved_bits(states: np.ndarray, targets: Sequence[int]) -> np.ndarray:
     return moved
 
 
-def _transformed(factors: Sequence[Factor], columns: np.ndarray) -> np.ndarray:
-    """Narrow factors finish one block of rows before they start the next, while it is in the cache."""
+def _transformed(stages: Sequence[Stage], columns: np.ndarray) -> np.ndarray:
+    """Narrow stages finish one block of rows before they start the next, while it is in the cache."""
     start = 0
-    while start < len(factors):
-        factor, stop = factors[start], start + 1
-        if factor.shape[0] == len(columns):
-            columns = columns.take(factor, axis=0) if isinstance(factor, np.ndarray) else factor @ columns
+    while start < len(stages):
+        stage, stop = stages[start], start + 1
+        if stage.shape[0] == len(columns):
+            columns = columns.take(stage, axis=0) if isinstance(stage, np.ndarray) else stage @ columns
         else:
-            while stop < len(factors) and factors[stop].shape[0] < len(columns):
+            while stop < len(stages) and stages[stop].shape[0] < len(columns):
                 stop += 1
-            narrow = factors[start:stop]
-            height = max(factor.shape[0] for factor in narrow)
+            narrow = stages[start:stop]
+            height = max(stage.shape[0] for stage in narrow)
             result = np.empty_like(columns)
             for row in range(0, len(columns), height):
                 result[row : row + height] = _transformed(narrow, columns[row : row + height])
@@ -109,21 +110,21 @@ def _transformed(factors: Sequence[Factor], columns: np.ndarray) -> np.ndarray:
     return columns
 
 
-def _widened(factor: Factor, size: int) -> Factor:
-    """`factor` with the identity on higher qubits, if it has fewer than `size` rows."""
-    copies = size // factor.shape[0]
+def _widened(stage: Stage, size: int) -> Stage:
+    """`stage` with the identity on higher qubits, if it has fewer than `size` rows."""
+    copies = size // stage.shape[0]
     if copies <= 1:
-        return factor
-    if isinstance(factor, np.ndarray):
-        return (np.arange(0, size, len(factor))[:, None] + factor).ravel()
-    return sparse.kron(sparse.eye_array(copies), factor, format="csr")
+        return stage
+    if isinstance(stage, np.ndarray):
+        return (np.arange(0, size, len(stage))[:, None] + stage).ravel()
+    return sparse.kron(sparse.eye_array(copies), stage, format="csr")
 
 
-def _as_matrix(factor: Factor) -> sparse.csr_array:
-    if isinstance(factor, np.ndarray):
-        return sparse.csr_array((np.ones(len(factor)), factor, np.arange(len(factor) + 1)))
-    return factor
+def _as_matrix(stage: Stage) -> sparse.csr_array:
+    if isinstance(stage, np.ndarray):
+        return sparse.csr_array((np.ones(len(stage)), stage, np.arange(len(stage) + 1)))
+    return stage
 
 
-def _row_length(factor: Factor) -> float:
-    return 1.0 if isinstance(factor, np.ndarray) else factor.nnz / factor.shape[0]
+def _row_length(stage: Stage) -> float:
+    return 1.0 if isinstance(stage, np.ndarray) else stage.nnz / stage.shape[0]

@@ -1,4 +1,11 @@
-"""A whole number read off a bit string, and its distribution at a cost that is polynomial in the qubits."""
+"""A whole number k(x) read off a bit string x, and sums over the strings with each k in polynomial time.
+
+k(x) = Σ_S w_S (⊕_{q ∈ S} x_q) − Σ_S min(w_S, 0), for sets S of qubits with whole weights w_S.
+
+The sums are transfer-matrix products along the qubits. A finite automaton reads one bit at a time, and its
+memory holds the parities of the sets that are half read. The number of its states is the bond dimension of
+z^k as a matrix-product operator: 1 for a weighted count of ones, and 2 for domain walls on a line.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +17,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from qiskit_symorg.core.line_order import line_order
 
 MAX_MEMORY = 2**10
+"""Each state costs a turn of a Python loop at each qubit. This many serve a grid that is ten qubits wide."""
 
 ZSum = dict[frozenset[int], float]
 """A sum of strings of one Pauli: the coefficient of each set of qubits."""
@@ -32,11 +40,7 @@ class _Move(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The sum of the weights of those sets of qubits that hold an odd number of ones, less its lower bound.
-
-    The qubits are read one at a time. The memory between them holds the parities of the sets that are
-    half read: nothing for a weighted count of ones, and one bit for domain walls on a line.
-    """
+    """k(x), called the outcome of x, for the `weights` w_S."""
 
     num_qubits: int
     weights: Mapping[frozenset[int], int]
@@ -56,16 +60,16 @@ class Tally:
 
     @cached_property
     def qubits(self) -> list[int]:
-        """Those that count."""
+        """The qubits on which k depends."""
         return sorted(frozenset().union(*self.weights))
 
     def as_sum(self) -> ZSum:
-        """The operator whose eigenvalue is the outcome."""
+        """The operator Σ_x k(x) |x⟩⟨x|, as a sum of Z strings."""
         terms = {qubits: -weight / 2 for qubits, weight in self.weights.items()}
         return {frozenset(): (self.size - 1) / 2, **terms}
 
     def outcomes(self, packed: np.ndarray) -> np.ndarray:
-        """The outcome of each of (shots, bytes) packed bit strings."""
+        """(shots,): k(x) for (shots, bytes) packed bit strings."""
         planes, total = np.ascontiguousarray(packed.T), np.full(len(packed), -self.lower_bound)
         for qubits, weight in self.weights.items():
             odd = np.bitwise_xor.reduce([planes[qubit // 8] >> qubit % 8 for qubit in qubits]) & 1
@@ -79,8 +83,7 @@ class Tally:
         if _memory(own) == 1:
             return own
         pairs = np.array([pair for qubits in self.weights for pair in pairwise(sorted(qubits))])
-        graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(self.num_qubits,) * 2).tocsr()
-        return min(own, self._moves_in(reverse_cuthill_mckee(graph).tolist()), key=_memory)
+        return min(own, self._moves_in(line_order(self.num_qubits, pairs)), key=_memory)
 
     def _moves_in(self, order: Sequence[int]) -> list[_Move]:
         # A memory is a mask with one bit for each set, which is 1 while the set is half read and odd.
@@ -104,7 +107,7 @@ class Tally:
 
     @cached_property
     def memory(self) -> int:
-        """The most states of the memory; above `MAX_MEMORY` if the tally cannot be walked."""
+        """The automaton's most states; above `MAX_MEMORY` if the tally cannot be walked."""
         return _memory(self._moves)
 
     @property
@@ -114,7 +117,7 @@ class Tally:
 
     @property
     def order(self) -> list[int]:
-        """That in which `walk` meets the qubits."""
+        """The order in which `walk` reads the qubits."""
         return [move.qubit for move in self._moves]
 
     def _layers(self, start: np.ndarray, branch: Branch) -> Iterator[np.ndarray]:
@@ -128,12 +131,18 @@ class Tally:
             yield layer
 
     def walk(self, start: np.ndarray, branch: Branch = lambda _, values: (values, values)) -> np.ndarray:
-        """(size, …): for each outcome, the sum over its bit strings of what `branch` makes of `start`."""
+        """(size, …): Σ_{x: k(x) = k} A_n(x_n) ⋯ A_1(x_1) `start` for each k; `branch` applies the linear A_q.
+
+        By default A = 1, which counts bit strings. With A_q(x) = P(x_q = x) it gives the distribution of k.
+        """
         (last,) = deque(self._layers(start, branch), maxlen=1).pop()
         return np.concatenate([last, np.zeros((self.size - len(last), *last.shape[1:]), last.dtype)])
 
     def draw(self, choices: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """(choices, qubits) bits: for each set of outcomes, one of its bit strings, all equally likely."""
+        """(choices, qubits): for each set of outcomes, a uniformly random x with k(x) in it.
+
+        Strings are counted forwards, and the bits are drawn backwards in proportion to those counts.
+        """
         *layers, (last,) = self._layers(np.ones(()), lambda _, ways: (ways, ways))
 
         def pick(ways: np.ndarray) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import StatePreparation
 
-_MOST_TERMS = 64
+_MOST_TERMS = 64  # The search for pairs to merge is cubic in the number of terms.
 _NEGLIGIBLE = 1e-7  # As an amplitude; the probability that it stands for is below rounding.
 
 

@@ -8,12 +8,12 @@ from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.derived import Product
 from qiskit_symorg.symmetries.groups.parity import Parity, SpinFlip
 from qiskit_symorg.symmetries.groups.permutation import Permutation
 from qiskit_symorg.symmetries.groups.spatial import Reflection, Translation
 from qiskit_symorg.symmetries.groups.su2 import SU2
 from qiskit_symorg.symmetries.groups.u1 import U1
-from qiskit_symorg.symmetries.product import Product
 
 _GROUPS = (U1, SU2, Parity, SpinFlip, Reflection, Translation, Permutation)
 

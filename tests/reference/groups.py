@@ -4,7 +4,7 @@ import numpy as np
 from qiskit.circuit.library import PermutationGate
 from qiskit.quantum_info import Operator, Statevector
 
-from qiskit_symorg.symmetries.base import QubitMap
+from qiskit_symorg.symmetries.generators import QubitMap
 
 
 def dense_generators(symmetry):

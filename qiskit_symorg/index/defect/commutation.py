@@ -1,7 +1,5 @@
 """Whether a whole circuit commutes with a group, and by how much it fails to."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,8 +10,8 @@ from scipy.sparse import csr_array
 from qiskit_symorg.circuits.blocks import Block, count_rows, evolve, fuse
 from qiskit_symorg.index.defect.relabelling import survives_relabelling
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums, TooManyTermsError
-from qiskit_symorg.symmetries.base import QubitMap, Symmetry
-from qiskit_symorg.symmetries.basis import basis_states, moved_bits
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.generators import Generator, QubitMap, generator_matrix
 
 TOLERANCE = 1e-7
 """A commutator's norm below this is rounding, such as that of angles printed to a file."""
@@ -24,16 +22,10 @@ MATRIX_WIDTH = 10
 VECTOR_WIDTH = 18
 """Up to this many, it is applied to random vectors."""
 
-_ALWAYS_MATRIX_WIDTH = 6
-_FEW_TERMS = 4096
-_AMPLITUDES = 2**18
-
-
-def generator_matrix(generator: SparsePauliOp | QubitMap) -> csr_array:
-    if isinstance(generator, QubitMap):
-        states = basis_states(len(generator.targets))
-        return csr_array((np.ones(len(states)), (moved_bits(states, generator.targets), states)))
-    return csr_array(generator.to_matrix(sparse=True, force_serial=True))
+_ALWAYS_MATRIX_WIDTH = 6  # A unitary of 64 × 64 is quicker than any Pauli algebra.
+_FEW_TERMS = 4096  # Where a dense method can take over, Pauli algebra is only worth trying while it is short.
+_AMPLITUDES = 2**18  # Evolved at once, in 4 MB. A norm over this many is sampled to well within 1%.
+_COEFFICIENTS = 2**22  # Of a Pauli sum, over all rows: 32 MB.
 
 
 class Commutation:
@@ -66,7 +58,7 @@ class Commutation:
         mixed_matrix = sum(w * matrix for w, matrix in zip(self._mixture, self._matrices, strict=True))
         return self._by_vectors(blocks, [mixed_matrix], 1)[:, 0] < TOLERANCE
 
-    def breaking(self, gates: Sequence[Block]) -> np.ndarray | None:
+    def norms(self, gates: Sequence[Block]) -> np.ndarray | None:
         """(rows, generators): ‖U†T U − T‖_F / 2^(n/2), or `None` where it is out of reach."""
         blocks = fuse(gates)
         norms = None
@@ -96,7 +88,7 @@ class Commutation:
         self,
         gates: Sequence[Block],
         blocks: Sequence[Block],
-        generators: Sequence[SparsePauliOp | QubitMap],
+        generators: Sequence[Generator],
         max_terms: int,
     ) -> np.ndarray | None:
         """Exact norms, if no Pauli sum outgrows the cap and the circuit survives every map of its qubits."""
@@ -108,7 +100,7 @@ class Commutation:
         for column, generator in enumerate(generators):
             if isinstance(generator, SparsePauliOp):
                 before = after = PauliSums.of(generator, self.width, len(norms))
-                cap = max(min(max_terms, 2**22 // len(norms)), 4 * len(generator))
+                cap = max(min(max_terms, _COEFFICIENTS // len(norms)), 4 * len(generator))
                 try:
                     for block in early:
                         before = before.conjugated(block.inverse(), cap)

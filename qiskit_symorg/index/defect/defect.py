@@ -1,4 +1,7 @@
-"""The equivariance defect Δ, read off a circuit. docs/circuits.md sets out the rules."""
+"""The equivariance defect Δ = mean_i ‖[H_θ, T_i]‖_F / (‖H_θ‖_F ‖T_i‖_F) over a group's generators T_i.
+
+It is that of Ugail and Howard, Symmetry 18(6) 912 (2026). docs/circuits.md says how it is read off a circuit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +20,13 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.generator import (
     fixed_gates,
-    generator_breaking,
+    hamiltonian_ratios,
     stretches,
     without_symmetric_gates,
 )
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, TooManyTermsError
-from qiskit_symorg.symmetries.base import QubitMap, Symmetry
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.generators import QubitMap
 
 _METHODS = {
     "symmetric": "Δ = 0: the ansatz as a whole commutes with the group.",
@@ -158,7 +162,7 @@ def _steps(sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: S
     notes: list[str] = []
     counted = np.ones(len(angles), bool)
     if len(lowered.angles):
-        fixed = check.breaking(fixed_gates(lowered))
+        fixed = check.norms(fixed_gates(lowered))
         ratios, notes = (None, []) if fixed is None else _generator_ratios(lowered, angles, symmetry)
         if fixed is None or ratios is None:
             return _Steps(relative[row_of] * np.nan, frozenset(), ())
@@ -171,7 +175,7 @@ def _steps(sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: S
             methods.add("generator")
     hidden = counted & ~commuting & ~relative.any(axis=1)
     if hidden.any():
-        whole = check.breaking(gate_blocks(lowered, angles[hidden]))
+        whole = check.norms(gate_blocks(lowered, angles[hidden]))
         relative[hidden] = np.nan if whole is None else whole
         if relative[hidden].any():
             methods.add("unitary")
@@ -185,11 +189,11 @@ def _generator_ratios(
 ) -> tuple[np.ndarray | None, list[str]]:
     parts, free, width = stretches(lowered), angles - lowered.angles.offsets, lowered.num_qubits
     try:
-        return generator_breaking(parts, free, symmetry, width), []
+        return hamiltonian_ratios(parts, free, symmetry, width), []
     except TooManyTermsError:
         try:
             shorter = without_symmetric_gates(parts, symmetry, width)
-            return generator_breaking(shorter, free, symmetry, width), [_SKIPPED]
+            return hamiltonian_ratios(shorter, free, symmetry, width), [_SKIPPED]
         except TooManyTermsError:
             return None, []
 

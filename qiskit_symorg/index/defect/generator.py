@@ -1,18 +1,18 @@
-"""H_θ of a circuit: its rotations' generators, each seen through the fixed gates before it."""
+"""H_θ = Σ_j a_j F_j† h_j F_j, over the rotations exp(−i a_j h_j), with F_j the fixed gates before each."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, gate_blocks, group, multiply
 from qiskit_symorg.circuits.lowering import Lowered, Rotation
 from qiskit_symorg.index.defect.commutation import TOLERANCE
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums
-from qiskit_symorg.symmetries.base import QubitMap, Symmetry
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.generators import Generator, QubitMap
 
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE = 32  # Rows share the work on the strings, and at `MAX_TERMS` this many take 18 MB.
 
 
 class Stretch(NamedTuple):
@@ -21,12 +21,12 @@ class Stretch(NamedTuple):
     Attributes:
         fixed: The product of their fixed parts.
         angles: The positions of their rotations' angles.
-        generators: (rotations, 2ᵏ, 2ᵏ), conjugated by the fixed parts before them in the stretch.
+        terms: (rotations, 2ᵏ, 2ᵏ): their h, conjugated by the fixed parts before them in the stretch.
     """
 
     fixed: Block
     angles: list[int]
-    generators: np.ndarray
+    terms: np.ndarray
 
 
 def fixed_gates(lowered: Lowered) -> list[Block]:
@@ -44,19 +44,17 @@ def stretches(lowered: Lowered) -> list[Stretch]:
     found = []
     for qubits, gates in group(lowered.gates, 2):
         fixed = np.eye(2 ** len(qubits), dtype=complex)[None]
-        angles, generators = [], []
+        angles, terms = [], []
         for gate in gates:
             if not isinstance(gate, Rotation):
                 fixed = multiply(Block(gate.matrix[None], gate.qubits), qubits, fixed)
                 continue
-            generator = (gate.eigenvectors * gate.eigenvalues) @ gate.eigenvectors.conj().T
+            term = (gate.eigenvectors * gate.eigenvalues) @ gate.eigenvectors.conj().T
             angles.append(gate.angle)
-            generators.append(
-                fixed[0].conj().T @ multiply(Block(generator[None], gate.qubits), qubits, fixed)[0]
-            )
+            terms.append(fixed[0].conj().T @ multiply(Block(term[None], gate.qubits), qubits, fixed)[0])
             if offset := lowered.angles.offsets[gate.angle]:
                 fixed = multiply(Block(gate.matrices(np.array([offset])), gate.qubits), qubits, fixed)
-        found.append(Stretch(Block(fixed, qubits), angles, np.reshape(generators, (-1, *fixed.shape[1:]))))
+        found.append(Stretch(Block(fixed, qubits), angles, np.reshape(terms, (-1, *fixed.shape[1:]))))
     return found
 
 
@@ -73,7 +71,7 @@ def without_symmetric_gates(parts: Sequence[Stretch], symmetry: Symmetry, width:
     ]
 
 
-def generator_breaking(
+def hamiltonian_ratios(
     parts: Sequence[Stretch], free_angles: np.ndarray, symmetry: Symmetry, width: int
 ) -> np.ndarray:
     """(rows, generators): ‖[H_θ, T]‖_F / ‖H_θ‖_F at angles less their offsets; NaN where H_θ = 0."""
@@ -86,13 +84,13 @@ def generator_breaking(
         total = PauliSums.zero(width, len(angles))
         for part in reversed(parts):
             total = total.conjugated(
-                part.fixed, MAX_TERMS, np.tensordot(angles[:, part.angles], part.generators, 1)
+                part.fixed, MAX_TERMS, np.tensordot(angles[:, part.angles], part.terms, 1)
             )
         ratios.append(commutator_ratios(total, symmetry.generators))
     return np.concatenate(ratios)
 
 
-def commutator_ratios(total: PauliSums, generators: Sequence[SparsePauliOp | QubitMap]) -> np.ndarray:
+def commutator_ratios(total: PauliSums, generators: Sequence[Generator]) -> np.ndarray:
     """(rows, generators): ‖[H, T]‖_F / ‖H‖_F for an H with coefficients of order 1; NaN where H = 0."""
     commutators = [
         total.distances(total.moved(generator.targets))

@@ -5,8 +5,6 @@ copy of a multiplicity space. The pieces that the generators connect form a sect
 accepted only when every generator has taken the form ⊕ I ⊗ t_λ.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -14,13 +12,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.symmetries.base import Sector
 from qiskit_symorg.symmetries.basis import without_rounding
 from qiskit_symorg.symmetries.generated.numeric import NumericSectors
-from qiskit_symorg.symmetries.groups.named import Sector
 
-_ROUNDS = 8
+SAME_EIGENVALUE = 1e-9
+"""Relative to a generator's size. It is above the 10⁻¹⁶ / `_CLEAR_GAP` to which eigenvectors are known."""
+
+_ROUNDS = 8  # Each doubles the phases of the random element, to widen gaps that the last left too narrow.
 _CLEAR_GAP = 1e-4  # Cuts at narrower gaps would give inexact vectors, so they wait for a later round.
-_TOLERANCE = 1e-9
 
 
 def eigenvalue_label(value: float, scale: float) -> float:
@@ -65,7 +65,7 @@ def _aligned(pieces: Sequence[np.ndarray], generators: Sequence[sparse.csr_array
     starts = np.cumsum([0, *(piece.shape[1] for piece in pieces[:-1])])
     strengths = np.array([np.abs(columns.conj().T @ (generator @ columns)) for generator in generators])
     strengths = np.maximum.reduceat(np.maximum.reduceat(strengths, starts, axis=1), starts, axis=2)
-    links = sparse.csr_array(strengths.max(axis=0) > _TOLERANCE)
+    links = sparse.csr_array(strengths.max(axis=0) > SAME_EIGENVALUE)
     _, sector_of = connected_components(links, directed=False)
     sectors = []
     for root in np.unique(sector_of, return_index=True)[1]:
@@ -81,7 +81,7 @@ def _aligned(pieces: Sequence[np.ndarray], generators: Sequence[sparse.csr_array
         flat = kets.reshape(len(kets), -1)
         for generator in generators:
             expected = kets.reshape(-1, len(copies)) @ _irrep(kets, generator)
-            if np.abs(generator @ flat - expected.reshape(flat.shape)).max() > _TOLERANCE:
+            if np.abs(generator @ flat - expected.reshape(flat.shape)).max() > SAME_EIGENVALUE:
                 return None
         sectors.append(kets)
     return sectors

@@ -12,8 +12,8 @@ from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
 from qiskit_symorg.symmetries.base import CountingRule, Probes, Symmetry
-from qiskit_symorg.symmetries.basis import Factor, SectorBasis, basis_states
-from qiskit_symorg.symmetries.generated.algebra import eigenvalue_label
+from qiskit_symorg.symmetries.basis import SectorBasis, Stage, basis_states
+from qiskit_symorg.symmetries.generated.algebra import SAME_EIGENVALUE, eigenvalue_label
 from qiskit_symorg.symmetries.generated.tally_search import Tallied, tallied
 from qiskit_symorg.symmetries.probe_states import product_probes
 
@@ -22,7 +22,7 @@ _Levels = tuple[Sequence[Hashable], np.ndarray]
 
 
 class ChargeSectors:
-    """The joint sectors of several charges, which are diagonal along `axis`."""
+    """P_λ = Σ |x⟩⟨x| over the bit strings x along `axis` at which the charges have the eigenvalues λ."""
 
     def __init__(self, axis: Literal["z", "x"], found: Tallied, charges: Sequence[_Levels]) -> None:
         self.num_qubits = found.tally.num_qubits
@@ -67,13 +67,13 @@ class ChargeSectors:
     def build_basis(self) -> SectorBasis:
         rule = self.counting_rule
         outcomes = rule.tally.outcomes(basis_states(self.num_qubits).astype("<u8")[:, None].view(np.uint8))
-        factors: list[Factor] = []
+        stages: list[Stage] = []
         if rule.axis == "x":
             hadamard = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
             for qubit in range(self.num_qubits):
-                factors.append(sparse.kron(hadamard, sparse.eye_array(2**qubit), format="csr"))
+                stages.append(sparse.kron(hadamard, sparse.eye_array(2**qubit), format="csr"))
         order = np.argsort(_sector_of_outcomes(rule)[outcomes], kind="stable")
-        return SectorBasis(self.num_qubits, [*factors, order])
+        return SectorBasis(self.num_qubits, [*stages, order])
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         """Basis states, drawn evenly from each sector."""
@@ -88,5 +88,5 @@ def _sector_of_outcomes(rule: CountingRule) -> np.ndarray:
 def _levels(values: np.ndarray) -> _Levels:
     """The distinct eigenvalues, rising."""
     scale, ordered = np.abs(values).max(), np.unique(values)
-    levels = ordered[np.diff(ordered, prepend=-np.inf) > 1e-9 * scale]
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > SAME_EIGENVALUE * scale]
     return [eigenvalue_label(level, scale) for level in levels], np.searchsorted(levels, values, "right") - 1

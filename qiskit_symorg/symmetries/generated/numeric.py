@@ -1,39 +1,36 @@
 """Sectors that are known only through a computed basis."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from qiskit_symorg.symmetries.base import CountingRule, Probes
-from qiskit_symorg.symmetries.basis import Factor, SectorBasis
-from qiskit_symorg.symmetries.groups.named import Sector
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Sector
+from qiskit_symorg.symmetries.basis import SectorBasis, Stage
 from qiskit_symorg.symmetries.preparation import prepare_cheapest
 
-_TRIES = 3
+_TRIES = 3  # States of each kind among which the shortest circuit is sought. Each costs a synthesis.
 
 
 class NumericSectors:
-    """`sectors`, in the order in which `factors` sort the amplitudes."""
+    """`sectors`, in the order in which `stages` sort the amplitudes."""
 
-    def __init__(self, num_qubits: int, sectors: Sequence[Sector], factors: Sequence[Factor]) -> None:
+    def __init__(self, num_qubits: int, sectors: Sequence[Sector], stages: Sequence[Stage]) -> None:
         self.num_qubits = num_qubits
         self.labels: list[Hashable] = [sector.label for sector in sectors]
         self.multiplicities = [sector.multiplicity for sector in sectors]
         self.irrep_dimensions = [sector.irrep_dimension for sector in sectors]
         self.counting_rule: CountingRule | None = None
-        self._factors = factors
+        self._stages = stages
 
     def build_basis(self) -> SectorBasis:
-        return SectorBasis(self.num_qubits, self._factors)
+        return SectorBasis(self.num_qubits, self._stages)
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         """One circuit without parameters for each distinct sector."""
         matrix = self.build_basis().matrix()
         # Simple states to project into a sector: bit strings, the unrefined basis and the final one.
-        simple = [SectorBasis(self.num_qubits, factors).matrix() for factors in ([], self._factors[:-1])]
+        simple = [SectorBasis(self.num_qubits, stages).matrix() for stages in ([], self._stages[:-1])]
         starts = np.cumsum([0, *np.multiply(self.multiplicities, self.irrep_dimensions)])
         probes = []
         for sector in dict.fromkeys(sectors):

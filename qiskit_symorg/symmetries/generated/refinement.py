@@ -4,8 +4,6 @@ A group that commutes with another acts only on the other's multiplicity spaces,
 of them further. All of this is sparse, and only small blocks are ever diagonalised.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,11 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.base import Sector, Symmetry
 from qiskit_symorg.symmetries.basis import without_rounding
 from qiskit_symorg.symmetries.generated.numeric import NumericSectors
-from qiskit_symorg.symmetries.groups.named import Sector
 
+# The bases are multiplied out: up to n 2ⁿ entries if all are sparse, and about 4ⁿ/√n for total spins.
 MAX_QUBITS_SPARSE = 16
 MAX_QUBITS_DENSE = 12
 
@@ -62,8 +60,8 @@ def joint_sectors(groups: Sequence[Symmetry]) -> NumericSectors:
         )
         for part in parts
     ]
-    last_factor = sparse.vstack([part.bras for part in parts], format="csr")
-    result = NumericSectors(num_qubits, sectors, [*groups[first].basis.factors, last_factor])
+    last_stage = sparse.vstack([part.bras for part in parts], format="csr")
+    result = NumericSectors(num_qubits, sectors, [*groups[first].basis.stages, last_stage])
     for i, group in enumerate(groups):
         if group.counting_rule and [part.positions[i] for part in parts] == list(range(len(group.labels))):
             result.counting_rule = group.counting_rule

@@ -1,6 +1,8 @@
-"""The cheapest tally that tells the joint eigenvalues of commuting sums of Z strings apart."""
+"""The cheapest tally k(x) that determines the eigenvalue T_i(x) of each sum of Z strings T_i = Σ_S c_iS Z_S.
 
-from __future__ import annotations
+A few counters k_j(x) = Σ_S w_jS (⊕_{q ∈ S} x_q) are found of which every T_i is a function. They are the
+digits of k, in a mixed radix.
+"""
 
 import math
 from collections import defaultdict
@@ -14,7 +16,9 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.symmetries.counting import MAX_MEMORY, Tally, ZSum
 
 MAX_OUTCOMES = 2**20
-_ROUNDING = 1e-12
+"""The analysis takes about 5 kB for each outcome of each step, so this is 5 GB a step."""
+
+_SAME_RATIO = 1e-12  # About 1 / `MAX_OUTCOMES`², the least gap between fractions within that limit.
 
 _Weights = dict[frozenset[int], int]
 
@@ -82,7 +86,7 @@ def _ways_to_count(num_qubits: int, sums: Sequence[ZSum]) -> Iterator[_Counters]
 def _linear(
     sums: Sequence[ZSum], strings: list[frozenset[int]], table: np.ndarray, counts: np.ndarray
 ) -> _Counters:
-    """Counters with (counters, strings) weights, of which each row of coefficients is a combination."""
+    """The counters w = `counts` (counters, strings), whose rows span those of c = `table` (sums, strings)."""
 
     def eigenvalues(values: np.ndarray) -> np.ndarray:
         # A string is 1 where its set is even, and 2 less where it is odd.
@@ -94,7 +98,7 @@ def _linear(
 
 def _like_terms(table: np.ndarray) -> np.ndarray | None:
     """One counter for the strings that have the same coefficient in every sum, up to a common sign."""
-    scaled = np.round(table / np.abs(table).max(axis=1, keepdims=True) / _ROUNDING)
+    scaled = np.round(table / np.abs(table).max(axis=1, keepdims=True) / _SAME_RATIO)
     signs = np.sign(scaled[np.argmax(scaled != 0, axis=0), np.arange(scaled.shape[1])]).astype(int)
     kinds, kind_of = np.unique(scaled * signs + 0.0, axis=1, return_inverse=True)
     if 2 ** kinds.shape[1] > MAX_OUTCOMES:
@@ -113,7 +117,7 @@ def _whole_multiples(table: np.ndarray) -> np.ndarray | None:
             if multiple > MAX_OUTCOMES:
                 return None
         counts.append(np.round(ratios * multiple).astype(int))
-        if np.abs(counts[-1] / multiple - ratios).max() > _ROUNDING:
+        if np.abs(counts[-1] / multiple - ratios).max() > _SAME_RATIO:
             return None
     return np.unique(counts, axis=0)
 
@@ -122,7 +126,7 @@ def _like_qubits(num_qubits: int, sums: Sequence[ZSum]) -> _Counters:
     """Count the ones in each set of qubits that can be swapped, leaving every sum as it is."""
     touching: list[list[tuple[ZSum, frozenset[int], float]]] = [[] for _ in range(num_qubits)]
     for terms in sums:
-        tolerance = _ROUNDING * max(map(abs, terms.values()))
+        tolerance = _SAME_RATIO * max(map(abs, terms.values()))
         for qubits in terms:
             for qubit in qubits:
                 touching[qubit].append((terms, qubits, tolerance))

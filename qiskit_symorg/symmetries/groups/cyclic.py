@@ -5,7 +5,10 @@ from scipy import sparse
 
 
 def fourier_over_orbits(image: np.ndarray, order: int) -> sparse.csr_array:
-    """Sort by the eigenvalues exp(2πik/order), k rising, of the operator |x⟩ → |image[x]⟩."""
+    """(2ⁿ, 2ⁿ): the bras Σ_t exp(2πikt/order) ⟨Tᵗx| / √period of T|x⟩ = |image[x]⟩, with k rising.
+
+    Each orbit gives one for each k such that k × period is a multiple of `order`.
+    """
     states = np.arange(len(image))
     lowest, moved = states.copy(), states
     for _ in range(order - 1):

@@ -1,28 +1,18 @@
 """What the built-in groups share: they act on chosen qubits and leave the others alone."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.symmetries.base import QubitMap, Symmetry
-from qiskit_symorg.symmetries.basis import Factor, SectorBasis, basis_states, moved_bits
-
-MAX_QUBITS = 1000
-"""Dimensions of 2ⁿ must fit in a float."""
-
-
-class Sector(NamedTuple):
-    label: Hashable
-    multiplicity: int
-    irrep_dimension: int = 1
+from qiskit_symorg.symmetries.base import MAX_QUBITS, Sector, Symmetry
+from qiskit_symorg.symmetries.basis import SectorBasis, Stage, basis_states, moved_bits
+from qiskit_symorg.symmetries.generators import QubitMap
 
 
 class NamedGroup(Symmetry):
@@ -43,7 +33,7 @@ class NamedGroup(Symmetry):
         """The sectors of `qubits` alone."""
 
     @abstractmethod
-    def _own_factors(self) -> list[Factor]:
+    def _own_stages(self) -> list[Stage]:
         """The sector basis of `qubits` alone, with `qubits[i]` as bit i."""
 
     @cached_property
@@ -71,14 +61,14 @@ class NamedGroup(Symmetry):
         return self.qubits == tuple(range(self.num_qubits))
 
     def build_basis(self) -> SectorBasis:
-        factors = self._own_factors()
+        stages = self._own_stages()
         if not self._is_whole:
             others = sorted(set(range(self.num_qubits)) - set(self.qubits))
             own_qubits_lowest = moved_bits(basis_states(self.num_qubits), [*self.qubits, *others])
             sizes = [sector.multiplicity * sector.irrep_dimension for sector in self._sectors]
             sector_of_row = np.tile(np.repeat(np.arange(len(sizes)), sizes), 2 ** len(others))
-            factors = [own_qubits_lowest, *factors, np.argsort(sector_of_row, kind="stable")]
-        return SectorBasis(self.num_qubits, factors)
+            stages = [own_qubits_lowest, *stages, np.argsort(sector_of_row, kind="stable")]
+        return SectorBasis(self.num_qubits, stages)
 
     def _pauli_sum(self, pauli: str, coefficient: float) -> SparsePauliOp:
         terms = [(pauli, [qubit], coefficient) for qubit in self.qubits]

@@ -8,11 +8,11 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
-from qiskit_symorg.symmetries.base import CountingRule, Probes
-from qiskit_symorg.symmetries.basis import Factor, basis_states
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Sector
+from qiskit_symorg.symmetries.basis import Stage, basis_states
 from qiskit_symorg.symmetries.counting import Tally
 from qiskit_symorg.symmetries.groups.cyclic import fourier_over_orbits
-from qiskit_symorg.symmetries.groups.named import NamedGroup, Sector
+from qiskit_symorg.symmetries.groups.named import NamedGroup
 from qiskit_symorg.symmetries.probe_states import product_probes, random_bits
 
 
@@ -49,7 +49,7 @@ class Parity(_PauliString):
 
     axis = "z"
 
-    def _own_factors(self) -> list[Factor]:
+    def _own_stages(self) -> list[Stage]:
         return [np.argsort(np.bitwise_count(basis_states(len(self.qubits))) % 2, kind="stable")]
 
 
@@ -63,5 +63,5 @@ class SpinFlip(_PauliString):
 
     axis = "x"
 
-    def _own_factors(self) -> list[Factor]:
+    def _own_stages(self) -> list[Stage]:
         return [fourier_over_orbits(basis_states(len(self.qubits))[::-1], 2)]

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from qiskit_symorg.symmetries.base import QubitMap
-from qiskit_symorg.symmetries.basis import Factor
-from qiskit_symorg.symmetries.groups.named import Sector
-from qiskit_symorg.symmetries.groups.spins import TotalSpinGroup, schur_factors, spin_sectors
+from qiskit_symorg.symmetries.base import Sector
+from qiskit_symorg.symmetries.basis import Stage
+from qiskit_symorg.symmetries.generators import QubitMap
+from qiskit_symorg.symmetries.groups.spins import TotalSpinGroup, schur_stages, spin_sectors
 
 
 class Permutation(TotalSpinGroup):
@@ -25,12 +25,12 @@ class Permutation(TotalSpinGroup):
         # Schur–Weyl duality: the two factors of each SU(2) sector change places.
         return [Sector(spin, size, paths) for spin, paths, size in spin_sectors(len(self.qubits))]
 
-    def _own_factors(self) -> list[Factor]:
+    def _own_stages(self) -> list[Stage]:
         rows, start = [], 0
         for _, paths, size in spin_sectors(len(self.qubits)):
             rows.append(start + np.arange(paths * size).reshape(paths, size).T.ravel())
             start += paths * size
-        return [*schur_factors(len(self.qubits)), np.concatenate(rows)]
+        return [*schur_stages(len(self.qubits)), np.concatenate(rows)]
 
     @cached_property
     def generators(self) -> list[QubitMap]:

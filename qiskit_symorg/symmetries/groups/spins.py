@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from qiskit_symorg.symmetries.base import CountingRule, Probes
-from qiskit_symorg.symmetries.basis import Factor
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Sector
+from qiskit_symorg.symmetries.basis import Stage
 from qiskit_symorg.symmetries.counting import Tally
-from qiskit_symorg.symmetries.groups.named import NamedGroup, Sector
+from qiskit_symorg.symmetries.groups.named import NamedGroup
 from qiskit_symorg.symmetries.probe_states import product_probes, random_bits, scattered_ones
 
 
@@ -23,7 +23,11 @@ class TotalSpinGroup(NamedGroup):
 
     @cached_property
     def counting_rule(self) -> CountingRule:
-        """p_j = (2j + 1)(q(j) − q(j + 1)), where q(m) is the mean of the frequencies of +m and −m."""
+        """p_j = (2j + 1)(q(j) − q(j + 1)), where q(m) is the chance of the spin projection m.
+
+        Averaged over all axes, a state of spin j has each m from −j to j equally often. The frequencies of +m
+        and −m are pooled.
+        """
         size = len(self.qubits)
         matrix = np.zeros((size // 2 + 1, size + 1))
         for row, ones in enumerate(range(size // 2, -1, -1)):
@@ -45,7 +49,7 @@ class TotalSpinGroup(NamedGroup):
 
 
 def spin_sectors(num_qubits: int) -> list[Sector]:
-    """Each spin j, the number of ways to couple the qubits to it, and 2j + 1."""
+    """Each spin j, with d_j = C(n, n/2 − j) (2j + 1)/(n/2 + j + 1) ways to couple to it, and r_j = 2j + 1."""
     sectors = []
     for singlets in range(num_qubits // 2, -1, -1):
         twice_spin = num_qubits - 2 * singlets
@@ -54,8 +58,8 @@ def spin_sectors(num_qubits: int) -> list[Sector]:
     return sectors
 
 
-def schur_factors(num_qubits: int) -> list[Factor]:
-    """Couple one qubit at a time. Rows end in order of spin j, coupling path, and m from j down to −j."""
+def schur_stages(num_qubits: int) -> list[Stage]:
+    """The Schur transform, one qubit at a time. Rows end in order of j, coupling path, and m falling."""
     return [np.arange(2), *(_clebsch_gordan(coupled) for coupled in range(1, num_qubits))]
 
 

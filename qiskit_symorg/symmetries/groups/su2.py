@@ -4,9 +4,9 @@ from functools import cached_property
 
 from qiskit.quantum_info import SparsePauliOp
 
-from qiskit_symorg.symmetries.basis import Factor
-from qiskit_symorg.symmetries.groups.named import Sector
-from qiskit_symorg.symmetries.groups.spins import TotalSpinGroup, schur_factors, spin_sectors
+from qiskit_symorg.symmetries.base import Sector
+from qiskit_symorg.symmetries.basis import Stage
+from qiskit_symorg.symmetries.groups.spins import TotalSpinGroup, schur_stages, spin_sectors
 
 
 class SU2(TotalSpinGroup):
@@ -20,8 +20,8 @@ class SU2(TotalSpinGroup):
     def _own_sectors(self) -> list[Sector]:
         return spin_sectors(len(self.qubits))
 
-    def _own_factors(self) -> list[Factor]:
-        return schur_factors(len(self.qubits))
+    def _own_stages(self) -> list[Stage]:
+        return schur_stages(len(self.qubits))
 
     @cached_property
     def generators(self) -> list[SparsePauliOp]:

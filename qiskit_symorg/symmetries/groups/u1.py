@@ -8,10 +8,10 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 from scipy import sparse
 
-from qiskit_symorg.symmetries.base import CountingRule, Probes
-from qiskit_symorg.symmetries.basis import Factor, basis_states
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Sector
+from qiskit_symorg.symmetries.basis import Stage, basis_states
 from qiskit_symorg.symmetries.counting import Tally
-from qiskit_symorg.symmetries.groups.named import NamedGroup, Sector
+from qiskit_symorg.symmetries.groups.named import NamedGroup
 from qiskit_symorg.symmetries.probe_states import product_probes, random_bits, scattered_ones
 
 
@@ -21,13 +21,18 @@ class U1(NamedGroup):
     Args:
         n: The number of logical qubits.
         qubits: Those that N counts; all by default.
+
+    >>> U1(4).labels, U1(4).multiplicities
+    ([0, 1, 2, 3, 4], [1, 4, 6, 4, 1])
+    >>> U1(4, qubits=[0, 1]).multiplicities
+    [4, 8, 4]
     """
 
     def _own_sectors(self) -> list[Sector]:
         size = len(self.qubits)
         return [Sector(charge, math.comb(size, charge)) for charge in range(size + 1)]
 
-    def _own_factors(self) -> list[Factor]:
+    def _own_stages(self) -> list[Stage]:
         return [np.argsort(np.bitwise_count(basis_states(len(self.qubits))), kind="stable")]
 
     @cached_property

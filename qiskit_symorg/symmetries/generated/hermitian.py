@@ -1,6 +1,4 @@
-"""The group that given Hermitian operators generate."""
-
-from __future__ import annotations
+"""Hermitian generators: their checks, and the quickest way to their sectors."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,50 +10,31 @@ from scipy import sparse
 
 from qiskit_symorg.core.errors import InputError, finite_array, whole_number
 from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
+from qiskit_symorg.symmetries.base import MAX_QUBITS, Symmetry
 from qiskit_symorg.symmetries.generated.algebra import decompose
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
-from qiskit_symorg.symmetries.generated.derived import DerivedGroup, Sectors
-from qiskit_symorg.symmetries.groups.named import MAX_QUBITS
+from qiskit_symorg.symmetries.generated.numeric import NumericSectors
+from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix
 from qiskit_symorg.symmetries.groups.su2 import SU2
 
 MAX_QUBITS_NUMERIC = 10
+"""Dense eigenproblems cost 8ⁿ: they take seconds at this width."""
+
+Decomposition = Symmetry | ChargeSectors | NumericSectors
 
 _ONE_OPERATOR = Symbolic | Operator | sparse.sparray | sparse.spmatrix
 
 
-class GeneratedGroup(DerivedGroup):
-    """What `Symmetry.from_generators` gives."""
-
-    def __init__(self, generators: Any) -> None:
-        if isinstance(generators, _ONE_OPERATOR) or (
-            isinstance(generators, np.ndarray) and generators.ndim == 2
-        ):
-            generators = [generators]
-        if not isinstance(generators, Iterable) or not (given := list(generators)):
-            raise InputError(f"generators must be a list of Hermitian operators, but is {generators!r}.")
-        self._generators = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
-        widths = sorted({generator.num_qubits for generator in self._generators})
-        if len(widths) > 1:
-            raise InputError(f"generators have {widths} qubits. Give all the width of the whole circuit.")
-        super().__init__(_sectors_of(self._generators))
-
-    @property
-    def generators(self) -> list[SparsePauliOp]:
-        return self._generators
-
-    @property
-    def has_sparse_basis(self) -> bool:
-        return self.counting_rule is not None and self.counting_rule.axis == "z"
-
-    def to_dict(self) -> dict[str, Any]:
-        terms = [
-            [[paulis, qubits, float(value.real)] for paulis, qubits, value in generator.to_sparse_list()]
-            for generator in self.generators
-        ]
-        return {"num_qubits": self.num_qubits, "generators": terms}
-
-    def __repr__(self) -> str:
-        return f"Symmetry.from_generators(<{len(self.generators)} on {self.num_qubits} qubits>)"
+def checked_generators(generators: Any) -> list[SparsePauliOp]:
+    if isinstance(generators, _ONE_OPERATOR) or (isinstance(generators, np.ndarray) and generators.ndim == 2):
+        generators = [generators]
+    if not isinstance(generators, Iterable) or not (given := list(generators)):
+        raise InputError(f"generators must be a list of Hermitian operators, but is {generators!r}.")
+    checked = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
+    widths = sorted({generator.num_qubits for generator in checked})
+    if len(widths) > 1:
+        raise InputError(f"generators have {widths} qubits. Give all the width of the whole circuit.")
+    return checked
 
 
 def _checked(operator: Any, name: str) -> SparsePauliOp:
@@ -69,7 +48,7 @@ def _checked(operator: Any, name: str) -> SparsePauliOp:
     whole_number(f"The number of qubits of {name}", paulis.num_qubits, maximum=MAX_QUBITS)
     scale = np.abs(finite_array(f"The coefficients of {name}", paulis.coeffs, complex)).max(initial=0)
     paulis = SparsePauliOp(paulis.paulis, paulis.coeffs.astype(complex)).simplify(atol=1e-12 * scale, rtol=0)
-    if np.abs(paulis.coeffs.imag).max() > 1e-10 * scale:
+    if np.abs(paulis.coeffs.imag).max() > ROUNDING * scale:
         label, value = paulis.to_list()[np.abs(paulis.coeffs.imag).argmax()]
         raise InputError(
             f"{name} is not Hermitian: its term {label} has the coefficient {value:.3g}. Give the Hermitian "
@@ -80,7 +59,7 @@ def _checked(operator: Any, name: str) -> SparsePauliOp:
     return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
 
 
-def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:
+def decomposition(generators: Sequence[SparsePauliOp]) -> Decomposition:
     num_qubits = generators[0].num_qubits
     if not any(generator.paulis.x.any() for generator in generators):
         return ChargeSectors.of_generators("z", generators)
@@ -94,7 +73,7 @@ def _sectors_of(generators: Sequence[SparsePauliOp]) -> Sectors:
             f"is limited to {MAX_QUBITS_NUMERIC}. Charges made of Z alone or of X alone, and the named "
             f"groups, go up to {MAX_QUBITS:,}."
         )
-    return decompose(num_qubits, [sparse.csr_array(g.to_matrix(sparse=True)) for g in generators])
+    return decompose(num_qubits, [generator_matrix(generator) for generator in generators])
 
 
 def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:
@@ -108,6 +87,9 @@ def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:
             fields[qubit, i, "XYZ".index(pauli)] = value.real
     fields /= np.abs(fields).max(axis=(0, 2), keepdims=True)
     qubits = np.flatnonzero(fields.any(axis=(1, 2)))
-    if np.ptp(fields[qubits], axis=0).max() < 1e-10 and np.linalg.matrix_rank(fields[qubits[0]], 1e-10) > 1:
+    if (
+        np.ptp(fields[qubits], axis=0).max() < ROUNDING
+        and np.linalg.matrix_rank(fields[qubits[0]], ROUNDING) > 1
+    ):
         return SU2(len(fields), qubits)
     return None

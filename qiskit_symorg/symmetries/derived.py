@@ -1,0 +1,114 @@
+"""Groups that the user puts together, whose sectors are worked out when they are made."""
+
+from collections.abc import Hashable, Sequence
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+from qiskit.quantum_info import SparsePauliOp
+
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.symmetries.base import CountingRule, Probes, Symmetry
+from qiskit_symorg.symmetries.basis import SectorBasis
+from qiskit_symorg.symmetries.generated.charges import ChargeSectors
+from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generators, decomposition
+from qiskit_symorg.symmetries.generated.refinement import joint_sectors
+from qiskit_symorg.symmetries.generators import Generator, commute
+
+
+class DerivedGroup(Symmetry):
+    """A group that takes everything but its generators and its name from `sectors`."""
+
+    def __init__(self, sectors: Decomposition) -> None:
+        self.num_qubits = sectors.num_qubits
+        self._sectors = sectors
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        return self._sectors.labels
+
+    @property
+    def multiplicities(self) -> Sequence[int]:
+        return self._sectors.multiplicities
+
+    @property
+    def irrep_dimensions(self) -> Sequence[int]:
+        return self._sectors.irrep_dimensions
+
+    @property
+    def counting_rule(self) -> CountingRule | None:
+        return self._sectors.counting_rule
+
+    def build_basis(self) -> SectorBasis:
+        return self._sectors.build_basis()
+
+    def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
+        return self._sectors.probes(sectors, rng)
+
+
+class GeneratedGroup(DerivedGroup):
+    """What `Symmetry.from_generators` gives."""
+
+    def __init__(self, generators: Any) -> None:
+        self._generators = checked_generators(generators)
+        super().__init__(decomposition(self._generators))
+
+    @property
+    def generators(self) -> list[SparsePauliOp]:
+        return self._generators
+
+    @property
+    def has_sparse_basis(self) -> bool:
+        return self.counting_rule is not None and self.counting_rule.axis == "z"
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = [
+            [[paulis, qubits, float(value.real)] for paulis, qubits, value in generator.to_sparse_list()]
+            for generator in self.generators
+        ]
+        return {"num_qubits": self.num_qubits, "generators": terms}
+
+    def __repr__(self) -> str:
+        return f"Symmetry.from_generators(<{len(self.generators)} on {self.num_qubits} qubits>)"
+
+
+class Product(DerivedGroup):
+    """What `a * b` gives. A label holds one label of each factor; combinations with no state are left out."""
+
+    def __init__(self, *groups: Symmetry) -> None:
+        self.factors: list[Symmetry] = [
+            factor
+            for group in groups
+            for factor in (group.factors if isinstance(group, Product) else [group])
+        ]
+        for first, second in combinations(self.factors, 2):
+            _check_compatible(first, second)
+        rules = [rule for factor in self.factors if (rule := factor.counting_rule)]
+        axis = rules[0].axis if rules else "sphere"
+        if axis != "sphere" and [rule.axis for rule in rules] == [axis] * len(self.factors):
+            super().__init__(ChargeSectors.of_factors(axis, self.factors, rules))
+        else:
+            super().__init__(joint_sectors(self.factors))
+
+    @property
+    def generators(self) -> list[Generator]:
+        return [generator for factor in self.factors for generator in factor.generators]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"factors": [factor.to_dict() for factor in self.factors]}
+
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self.factors))
+
+
+def _check_compatible(first: Symmetry, second: Symmetry) -> None:
+    if first.num_qubits != second.num_qubits:
+        raise InputError(
+            f"{first!r} and {second!r} have different numbers of qubits. Give both the width of the whole "
+            "circuit, and use qubits=[…] for a group that acts on a part of it."
+        )
+    if not all(commute(a, b) for a, b in product(first.generators, second.generators)):
+        raise InputError(
+            f"{first!r} and {second!r} do not commute, so their product has no joint sectors. Score each "
+            "alone, or give the Hermitian generators of both to Symmetry.from_generators."
+        )
