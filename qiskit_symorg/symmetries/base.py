@@ -65,24 +65,24 @@ class Probes:
 
 
 class Symmetry(ABC):
-    """A group that splits the Hilbert space into sectors M_λ ⊗ R_λ."""
+    """A group that splits the Hilbert space into sectors M_λ ⊗ R_λ, and acts on R_λ alone.
+
+    Attributes:
+        labels: One for each sector, in order.
+        multiplicities: d_λ = dim M_λ, as Python integers, which do not overflow.
+        irrep_dimensions: r_λ = dim R_λ.
+        generators: The T_i of the defect.
+        counting_rule: How to measure populations directly, or `None` where only tomography gives them.
+        has_sparse_basis: Whether a vector of the sector basis holds at most n bit strings.
+    """
 
     num_qubits: int
-
-    @property
-    @abstractmethod
-    def labels(self) -> Sequence[Hashable]:
-        """One label for each sector, in order."""
-
-    @property
-    @abstractmethod
-    def multiplicities(self) -> Sequence[int]:
-        """d_λ = dim M_λ, as Python integers, which do not overflow."""
-
-    @property
-    @abstractmethod
-    def irrep_dimensions(self) -> Sequence[int]:
-        """r_λ = dim R_λ."""
+    labels: Sequence[Hashable]
+    multiplicities: Sequence[int]
+    irrep_dimensions: Sequence[int]
+    generators: Sequence[SparsePauliOp | QubitMap]
+    counting_rule: CountingRule | None = None
+    has_sparse_basis = False
 
     def sector_rows(self) -> list[tuple[slice, int, int]]:
         """Each sector's rows after `to_sector_basis`, with its d_λ and r_λ."""
@@ -97,24 +97,9 @@ class Symmetry(ABC):
         """Σ d_λ²."""
         return sum(d * d for d in self.multiplicities)
 
-    @property
-    @abstractmethod
-    def generators(self) -> Sequence[SparsePauliOp | QubitMap]:
-        """The T_i of the defect."""
-
-    @property
-    @abstractmethod
-    def counting_rule(self) -> CountingRule | None:
-        """How to measure populations directly, or `None` where only tomography gives them."""
-
     @abstractmethod
     def build_basis(self) -> SectorBasis:
         """Compute `basis`."""
-
-    @property
-    def has_sparse_basis(self) -> bool:
-        """Whether a vector of the sector basis holds at most n bit strings."""
-        return False
 
     @cached_property
     def basis(self) -> SectorBasis:

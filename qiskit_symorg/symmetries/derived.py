@@ -1,6 +1,7 @@
 """Groups that the user puts together, whose sectors are worked out when they are made."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
@@ -8,58 +9,43 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.symmetries.base import CountingRule, Probes, Symmetry
+from qiskit_symorg.symmetries.base import Probes, Symmetry
 from qiskit_symorg.symmetries.basis import SectorBasis
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
-from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generators, decomposition
+from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generators, decomposed
 from qiskit_symorg.symmetries.generated.refinement import joint_sectors
 from qiskit_symorg.symmetries.generators import Generator, commute
 
 
 class DerivedGroup(Symmetry):
-    """A group that takes everything but its generators and its name from `sectors`."""
+    """A group that takes everything but its generators and its name from a `decomposition`."""
 
-    def __init__(self, sectors: Decomposition) -> None:
-        self.num_qubits = sectors.num_qubits
-        self._sectors = sectors
+    def __init__(self, generators: Sequence[Generator], decomposition: Decomposition) -> None:
+        self.generators, self._decomposition = generators, decomposition
+        self.num_qubits = decomposition.num_qubits
+        self.labels = decomposition.labels
+        self.irrep_dimensions = decomposition.irrep_dimensions
+        self.counting_rule = decomposition.counting_rule
 
-    @property
-    def labels(self) -> Sequence[Hashable]:
-        return self._sectors.labels
-
-    @property
-    def multiplicities(self) -> Sequence[int]:
-        return self._sectors.multiplicities
-
-    @property
-    def irrep_dimensions(self) -> Sequence[int]:
-        return self._sectors.irrep_dimensions
-
-    @property
-    def counting_rule(self) -> CountingRule | None:
-        return self._sectors.counting_rule
+    @cached_property
+    def multiplicities(self) -> Sequence[int]:  # type: ignore[override]
+        """Counted on first use, which takes seconds for the widest charges."""
+        return self._decomposition.multiplicities
 
     def build_basis(self) -> SectorBasis:
-        return self._sectors.build_basis()
+        return self._decomposition.build_basis()
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
-        return self._sectors.probes(sectors, rng)
+        return self._decomposition.probes(sectors, rng)
 
 
 class GeneratedGroup(DerivedGroup):
     """What `Symmetry.from_generators` gives."""
 
     def __init__(self, generators: Any) -> None:
-        self._generators = checked_generators(generators)
-        super().__init__(decomposition(self._generators))
-
-    @property
-    def generators(self) -> list[SparsePauliOp]:
-        return self._generators
-
-    @property
-    def has_sparse_basis(self) -> bool:
-        return self.counting_rule is not None and self.counting_rule.axis == "z"
+        self.generators: list[SparsePauliOp] = checked_generators(generators)
+        super().__init__(self.generators, decomposed(self.generators))
+        self.has_sparse_basis = self.counting_rule is not None and self.counting_rule.axis == "z"
 
     def to_dict(self) -> dict[str, Any]:
         terms = [
@@ -83,16 +69,13 @@ class Product(DerivedGroup):
         ]
         for first, second in combinations(self.factors, 2):
             _check_compatible(first, second)
+        generators = [generator for factor in self.factors for generator in factor.generators]
         rules = [rule for factor in self.factors if (rule := factor.counting_rule)]
         axis = rules[0].axis if rules else "sphere"
         if axis != "sphere" and [rule.axis for rule in rules] == [axis] * len(self.factors):
-            super().__init__(ChargeSectors.of_factors(axis, self.factors, rules))
+            super().__init__(generators, ChargeSectors.of_factors(axis, self.factors, rules))
         else:
-            super().__init__(joint_sectors(self.factors))
-
-    @property
-    def generators(self) -> list[Generator]:
-        return [generator for factor in self.factors for generator in factor.generators]
+            super().__init__(generators, joint_sectors(self.factors))
 
     def to_dict(self) -> dict[str, Any]:
         return {"factors": [factor.to_dict() for factor in self.factors]}

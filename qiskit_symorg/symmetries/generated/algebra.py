@@ -29,7 +29,7 @@ def eigenvalue_label(value: float, scale: float) -> float:
     return int(rounded) if rounded.is_integer() else rounded
 
 
-def decompose(num_qubits: int, generators: Sequence[sparse.csr_array]) -> NumericSectors:
+def dense_sectors(num_qubits: int, generators: Sequence[sparse.csr_array]) -> NumericSectors:
     scales = [abs(generator).sum(axis=1).max() for generator in generators]
     scaled = [generator / scale for generator, scale in zip(generators, scales, strict=True)]
     rng = np.random.default_rng(0)  # The same generators must always give the same basis.

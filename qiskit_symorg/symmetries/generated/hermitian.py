@@ -11,7 +11,7 @@ from scipy import sparse
 from qiskit_symorg.core.errors import InputError, finite_array, whole_number
 from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
 from qiskit_symorg.symmetries.base import MAX_QUBITS, Symmetry
-from qiskit_symorg.symmetries.generated.algebra import decompose
+from qiskit_symorg.symmetries.generated.algebra import dense_sectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
 from qiskit_symorg.symmetries.generated.numeric import NumericSectors
 from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix
@@ -59,7 +59,7 @@ def _checked(operator: Any, name: str) -> SparsePauliOp:
     return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
 
 
-def decomposition(generators: Sequence[SparsePauliOp]) -> Decomposition:
+def decomposed(generators: Sequence[SparsePauliOp]) -> Decomposition:
     num_qubits = generators[0].num_qubits
     if not any(generator.paulis.x.any() for generator in generators):
         return ChargeSectors.of_generators("z", generators)
@@ -73,7 +73,7 @@ def decomposition(generators: Sequence[SparsePauliOp]) -> Decomposition:
             f"is limited to {MAX_QUBITS_NUMERIC}. Charges made of Z alone or of X alone, and the named "
             f"groups, go up to {MAX_QUBITS:,}."
         )
-    return decompose(num_qubits, [generator_matrix(generator) for generator in generators])
+    return dense_sectors(num_qubits, [generator_matrix(generator) for generator in generators])
 
 
 def _as_su2(generators: Sequence[SparsePauliOp]) -> SU2 | None:

@@ -2,17 +2,16 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.symmetries.base import MAX_QUBITS, Sector, Symmetry
+from qiskit_symorg.symmetries.base import MAX_QUBITS, CountingRule, Sector, Symmetry
 from qiskit_symorg.symmetries.basis import SectorBasis, Stage, basis_states, moved_bits
-from qiskit_symorg.symmetries.generators import QubitMap
+from qiskit_symorg.symmetries.generators import Generator, QubitMap
 
 
 class NamedGroup(Symmetry):
@@ -20,6 +19,7 @@ class NamedGroup(Symmetry):
 
     order_matters: ClassVar[bool] = False
     fewest_qubits: ClassVar[int] = 1
+    has_sparse_basis = True
 
     def __init__(self, n: int, qubits: Iterable[int] | None = None) -> None:
         self.num_qubits = whole_number("n", n, maximum=MAX_QUBITS)
@@ -27,6 +27,17 @@ class NamedGroup(Symmetry):
         self.qubits = tuple(chosen if self.order_matters else sorted(chosen))
         if len(self.qubits) < self.fewest_qubits:
             raise InputError(f"{self!r} would move nothing. Give it at least {self.fewest_qubits} qubits.")
+        self._sectors, others = self._own_sectors(), self.num_qubits - len(self.qubits)
+        self.labels = [sector.label for sector in self._sectors]
+        self.multiplicities = [sector.multiplicity << others for sector in self._sectors]
+        self.irrep_dimensions = [sector.irrep_dimension for sector in self._sectors]
+        self.generators, self.counting_rule = self._generators(), self._counting_rule()
+
+    @abstractmethod
+    def _generators(self) -> Sequence[Generator]: ...
+
+    def _counting_rule(self) -> CountingRule | None:
+        return None
 
     @abstractmethod
     def _own_sectors(self) -> list[Sector]:
@@ -35,26 +46,6 @@ class NamedGroup(Symmetry):
     @abstractmethod
     def _own_stages(self) -> list[Stage]:
         """The sector basis of `qubits` alone, with `qubits[i]` as bit i."""
-
-    @cached_property
-    def _sectors(self) -> list[Sector]:
-        return self._own_sectors()
-
-    @cached_property
-    def labels(self) -> list[Hashable]:
-        return [sector.label for sector in self._sectors]
-
-    @cached_property
-    def multiplicities(self) -> list[int]:
-        return [sector.multiplicity << (self.num_qubits - len(self.qubits)) for sector in self._sectors]
-
-    @cached_property
-    def irrep_dimensions(self) -> list[int]:
-        return [sector.irrep_dimension for sector in self._sectors]
-
-    @property
-    def has_sparse_basis(self) -> bool:
-        return True
 
     @property
     def _is_whole(self) -> bool:
@@ -81,6 +72,9 @@ class NamedGroup(Symmetry):
     def to_dict(self) -> dict[str, Any]:
         part = {} if self._is_whole else {"qubits": list(self.qubits)}
         return {"name": type(self).__name__, "num_qubits": self.num_qubits, **part}
+
+    def __reduce__(self) -> tuple[type, tuple[int, tuple[int, ...]]]:
+        return type(self), (self.num_qubits, self.qubits)
 
     def __repr__(self) -> str:
         run = range(self.qubits[0], self.qubits[0] + len(self.qubits))

@@ -1,7 +1,6 @@
 """The two groups of one Pauli string."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -22,13 +21,11 @@ class _PauliString(NamedGroup):
     def _own_sectors(self) -> list[Sector]:
         return [Sector(label, 2 ** (len(self.qubits) - 1)) for label in ("even", "odd")]
 
-    @cached_property
-    def generators(self) -> list[SparsePauliOp]:
+    def _generators(self) -> list[SparsePauliOp]:
         string = self.axis.upper() * len(self.qubits)
         return [SparsePauliOp.from_sparse_list([(string, self.qubits, 1.0)], self.num_qubits)]
 
-    @cached_property
-    def counting_rule(self) -> CountingRule:
+    def _counting_rule(self) -> CountingRule:
         odd = np.arange(len(self.qubits) + 1) % 2
         tally = Tally.of_ones(self.num_qubits, self.qubits)
         return CountingRule(self.axis, tally, sparse.csr_array(np.stack([1.0 - odd, odd])))

@@ -1,6 +1,5 @@
 """Invariance under every exchange of qubits."""
 
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +31,5 @@ class Permutation(TotalSpinGroup):
             start += paths * size
         return [*schur_stages(len(self.qubits)), np.concatenate(rows)]
 
-    @cached_property
-    def generators(self) -> list[QubitMap]:
+    def _generators(self) -> list[QubitMap]:
         return [self._qubit_map(pair, pair[::-1]) for pair in pairwise(self.qubits)]

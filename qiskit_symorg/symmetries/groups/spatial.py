@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -38,13 +37,8 @@ class _Cyclic(NamedGroup):
         )
         return [fourier_over_orbits(moved_bits(basis_states(size), self._own_map()), order)]
 
-    @cached_property
-    def generators(self) -> list[QubitMap]:
+    def _generators(self) -> list[QubitMap]:
         return [self._qubit_map(self.qubits, [self.qubits[place] for place in self._own_map()])]
-
-    @property
-    def counting_rule(self) -> None:
-        return None
 
 
 class Reflection(_Cyclic):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -17,12 +16,9 @@ from qiskit_symorg.symmetries.probe_states import product_probes, random_bits, s
 class TotalSpinGroup(NamedGroup):
     """A group whose sectors are the total spins j, rising."""
 
-    @property
-    def has_sparse_basis(self) -> bool:
-        return False
+    has_sparse_basis = False
 
-    @cached_property
-    def counting_rule(self) -> CountingRule:
+    def _counting_rule(self) -> CountingRule:
         """p_j = (2j + 1)(q(j) − q(j + 1)), where q(m) is the chance of the spin projection m.
 
         Averaged over all axes, a state of spin j has each m from −j to j equally often. The frequencies of +m

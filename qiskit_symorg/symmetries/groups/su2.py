@@ -1,7 +1,5 @@
 """Invariance under one rotation of all qubits."""
 
-from functools import cached_property
-
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.symmetries.base import Sector
@@ -23,6 +21,5 @@ class SU2(TotalSpinGroup):
     def _own_stages(self) -> list[Stage]:
         return schur_stages(len(self.qubits))
 
-    @cached_property
-    def generators(self) -> list[SparsePauliOp]:
+    def _generators(self) -> list[SparsePauliOp]:
         return [self._pauli_sum(pauli, 0.5) for pauli in "XYZ"]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
@@ -35,12 +34,10 @@ class U1(NamedGroup):
     def _own_stages(self) -> list[Stage]:
         return [np.argsort(np.bitwise_count(basis_states(len(self.qubits))), kind="stable")]
 
-    @cached_property
-    def generators(self) -> list[SparsePauliOp]:
+    def _generators(self) -> list[SparsePauliOp]:
         return [SparsePauliOp("I" * self.num_qubits, len(self.qubits) / 2) + self._pauli_sum("Z", -0.5)]
 
-    @cached_property
-    def counting_rule(self) -> CountingRule:
+    def _counting_rule(self) -> CountingRule:
         tally = Tally.of_ones(self.num_qubits, self.qubits)
         return CountingRule("z", tally, sparse.eye_array(len(self.qubits) + 1, format="csr"))
 
