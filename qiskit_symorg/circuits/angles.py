@@ -30,16 +30,14 @@ class Angles:
         self.offsets = np.zeros(len(expressions))
         rows, columns, entries = [], [], []
         for angle, expression in enumerate(expressions):
-            slopes = _constant_slopes(expression)
+            offset, slopes = _affine_parts(expression)
+            self.offsets[angle] = offset
             if slopes is None:
                 self.nonlinear[angle] = expression
             for parameter, slope in (slopes or {}).items():
                 rows.append(angle)
                 columns.append(self._column[parameter])
                 entries.append(slope)
-            if not expression.is_symbol():
-                offset = _value(expression, dict.fromkeys(expression.parameters, 0.0))
-                self.offsets[angle] = offset if np.isfinite(offset) else 0.0
         self.linear = csr_array((entries, (rows, columns)), (len(expressions), len(parameters)), float)
 
     def __len__(self) -> int:
@@ -112,11 +110,15 @@ def _derivative(expression: _Expression, parameter: Parameter) -> _Expression:
         raise InputError(f"The angle {expression} has no derivative ({error}). Use a smooth one.") from None
 
 
-def _constant_slopes(expression: ParameterExpression) -> dict[Parameter, float] | None:
-    """The derivatives of an affine real expression, or `None` for any other."""
-    if expression.is_symbol():
-        return dict.fromkeys(expression.parameters, 1.0)
+def _affine_parts(expression: ParameterExpression) -> tuple[float, dict[Parameter, float] | None]:
+    """The value at 0 (or 0 if it has none), and the slopes if the expression is real and affine."""
+    # Not `is_symbol()`, which also holds for 0 * a + b, whose `parameters` still list a.
+    if isinstance(expression, Parameter):
+        return 0.0, {expression: 1.0}
+    offset = _value(expression, dict.fromkeys(expression.parameters, 0.0))
+    if not np.isfinite(offset):
+        return 0.0, None
     try:
-        return {parameter: float(expression.gradient(parameter)) for parameter in expression.parameters}
+        return offset, {p: float(expression.gradient(p)) for p in expression.parameters}
     except (TypeError, RuntimeError):
-        return None
+        return offset, None
