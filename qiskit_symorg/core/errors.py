@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+
+from qiskit_symorg.core.memory import memory_limit
 
 
 class InputError(ValueError):
@@ -69,15 +70,14 @@ def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
 
 
 def fits_in_memory(size: float) -> bool:
-    """Say whether `size` bytes leave the machine room to work."""
-    return bool(size <= psutil.virtual_memory().total / 2)
+    """Say whether `size` bytes leave half of the memory for libraries and for temporary copies."""
+    return bool(size <= memory_limit() / 2)
 
 
 def require_memory(size: float, what: str, advice: str) -> None:
     """Refuse work of `size` bytes that would not fit, before any of it is allocated."""
     if not fits_in_memory(size):
-        total = psutil.virtual_memory().total
         raise InputError(
-            f"{what} needs about {size / 10**9:.3g} GB, more than half of this machine's "
-            f"{total / 10**9:.3g} GB of memory. {advice}"
+            f"{what} needs about {size / 10**9:.3g} GB, more than half of the "
+            f"{memory_limit() / 10**9:.3g} GB of memory that this process may use. {advice}"
         )
