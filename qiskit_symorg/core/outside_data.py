@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
 
 MAX_SHOTS_PER_STEP = 100_000_000
+"""Counts are expanded into single shots and shuffled, which takes a few GB at this size."""
 _AXIS_OF = dict(zip("IXYZ", np.eye(4)[:, 1:], strict=True))
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _UNLIKELY = 6.0
-"""Standard errors by which axes may depart from a uniform draw."""
+"""Standard errors by which axes may depart from a uniform draw: a chance of 2 × 10⁻⁹ in each test."""
 
 
 def checked_integers(name: str, values: Any, allowed: range, layout: str) -> np.ndarray:
@@ -46,7 +47,7 @@ def axes_of_unitaries(unitaries: Any, shape: tuple[int, ...]) -> np.ndarray:
             "(steps, settings, qubits, 2, 2)."
         )
     gaps = np.abs(matrices @ matrices.conj().swapaxes(-1, -2) - np.eye(2)).max(axis=(-1, -2))
-    if gaps.max() > 1e-3:
+    if gaps.max() > 1e-3:  # allows for entries that were saved with four decimals
         step, basis, qubit = np.unravel_index(gaps.argmax(), gaps.shape)
         raise InputError(f"unitaries is not unitary at step {step}, basis {basis}, qubit {qubit}.")
     rows = matrices[..., 0, :]
@@ -54,7 +55,7 @@ def axes_of_unitaries(unitaries: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def randomised_readings(step: int, axes: np.ndarray, counts: np.ndarray, bits: np.ndarray) -> Readings:
-    """Readings for bases said to be random. Pauli bases that evidently are not become a fixed design."""
+    """Readings in random bases. Pauli bases count as fixed if not uniform, or if all 3ⁿ occur equally."""
     readings = Readings(axes, counts, pack_bits(bits), random=True)
     uniform = _looks_uniform(axes)
     if not np.allclose(np.abs(axes).max(axis=-1), 1, atol=1e-6):
@@ -79,7 +80,10 @@ def merge_equal_bases(readings: Readings) -> Readings:
 
 
 def _looks_uniform(axes: np.ndarray) -> bool:
-    """Test the moments that the shadow inverse relies on, for each qubit and each neighbouring pair."""
+    """Test E[n nᵀ] = I/3 for each qubit's axis n, and that neighbours' n nᵀ are uncorrelated.
+
+    Classical shadows invert the measurement on these assumptions. `axes` is (settings, qubits, 3).
+    """
     moments = (axes[..., :, None] * axes[..., None, :] - np.eye(3) / 3).reshape(*axes.shape[:2], 9)
     together = np.sum(moments[:, 1:] * moments[:, :-1], axis=-1)
     # For Pauli bases, whose scatter is the widest, both have a standard deviation of √2/3.
@@ -88,9 +92,14 @@ def _looks_uniform(axes: np.ndarray) -> bool:
 
 
 def pennylane_readings(step: int, bits: np.ndarray, recipes: np.ndarray) -> Readings:
-    """PennyLane lists a basis for every shot. Shots that repeat one draw must stay together."""
+    """Group PennyLane's shots, which each list their basis, into settings.
+
+    N independent draws from B bases give B (1 − exp(−N/B)) distinct ones on average. Far fewer show that
+    each draw was measured several times, and the shots of one draw are then one setting.
+    """
     distinct, first, which = np.unique(recipes, axis=0, return_index=True, return_inverse=True)
-    bases = 3.0 ** min(recipes.shape[1], 40)
+    bases = 3.0 ** min(recipes.shape[1], 40)  # more would only overflow
+    # Two shots a draw give about half as many distinct bases.
     if len(distinct) < 0.6 * bases * -np.expm1(-len(recipes) / bases):
         order = np.argsort(first[which], kind="stable")
         bits, recipes = bits[order], recipes[order]
@@ -120,16 +129,21 @@ def counts_readings(step: int, bases: Any, num_qubits: int | None, random: bool)
         axes.append([_AXIS_OF[letter] for letter in reversed(letters)])
         # Counts list equal shots together; batches need them in a random order.
         shots.append(outcomes[rng.permutation(np.repeat(np.arange(len(repeats)), repeats))])
-    if not random:
-        return Readings(np.array(axes), np.array([len(part) for part in shots]), np.concatenate(shots))
-    # Labels often come sorted, which would make the batches unlike each other.
-    order = stream(0, "bases").permutation(len(shots))
-    fixed = Readings(
-        np.array(axes)[order],
-        np.array([len(shots[i]) for i in order]),
-        np.concatenate([shots[i] for i in order]),
-    )
-    return randomised_readings(step, fixed.axes, fixed.counts, fixed.bits)
+    # Labels often come sorted, which would make the batches of random bases unlike each other.
+    order = stream(0, "bases").permutation(len(shots)) if random else np.arange(len(shots))
+    parts = [shots[i] for i in order]
+    fixed = Readings(np.array(axes)[order], np.array([len(part) for part in parts]), np.concatenate(parts))
+    return randomised_readings(step, fixed.axes, fixed.counts, fixed.bits) if random else fixed
+
+
+def _outcome(key: Any, num_qubits: int) -> int:
+    """The number whose bit q is qubit q, from 3, "0 11", "0b11" or "0x3"; −1 for anything else."""
+    if isinstance(key, Integral) and not isinstance(key, bool):
+        return int(key)
+    text = key.replace(" ", "").lower() if isinstance(key, str) else ""
+    if len(text) == num_qubits and not text.strip("01"):
+        return int(text, 2)
+    return int(text, 0) if re.fullmatch("0x[0-9a-f]+|0b[01]+", text) else -1
 
 
 def _outcomes(where: str, counts: Any, num_qubits: int, room: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,14 +153,15 @@ def _outcomes(where: str, counts: Any, num_qubits: int, room: int) -> tuple[np.n
     size = (num_qubits + 7) // 8
     packed = bytearray()
     for key, count in counts.items():
-        text = key.replace(" ", "") if isinstance(key, str) else ""
-        binary = len(text) == num_qubits and not text.strip("01")
-        if not binary and not (re.fullmatch("0x[0-9a-fA-F]+", text) and int(text, 16) < 2**num_qubits):
-            raise InputError(f"{where}: the outcome {key!r} is not a string of {num_qubits} bits.")
+        outcome = _outcome(key, num_qubits)
+        if not 0 <= outcome < 2**num_qubits:
+            raise InputError(
+                f"{where}: the outcome {key!r} is not a string of {num_qubits} bits, nor the number of one."
+            )
         if isinstance(count, bool) or not isinstance(count, Real) or count < 0 or count % 1 != 0:
             raise InputError(f"{where}: the count of {key!r} is {count!r}. Give whole numbers of shots.")
-        packed += int(text, 2 if binary else 16).to_bytes(size, "little")
-    total = sum(counts.values())
+        packed += outcome.to_bytes(size, "little")
+    total = sum(map(int, counts.values()))
     if total == 0:
         raise InputError(f"{where}: there are no shots. Leave the basis out.")
     if total > room:

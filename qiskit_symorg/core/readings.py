@@ -56,7 +56,11 @@ def bloch_vectors(angles: np.ndarray) -> np.ndarray:
 
 @cache
 def sphere_grid(num_qubits: int) -> tuple[np.ndarray, np.ndarray]:
-    """(axes, 2) angles and their weights, which average a common-axis measurement exactly."""
+    """(axes, 2) polar and azimuthal angles, and (axes,) weights, of a quadrature on the sphere.
+
+    Gauss–Legendre in cos θ times equal steps in φ is exact for polynomials of degree n in the axis, and
+    the probabilities of n qubits measured along one axis are such polynomials.
+    """
     cosines, weights = np.polynomial.legendre.leggauss(num_qubits // 2 + 1)
     azimuths = 2 * np.pi * np.arange(num_qubits + 1) / (num_qubits + 1)
     angles = np.stack(np.meshgrid(np.arccos(cosines), azimuths, indexing="ij"), axis=-1)

@@ -60,15 +60,19 @@ class ShotData:
 
     @classmethod
     def from_counts(
-        cls, steps: Sequence[Mapping[str, Mapping[str, int]]], random_bases: bool = False
+        cls, steps: Sequence[Mapping[str, Mapping[Any, int]]], random_bases: bool = False
     ) -> ShotData:
         """Counts in Pauli bases, complete or not, with equal shots or not.
 
         Args:
             steps: One `{Pauli label: counts}` for each step. Qubit 0 is rightmost in labels and in bit
-                strings, as in Qiskit. An I marks a qubit whose bit is to be ignored.
+                strings, as in Qiskit. An outcome may also be its number: 3 or "0x3" for "011". An I marks a
+                qubit whose bit is to be ignored.
             random_bases: Whether the labels were drawn uniformly at random. Only then can some of the
                 bases stand in for all of them.
+
+        >>> ShotData.from_counts([{"ZZ": {"00": 480, "11": 520}, "XX": {0: 510, 3: 490}}])
+        ShotData(qubits=2, steps=1, shots=2_000)
         """
         if not isinstance(steps, Sequence) or isinstance(steps, str) or not steps:
             raise InputError(

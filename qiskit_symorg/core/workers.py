@@ -19,7 +19,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
+"""More than any one machine has cores, so a larger number is a slip."""
 _CONNECT_SECONDS = 10
+"""A running scheduler answers at once; Dask's own 30 s would only delay the error."""
 
 
 def spread(

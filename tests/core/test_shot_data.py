@@ -194,3 +194,15 @@ def test_trapped_ions_agree_with_the_published_purities(shared, ions):
             known["published_purity_stderr"][ions - 1],
         )
         assert abs(statistics.blocks.value[time].sum() - known["published_purity"][ions - 1]) < 4 * stderr
+
+
+@pytest.mark.parametrize("key", ["011", "0 11", 3, np.int64(3), np.uint8(3), "0x3", "0X3", "0b11"])
+def test_an_outcome_may_be_given_as_its_number(key):
+    (step,) = so.ShotData.from_counts([{"ZZZ": {key: 4}}]).tomography
+    assert step.bits.tolist() == [[1, 1, 0]] * 4
+
+
+@pytest.mark.parametrize("key", [8, -1, True, 3.0, "3", "11", (0, 1, 1)])
+def test_an_outcome_of_doubtful_width_or_order_is_refused(key):
+    with pytest.raises(so.InputError, match="not a string of 3 bits"):
+        so.ShotData.from_counts([{"ZZZ": {key: 4}}])
