@@ -13,8 +13,7 @@ from qiskit_symorg.core.text import Numbers, printable, wrapped
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
 from qiskit_symorg.echo.growth import Growth
 from qiskit_symorg.reporting import style
-from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import FigureSection, Headline, TextSection, provenance_section
+from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -125,7 +124,7 @@ def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[s
         [
             _cones(summary),
             _curves(summary),
-            TextSection("notes", "Notes", summary.notes),
+            Section("notes", "Notes", summary.notes),
             provenance_section(provenance),
         ],
         subtitle=summary.description,
@@ -146,7 +145,7 @@ def _heat_map(ax: Axes, times: np.ndarray, values: np.ndarray, label: str, colou
     return ax
 
 
-def _cones(summary: EchoSummary) -> FigureSection:
+def _cones(summary: EchoSummary) -> Section:
     times, (otoc, reference, _), exact = summary.times, summary.estimates, summary.exact
     figure, axes = style.new_figure(3.4, columns=2 if exact is None else 3)
     light_cone(times, otoc.value, axes[0]).set_title("Device")
@@ -170,10 +169,10 @@ def _cones(summary: EchoSummary) -> FigureSection:
         "which shows how much of the signal the device kept. Grey cells were not determined."
     )
     numbers = Numbers(("step", "time", "qubit", "otoc", "exact", "reference"), rows)
-    return FigureSection("light_cone", "Light cone", figure, caption, numbers)
+    return Section("light_cone", "Light cone", figure, caption, numbers)
 
 
-def _curves(summary: EchoSummary) -> FigureSection:
+def _curves(summary: EchoSummary) -> Section:
     times, (otoc, _, spread), growth = summary.times, summary.estimates, summary.growth
     figure, (left, right) = style.new_figure(3.8, columns=2)
     for qubit, colour, marker in zip(summary.shown_qubits, style.COLOURS, style.MARKERS, strict=False):
@@ -194,4 +193,4 @@ def _curves(summary: EchoSummary) -> FigureSection:
         "Points are measured, with 95% intervals. Lines are exact on the left, and any fit on the right."
     )
     numbers = Numbers(("time", "spread"), [(time, spread[step]) for step, time in enumerate(times)])
-    return FigureSection("growth", "Growth", figure, caption, numbers)
+    return Section("growth", "Growth", figure, caption, numbers)

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.index import Index
-from qiskit_symorg.reporting.sections import FigureSection
+from qiskit_symorg.reporting.page import Section
 from qiskit_symorg.reporting.style import (
     COLOURS,
     DEVICE,
@@ -30,7 +30,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def loss_section(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> FigureSection:
+def loss_section(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Section:
     """From epochs and losses."""
     figure, (ax,) = new_figure(3.0)
     for side, (epochs, losses) in curves.items():
@@ -45,10 +45,10 @@ def loss_section(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> FigureS
     ax.legend()
     rows = [(side, *point) for side, curve in curves.items() for point in np.transpose(curve).tolist()]
     caption = "The mean loss over each epoch's batches. The last point is the loss on all inputs."
-    return FigureSection("loss", "Loss", figure, caption, Numbers(("run", "epoch", "loss"), rows))
+    return Section("loss", "Loss", figure, caption, Numbers(("run", "epoch", "loss"), rows))
 
 
-def index_section(points: Sequence[tuple[float, Index | None, Index | None]], symmetry: str) -> FigureSection:
+def index_section(points: Sequence[tuple[float, Index | None, Index | None]], symmetry: str) -> Section:
     """From the epoch, the ideal index and the measured one at each checkpoint."""
     rows = [
         (epoch, ideal and ideal.psi, device and device.psi, device and device.psi_device)
@@ -70,10 +70,10 @@ def index_section(points: Sequence[tuple[float, Index | None, Index | None]], sy
         f"The index for {symmetry} over a fixed set of inputs, at the weights that this run had reached."
     )
     numbers = Numbers(("epoch", "psi_ideal", "psi", "psi_device"), rows)
-    return FigureSection("index", "Ψ_G along the training", figure, caption, numbers)
+    return Section("index", "Ψ_G along the training", figure, caption, numbers)
 
 
-def exponent_section(series: Mapping[str, tuple[np.ndarray, np.ndarray, Estimate]]) -> FigureSection:
+def exponent_section(series: Mapping[str, tuple[np.ndarray, np.ndarray, Estimate]]) -> Section:
     """From epochs, the running exponents at each, and the final spectrum."""
     figure, (left, right) = new_figure(3.2, columns=2)
     rows = []
@@ -99,12 +99,12 @@ def exponent_section(series: Mapping[str, tuple[np.ndarray, np.ndarray, Estimate
         "Left: the average since the burn-in. Right: the whole spectrum, with 95% intervals for the long "
         "run. A bar is left out on a side that has no bound. Above 0, nearby runs part."
     )
-    return FigureSection(
+    return Section(
         "exponents", "Lyapunov exponents", figure, caption, Numbers(("run", "rank", "exponent"), rows)
     )
 
 
-def weight_section(epochs: np.ndarray, weights: np.ndarray, names: Sequence[str]) -> FigureSection:
+def weight_section(epochs: np.ndarray, weights: np.ndarray, names: Sequence[str]) -> Section:
     """From the run's own weights, (updates + 1, weights)."""
     figure, (ax,) = new_figure(3.0)
     ax.set_prop_cycle(color=COLOURS)
@@ -113,4 +113,4 @@ def weight_section(epochs: np.ndarray, weights: np.ndarray, names: Sequence[str]
         ax.legend(lines, map(literal, names), loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set(xlabel="Epoch", ylabel="Weight")
     numbers = Numbers(("epoch", *names), np.column_stack([epochs, weights]).tolist())
-    return FigureSection("weights", "Weights", figure, "One line for each weight.", numbers)
+    return Section("weights", "Weights", figure, "One line for each weight.", numbers)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import base64
 import io
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from qiskit_symorg.core.errors import InputError, RunError, checked_path
-from qiskit_symorg.core.text import value_and_interval
-from qiskit_symorg.reporting.sections import FigureSection, Headline, Section, TableSection, TextSection
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import Numbers, value_and_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +23,39 @@ if TYPE_CHECKING:
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "csv": "text/csv"}
 _LARGEST_COPY = 2 * 10**6
 """Bytes. The numbers of thousands of sectors would make the page too heavy to open or send."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A figure, a table, or a list of remarks, which is left out if empty.
+
+    `name` is also that of its PDF and CSV files. The CSV holds `numbers`, or else the table.
+    """
+
+    name: str
+    heading: str
+    content: Figure | Numbers | Sequence[str]
+    caption: str = ""
+    numbers: Numbers | None = None
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A number shown large, under the verdict."""
+
+    label: str
+    value: Estimate | float | str | None
+    remark: str = ""
+
+
+def provenance_section(provenance: Mapping[str, Any]) -> Section:
+    """What was run where, from a run's flat provenance."""
+    rows = [
+        (key.replace("_", " ").capitalize(), str(value) if type(value) is int else value)
+        for key, value in provenance.items()
+        if value not in (None, "", [], ())
+    ]
+    return Section("provenance", "What was run where", Numbers(("Item", "Value"), rows))
 
 
 def write_page(
@@ -42,7 +78,7 @@ def write_page(
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
     folder = path.with_name(f"{path.stem}_files")
-    parts = [_part(section) for section in sections if not isinstance(section, TextSection) or section.lines]
+    parts = [_part(section) for section in sections if section.content]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -62,24 +98,41 @@ def write_page(
         largest_copy=_LARGEST_COPY,
         version=version("qiskit-symorg"),
     )
+    files = {
+        folder / f"{part['section'].name}.{suffix}": content
+        for part in parts
+        for suffix, content in part["files"].items()
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for part in parts:
-            for suffix, content in part["files"].items():
-                (folder / f"{part['section'].name}.{suffix}").write_bytes(content)
-        path.write_text(page, encoding="utf-8", errors="replace")
+        _replace_together(files | {path: page.encode(errors="replace")})
     except OSError as error:
-        raise RunError(f"The report could not be written to {path}: {error.strerror}.") from None
+        raise RunError(f"The report could not be written to {path}: {error.strerror}.") from error
     return path
 
 
+def _replace_together(files: Mapping[Path, bytes]) -> None:
+    """Replace no file until all the new ones are on disk, so that a full disk leaves the old report whole."""
+    drafts = {path: path.with_name(f".{uuid4().hex}.partial") for path in files}
+    try:
+        for path, draft in drafts.items():
+            with draft.open("wb") as file:
+                file.write(files[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
 def _part(section: Section) -> dict[str, Any]:
-    files, image, numbers = {}, None, None
-    if isinstance(section, FigureSection):
-        image, files["pdf"] = _drawn(section.figure)
-        numbers = section.numbers
-    elif isinstance(section, TableSection):
-        numbers = section.numbers or section.table
+    files, image, numbers = {}, None, section.numbers
+    if isinstance(section.content, Numbers):
+        numbers = numbers or section.content
+    elif not isinstance(section.content, Sequence):
+        image, files["pdf"] = _drawn(section.content)
     if numbers is not None:
         files["csv"] = numbers.to_csv().encode(errors="replace")
     return {"section": section, "image": image, "files": files}

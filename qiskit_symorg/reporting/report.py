@@ -12,14 +12,11 @@ from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
-from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import (
-    FigureSection,
+from qiskit_symorg.reporting.page import (
     Headline,
     Section,
-    TableSection,
-    TextSection,
     provenance_section,
+    write_page,
 )
 from qiskit_symorg.reporting.style import new_figure
 
@@ -34,7 +31,7 @@ def write_report(
         _populations(comparison),
         *_components(comparison),
         *_transitions(device),
-        TextSection("notes", "Notes", comparison.notes),
+        Section("notes", "Notes", comparison.notes),
         provenance_section(provenance),
     ]
     return write_page(
@@ -79,7 +76,7 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         yield Headline(FIELD_TITLES["relative_defect"], device.relative_defect, "0 for a symmetric ansatz")
 
 
-def _populations(comparison: Comparison) -> FigureSection:
+def _populations(comparison: Comparison) -> Section:
     device, ideal = comparison.device, comparison.ideal
     steps, sectors = device.populations.value.shape
     height, bands = 2.9 if sectors <= 12 else 3.8, Bands.of(device.labels)
@@ -107,7 +104,7 @@ def _populations(comparison: Comparison) -> FigureSection:
         )
     exact = ideal.populations.value if ideal else np.full((steps, sectors), np.nan)
     numbers = _grid(("step", "sector"), range(steps), device, device.populations, ideal=exact)
-    return FigureSection(
+    return Section(
         "populations", "Sector populations", figure, f"{caption} {bands.explanation}".strip(), numbers
     )
 
@@ -137,7 +134,7 @@ def _components(comparison: Comparison) -> Iterator[Section]:
         f"D = {1 - weights.multiplicity_share:g} D_inter + {weights.multiplicity_share:g} D_mult "
         f"and C = exp(−{weights.gamma:g} Δ)."
     )
-    yield FigureSection("components", "The index and its components", figure, formula)
+    yield Section("components", "The index and its components", figure, formula)
     yield _component_table(comparison)
     distance = comparison.population_distance
     if distance is not None and len(distance.value) > 1:
@@ -147,10 +144,10 @@ def _components(comparison: Comparison) -> Iterator[Section]:
         numbers = Numbers(
             ("step", "distance"), [(step, distance[step]) for step in range(len(distance.value))]
         )
-        yield FigureSection("distance", "Distance from the ideal at each step", figure, caption, numbers)
+        yield Section("distance", "Distance from the ideal at each step", figure, caption, numbers)
 
 
-def _component_table(comparison: Comparison) -> TableSection:
+def _component_table(comparison: Comparison) -> Section:
     device, rows = comparison.device, []
     for name in comparison.headline:
         gap = comparison.differences.get(name)
@@ -167,7 +164,7 @@ def _component_table(comparison: Comparison) -> TableSection:
     if (p_value := device.coherence_p_value) is not None:
         chance = f"= {p_value:.2g}" if p_value >= 0.001 else "< 0.001"
         caption += f"The test against no coherence between sectors gives p {chance}."
-    return TableSection("numbers", "Numbers", shown, caption, Numbers([*map(str.lower, header)], rows))
+    return Section("numbers", "Numbers", shown, caption, Numbers([*map(str.lower, header)], rows))
 
 
 def _transitions(device: Index) -> Iterator[Section]:
@@ -184,4 +181,4 @@ def _transitions(device: Index) -> Iterator[Section]:
         caption += f" {len(probed)} of the {len(device.labels):,} sectors were probed."
     caption = f"{caption} {Bands.of(device.labels).explanation}".strip()
     numbers = _grid(("prepared", "measured"), probed, device, device.probed_transitions)
-    yield FigureSection("transitions", "Transitions between sectors", figure, caption, numbers)
+    yield Section("transitions", "Transitions between sectors", figure, caption, numbers)

@@ -9,9 +9,8 @@ from qiskit_symorg.core.text import Numbers, cell_text, wrapped
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS
 from qiskit_symorg.reporting import plots
-from qiskit_symorg.reporting.page import write_page
+from qiskit_symorg.reporting.page import Section, write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
-from qiskit_symorg.reporting.sections import FigureSection, Section, TableSection, TextSection
 from qiskit_symorg.reporting.style import new_figure
 
 
@@ -87,15 +86,15 @@ class SideBySide:
 
         everything = fields(tuple(FIELD_TITLES), ["run", *FIELD_TITLES])
         sections: list[Section] = [
-            FigureSection("runs", "The index in each run", figure),
-            TableSection("numbers", "Numbers", self._summary(), numbers=everything),
-            TableSection(
+            Section("runs", "The index in each run", figure),
+            Section("numbers", "Numbers", self._summary(), numbers=everything),
+            Section(
                 "components", "Components", fields(TERMS, ["Run", *map(FIELD_TITLES.__getitem__, TERMS)])
             ),
-            TextSection(
+            Section(
                 "verdicts", "Each run", [f"{name}: {run.verdict}" for name, run in self.comparisons.items()]
             ),
-            TableSection("provenance", "What was run where", self._origins()),
+            Section("provenance", "What was run where", self._origins()),
         ]
         return write_page(
             path, "Runs side by side", self.verdict, sections, explanation=Comparison.explanation
