@@ -10,6 +10,7 @@ from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.readers.tables import checked_file
 
 MAX_ARRAY_BYTES = 4 * 10**9
+"""At a byte a bit, this holds the most shots that a step may have, on 40 qubits."""
 
 
 def read_array(path: str | Path) -> np.ndarray:

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from qiskit_symorg.core.errors import InputError, suggest, whole_number
+from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.circuits import MAX_QUBITS
 from qiskit_symorg.readers.tables import read_json
 
 LABEL_ORDERS = ("qiskit", "reversed")
 
-Step = dict[str, Any]
-
 
 def read_counts(
     path: str | Path, key: str | None = None, label_order: str | None = None, num_qubits: int | None = None
-) -> list[Step]:
+) -> list[dict[str, Any]]:
     """Read one step, or a list of steps. Counts with no Pauli label are in the Z basis.
 
     This finds the layout; `ShotData.from_counts` checks the outcomes and their counts.
@@ -34,7 +33,7 @@ def read_counts(
     if num_qubits is not None:
         whole_number("num_qubits", num_qubits, maximum=MAX_QUBITS)
     document = read_json(path)
-    nodes = _follow(document, re.split(r"[./]", key) if key else [], "", path)
+    nodes = _follow(document, key.split(".") if key else [], "", path)
     found = [step for place, node in nodes for step in _steps(node, place, path)]
     if not found:
         raise InputError(f"{path} holds no counts.")
@@ -86,7 +85,7 @@ def _is_label(text: str) -> bool:
 def _is_counts(node: Any) -> bool:
     return (
         isinstance(node, dict)
-        and any(re.fullmatch(r"[01][01 ]*|0x[0-9a-fA-F]+", outcome) for outcome in node)
+        and any(re.fullmatch(r"[01][01 ]*|0x[0-9a-fA-F]+|0b[01]+", outcome) for outcome in node)
         and not any(isinstance(count, dict | list) for count in node.values())
     )
 
@@ -106,28 +105,17 @@ def _steps(node: Any, place: str, path: str | Path) -> list[Any]:
             if not _is_step(step):
                 raise InputError(f"{path}, step {name}: {step!r:.60} is not counts. Fill or remove the step.")
         return list(entries.values())
-    if candidates := list(_search(node, place, depth=4))[:6]:
-        raise InputError(
-            f"{path} has counts under {', '.join(candidates)}. Choose with --key {candidates[0]}; "
-            "a * in place of a name takes all at that level, as steps."
-        )
     raise InputError(
         f"{path} holds no counts{f' at {place}' if place else ''}. Write one step as "
         '{"ZZ": {"00": 480, "11": 520}, "XX": {…}}, and several as a list of these.'
+        + f" If they lie under one of {listed(list(entries))}, give the way with --key."
+        * bool(entries)
     )
-
-
-def _search(node: Any, place: str, depth: int) -> Iterator[str]:
-    if _is_step(node) or (isinstance(node, list) and any(map(_is_step, node))):
-        yield place
-    elif depth:
-        for name, item in _entries(node).items():
-            yield from _search(item, _joined(place, name), depth - 1)
 
 
 def _width(outcomes: list[str], path: str | Path) -> int:
     """The number of qubits behind counts that have no label."""
-    if any(outcome.startswith("0x") for outcome in outcomes):
+    if any(outcome.startswith(("0x", "0b")) for outcome in outcomes):
         raise InputError(f"{path} has keys such as 0x3, which do not show their width. Give --num-qubits.")
     registers = list(zip(*(outcome.split() for outcome in outcomes), strict=False))
     width = len(outcomes[0].replace(" ", ""))
@@ -144,7 +132,7 @@ def _unquoted(count: Any) -> Any:
     return int(count) if isinstance(count, str) and re.fullmatch("[0-9]{1,18}", count) else count
 
 
-def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> Step:
+def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> dict[str, Any]:
     """Labels in Qiskit's order. Sorting keeps the result independent of the order in the file."""
     result = {}
     for written, counts in sorted(step.items()):

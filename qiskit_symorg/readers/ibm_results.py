@@ -18,11 +18,12 @@ from qiskit_symorg.core.errors import InputError, suggest, whole_number
 from qiskit_symorg.core.ibm_internals import decode_result
 from qiskit_symorg.core.job_tags import TAG_KEY, parse_job_tag
 from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.readers.circuits import MAX_QUBITS
 from qiskit_symorg.readers.tables import MAX_TEXT_BYTES, checked_file, read_json
 
 MAX_UNZIPPED_BYTES = 10**9
+"""All the results of a zip are held in memory together."""
 
-_MOST_BITS = 10_000
 _JOB_ID = re.compile(r"(?:job-)?(\w+)-result", re.IGNORECASE)
 
 
@@ -86,11 +87,16 @@ def read_downloads(paths: Iterable[str | Path]) -> list[Download]:
     return [download for _, download in ordered]
 
 
+def _is_job_file(name: str) -> bool:
+    """The first letter leaves out the hidden twin that macOS adds to each file."""
+    return bool(re.fullmatch(r"\w.*-(result|info).*\.json", PurePosixPath(name).name, re.IGNORECASE))
+
+
 def _documents(path: Path) -> Iterator[tuple[str, Any]]:
     if path.is_dir():
-        for file in sorted(path.iterdir()):
-            if file.suffix.lower() in (".json", ".zip") and not file.name.startswith("."):
-                yield from _documents(file)
+        yield from (
+            (str(file), read_json(file)) for file in sorted(path.iterdir()) if _is_job_file(file.name)
+        )
     elif path.suffix.lower() == ".zip":
         yield from _zipped_documents(checked_file(path, MAX_UNZIPPED_BYTES))
     else:
@@ -101,20 +107,15 @@ def _zipped_documents(path: Path) -> Iterator[tuple[str, Any]]:
     source = str(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            # macOS adds a hidden twin of each file.
-            members = [
-                member
-                for member in sorted(archive.infolist(), key=lambda member: member.filename)
-                if (name := PurePosixPath(member.filename)).suffix.lower() == ".json" and name.name[0] != "."
-            ]
-            sizes = [member.file_size for member in members]
+            members = sorted(filter(_is_job_file, archive.namelist()))
+            sizes = [archive.getinfo(member).file_size for member in members]
             if sum(sizes) > MAX_UNZIPPED_BYTES or max(sizes, default=0) > MAX_TEXT_BYTES:
                 raise ValueError(
                     f"it unpacks to more than {MAX_UNZIPPED_BYTES // 10**6:,} MB, "
                     f"or {MAX_TEXT_BYTES // 10**6} MB in one file"
                 )
             for member in members:
-                source = f"{path}/{member.filename}"
+                source = f"{path}/{member}"
                 yield source, json.loads(archive.read(member))
     except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError) as error:
         raise InputError(f"{source} cannot be read: {error}. Download it again, or unzip it.") from None
@@ -157,7 +158,7 @@ def _from_samples(document: dict[str, Any]) -> PrimitiveResult:
     """Jobs from the Composer or the REST API give each shot in hexadecimal, nested by row."""
 
     def bit_array(samples: list[Any], num_bits: int) -> BitArray:
-        whole_number("num_bits", num_bits, maximum=_MOST_BITS)
+        whole_number("num_bits", num_bits, maximum=MAX_QUBITS)
         if isinstance(samples[0], list):
             rows = [bit_array(row, num_bits) for row in samples]
             return BitArray.concatenate([row.reshape(1, *row.shape) for row in rows])

@@ -4,16 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.arrays import read_arrays
 from qiskit_symorg.readers.counts import read_counts
 
 _OTHER_SUFFIXES = (".toml", ".csv", ".npy", ".qasm", ".qpy", ".html", ".pkl")
-# The axes that each array has for one step.
-_AXES = {"unitaries": {"unitaries": 4, "bits": 3}, "recipes": {"recipes": 2, "bits": 2}}
 
 
 def read_shot_data(
@@ -37,19 +34,13 @@ def read_shot_data(
         raise InputError(
             f"{archives[0]} holds arrays, but other files hold counts. Import one kind at a time."
         )
-    files = [_arrays(path) for path in paths]
-    layouts = [{name: array.shape[1:] for name, array in arrays.items()} for arrays in files]
-    for path, layout in zip(paths, layouts, strict=True):
-        if layout != layouts[0]:
+    parts = [_read_archive(path) for path in paths]
+    for path, part in zip(paths, parts, strict=True):
+        if part.num_qubits != parts[0].num_qubits:
             raise InputError(
-                f"A step of {path} has the shapes {layout}, but one of {paths[0]} has {layouts[0]}. "
-                "Give files with the same qubits, settings and shots."
+                f"{path} has {part.num_qubits} qubits, but {paths[0]} has {parts[0].num_qubits}."
             )
-    joined = {name: np.concatenate([arrays[name] for arrays in files]) for name in files[0]}
-    with _naming(paths):
-        if "unitaries" in joined:
-            return ShotData.from_unitaries(joined["unitaries"], joined["bits"])
-        return ShotData.from_pennylane(joined["bits"], joined["recipes"])
+    return ShotData(parts[0].num_qubits, tuple(step for part in parts for step in part.tomography))
 
 
 @contextmanager
@@ -61,23 +52,16 @@ def _naming(paths: Sequence[Path]) -> Iterator[None]:
         raise InputError(f"{files}: {error}") from None
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    """The bits and their bases, with an axis for the steps."""
-    arrays, names = read_arrays(path, ("bits", *_AXES))
-    kinds = [kind for kind in _AXES if kind in arrays]
-    if "bits" not in arrays or len(kinds) != 1:
+def _read_archive(path: Path) -> ShotData:
+    arrays, names = read_arrays(path, ("bits", "unitaries", "recipes"))
+    if "bits" not in arrays or len(arrays) != 2:
         raise InputError(
-            f"{path} holds {', '.join(names[:10]) or 'nothing'}. Name the arrays unitaries and bits, "
+            f"{path} holds {listed(names) or 'nothing'}. Name the arrays unitaries and bits, "
             "or bits and recipes if they are PennyLane's."
         )
-    axes = _AXES[kinds[0]]
-    spare = {arrays[name].ndim - count for name, count in axes.items()}
-    if spare not in ({0}, {1}):
-        shapes = " and ".join(f"{name} {arrays[name].shape}" for name in axes)
-        wanted = (
-            "unitaries (settings, qubits, 2, 2) and bits (settings, shots, qubits)"
-            if "unitaries" in axes
-            else "both as (shots, qubits)"
-        )
-        raise InputError(f"{path} holds {shapes}. Give {wanted}, or both with a first axis for the steps.")
-    return {name: arrays[name][None] if spare == {0} else arrays[name] for name in axes}
+    with _naming([path]):
+        if "recipes" in arrays:
+            return ShotData.from_pennylane(**arrays)
+        if arrays["bits"].ndim == 3:  # one step
+            arrays = {name: array[None] for name, array in arrays.items()}
+        return ShotData.from_unitaries(**arrays)

@@ -16,10 +16,14 @@ from typing import Any
 from qiskit_symorg.core.errors import InputError, checked_path
 
 MAX_TEXT_BYTES = 200 * 10**6
+"""Parsed into Python objects, text takes about ten times its size."""
 MAX_TOML_BYTES = 10**6
+"""Settings take a few kB, so a larger file is the wrong one."""
 MAX_LINES_ABOVE_HEADER = 100
+"""Room for titles and comments, while a long file with no header is refused at once."""
 
 _SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"[-+−]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -99,7 +103,7 @@ def read_json(path: str | Path) -> Any:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A header, and the rows below it with their line numbers. Each row is as long as the header."""
 
     path: Path
@@ -128,17 +132,18 @@ class Table:
             if math.isfinite(value):
                 return value
             problem = f"{cell[:60]!r} is not a finite number" if text else "the cell is empty"
-        raise InputError(
-            f"{self.path}, row {line}, column {column!r}: {problem}. "
-            "Write plain numbers such as 1234.5, with no units or thousands separators."
-        )
+        advice = "Write plain numbers such as 1234.5, with no units or thousands separators"
+        raise self.error(line, column, f"{problem}. {advice}")
+
+    def error(self, line: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.path}, row {line}, column {column!r}: {problem}.")
 
 
 class NoHeaderError(InputError):
     """No line of a table looks like its header."""
 
 
-def read_rows(path: str | Path, is_header: Callable[[list[str]], bool]) -> Table:
+def read_rows(path: str | Path, is_header: Callable[[list[str]], bool]) -> TextTable:
     """Read a table whose header is the first line that `is_header` accepts.
 
     Cells are stripped, and separated by commas, semicolons, tabs, bars or spaces. Lines above the
@@ -158,7 +163,7 @@ def read_rows(path: str | Path, is_header: Callable[[list[str]], bool]) -> Table
                 "Name every column, and write numbers with a decimal point."
             )
         rows.append((line, cells[: len(header)] + [""] * (len(header) - len(cells))))
-    return Table(Path(path), header, rows)
+    return TextTable(Path(path), header, rows)
 
 
 def _find_header(
@@ -182,11 +187,19 @@ def _find_header(
 
 def _records(path: str | Path, text: str, separator: str, skip: int) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(islice(io.StringIO(text), skip, None), delimiter=separator, skipinitialspace=True)
+    line = skip + 1
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
+            # A note may span lines, but one that holds cells of numbers has swallowed rows.
+            pieces = (
+                piece for cell in record if "\n" in cell for piece in re.split(f"[\n{separator}]", cell)
+            )
+            if any(_NUMBER.fullmatch(piece.strip(' "')) for piece in pieces):
+                raise csv.Error("a quote opens here and takes in the rows below")
             # A spreadsheet's #N/A is no comment.
             if any(cells) and not f"{cells[0]} ".startswith("# "):
-                yield skip + reader.line_num, cells
+                yield line, cells
+            line = skip + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, row {skip + reader.line_num}: {error}. Check its quotes.") from None
+        raise InputError(f"{path}, row {line}: {error}. Close or remove the quote.") from None

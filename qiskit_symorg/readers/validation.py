@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from qiskit_symorg.core.errors import InputError, suggest
 
-Model = TypeVar("Model", bound=BaseModel)
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 def _not_boolean(value: Any) -> Any:
@@ -22,7 +22,7 @@ Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Real = Annotated[float, BeforeValidator(_not_boolean)]
 
 
-def validated(model: type[Model], data: Any, source: str | Path) -> Model:
+def validated(model: type[Settings], data: Any, source: str | Path) -> Settings:
     """Build `model` from `data`. Keys may be in any letter case, with - or _; unknown ones are refused."""
     try:
         return model.model_validate(_respelled(model, data, source, model, ()))
@@ -45,7 +45,7 @@ def _folded(key: str) -> str:
 
 
 def _inner_model(annotation: Any) -> type[BaseModel] | None:
-    """The model within `Model`, `Model | None` or `list[Model]`."""
+    """The model within `M`, `M | None` or `list[M]`."""
     if typing.get_origin(annotation) is None:
         return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
     if typing.get_origin(annotation) is dict:

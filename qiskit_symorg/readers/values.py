@@ -13,7 +13,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import DECLARED_ORDER
-from qiskit_symorg.readers.tables import NoHeaderError, Table, read_rows
+from qiskit_symorg.readers.tables import NoHeaderError, TextTable, read_rows
 
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".npz", ".json", ".pkl", ".pt", ".mat")
 _GATE_NAMES = {gate.name for gate in qasm3.STDGATES_INC_GATES}
@@ -55,7 +55,7 @@ def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
     return values
 
 
-def _table(path: str | Path, names: Sequence[str]) -> Table:
+def _table(path: str | Path, names: Sequence[str]) -> TextTable:
     # A line that names only some columns is a title, unless no line names them all.
     tests: list[Callable[[list[str]], bool]] = [
         lambda cells: len(cells) >= len(names) and all(_columns(cells, names)),
@@ -85,7 +85,7 @@ def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     return columns
 
 
-def _check_header(table: Table, names: Sequence[str], columns: list[list[int]]) -> None:
+def _check_header(table: TextTable, names: Sequence[str], columns: list[list[int]]) -> None:
     if missing := [name for name, found in zip(names, columns, strict=True) if not found]:
         raise InputError(
             f"{table.path} has no column for {listed(missing)}. Its columns are {listed(table.header)}."

@@ -63,8 +63,10 @@ def test_a_zip_is_read_by_date_and_each_job_once(tmp_path):
             archive.writestr(f"jobs/job-{job_id}-result.json", samples(shot))
             archive.writestr(f"jobs/job-{job_id}-info.json", info(job_id, created=created))
         archive.writestr("__MACOSX/jobs/._job-a-result.json", b"\0\5")
-    (tmp_path / "job-a-result.json").write_text(samples("0x4"))
-    assert steps_of(tmp_path) == steps_of(tmp_path / "jobs.zip") == [[[0, 1, 0]], [[0, 0, 1]]]
+        archive.extractall(tmp_path)
+    (tmp_path / "jobs" / "job-a-result (1).json").write_text(samples("0x4"))
+    (tmp_path / "jobs" / "notes.json").write_text("not JSON")
+    assert steps_of(tmp_path / "jobs") == steps_of(tmp_path / "jobs.zip") == [[[0, 1, 0]], [[0, 0, 1]]]
 
 
 def test_an_unclear_register_must_be_named(tmp_path):
@@ -97,7 +99,7 @@ def test_what_cannot_be_used_is_named(tmp_path, files, message):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
-        steps_of(tmp_path)
+        steps_of(tmp_path / "jobs.zip" if "jobs.zip" in files else tmp_path)
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def test_reversed_labels_reproduce_the_expectations_stored_with_real_counts(shar
 @pytest.mark.parametrize(
     ("document", "options", "message"),
     [
-        ({"counts": {"a": STEP, "b": STEP}}, {}, "under counts.a, counts.b. Choose with --key"),
+        ({"counts": {"a": STEP, "b": STEP}}, {}, "under one of counts, give the way with --key"),
         ({"counts": STEP}, {"key": "count"}, "Did you mean 'counts'"),
         ({"counts": STEP}, {"key": "counts"}, "--label-order"),
         (STEP, {"label_order": "reverse"}, "Did you mean 'reversed'"),
@@ -86,7 +86,10 @@ def test_pitfall_bit_order_in_archives(tmp_path, kind):
     ("arrays", "message"),
     [
         ({"arr_0": [1]}, "holds arr_0. Name the arrays"),
-        ({"bits": np.zeros(3), "recipes": np.zeros(3)}, r"both as \(shots, qubits\)"),
+        (
+            {"bits": np.zeros(3), "recipes": np.zeros(3)},
+            r"a.npz: bits must have the shape \(steps, shots, qubits\)",
+        ),
         ({"bits": np.array([{}]), "recipes": [1]}, "not a readable"),
         ({"bits": [["0"]], "recipes": [[1]]}, "plain numbers"),
     ],

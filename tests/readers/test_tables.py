@@ -122,3 +122,22 @@ def test_keys_may_be_in_any_case():
 def test_bad_settings_are_named(data, message):
     with pytest.raises(InputError, match=message):
         validated(Outer, data, "f")
+
+
+def with_notes(notes):
+    return "a,b,note\n" + "".join(f"{step},0.5,{notes.get(step, '')}\n" for step in range(20))
+
+
+@pytest.mark.parametrize(
+    "notes", [{5: '"restart'}, {5: '"restart', 11: '"again'}, {5: '"restart', 11: 'done"'}, {5: '"', 6: '"'}]
+)
+def test_an_open_quote_names_its_row(tmp_path, notes):
+    with pytest.raises(InputError, match="row 7: a quote opens here"):
+        numbers(saved(tmp_path, with_notes(notes)))
+
+
+@pytest.mark.parametrize(
+    "notes", [{5: '"rate 0.1,\nthen 0.2"'}, {5: '"restart" twice'}, {5: 'a 5" wafer'}, {19: '"restart'}]
+)
+def test_quotes_that_take_in_no_row_lose_no_step(tmp_path, notes):
+    assert numbers(saved(tmp_path, with_notes(notes))) == [[step, 0.5] for step in range(20)]

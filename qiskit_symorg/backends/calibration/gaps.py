@@ -9,6 +9,8 @@ from qiskit_symorg.backends.calibration.record import Calibration, GateRecord, Q
 from qiskit_symorg.core.errors import InputError
 
 MAX_QUBITS = 10_000
+"""Ten times the largest chip. A mistyped qubit number would otherwise make millions of records."""
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 VIRTUAL_GATES = ("rz", "u1")
 
 # Typical of the generations whose tables list no durations.
@@ -17,26 +19,26 @@ _USUAL_PULSE_SECONDS = 32e-9
 
 
 @dataclass
-class Readings:
-    """Values by the lower-case names of IBM's properties, in seconds; (error, seconds) for each gate."""
+class Reported:
+    """What a file gives: each qubit's values by IBM's names, in lower case; each gate's (error, seconds)."""
 
     qubits: dict[int, dict[str, float]] = field(default_factory=dict)
     gates: dict[tuple[str, tuple[int, ...]], tuple[float | None, float | None]] = field(default_factory=dict)
 
 
-def completed(readings: Readings, name: str, source: str | Path, notes: Iterable[str] = ()) -> Calibration:
+def completed(reported: Reported, name: str, source: str | Path, notes: Iterable[str] = ()) -> Calibration:
     """A missing error takes a qubit or gate out of service; a missing time gets a stand-in."""
     gaps: dict[str, list[int | tuple[int, ...]]] = {}
-    gates = _gates(readings, gaps)
+    gates = _gates(reported, gaps)
     unusable = {at[0] for (gate, at), record in gates.items() if gate == "sx" and record.error >= 1}
     times = {
-        time: [values[time] for values in readings.qubits.values() if values.get(time)]
+        time: [values[time] for values in reported.qubits.values() if values.get(time)]
         for time in ("t1", "t2")
     }
     typical = {time: median(known) if known else None for time, known in times.items()}
     qubits = []
-    for qubit in range(max(readings.qubits) + 1):
-        values = readings.qubits.get(qubit, {})
+    for qubit in range(max(reported.qubits) + 1):
+        values = reported.qubits.get(qubit, {})
         zero, one = values.get("prob_meas1_prep0"), values.get("prob_meas0_prep1")
         operational = bool(values.get("operational", 1)) and qubit not in unusable
         if zero is None or one is None:
@@ -65,10 +67,10 @@ def completed(readings: Readings, name: str, source: str | Path, notes: Iterable
 
 
 def _gates(
-    readings: Readings, gaps: dict[str, list[int | tuple[int, ...]]]
+    reported: Reported, gaps: dict[str, list[int | tuple[int, ...]]]
 ) -> dict[tuple[str, tuple[int, ...]], GateRecord]:
     gates = {}
-    for (gate, at), (error, seconds) in readings.gates.items():
+    for (gate, at), (error, seconds) in reported.gates.items():
         place = at if len(at) > 1 else at[0]
         if gate in VIRTUAL_GATES:
             error, seconds = error or 0.0, seconds or 0.0

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from qiskit_symorg.backends.calibration.gaps import MAX_QUBITS, Readings, completed
+from qiskit_symorg.backends.calibration.gaps import MAX_QUBITS, SECONDS, Reported, completed
 from qiskit_symorg.backends.calibration.record import Calibration
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.readers.tables import Table, read_rows
+from qiskit_symorg.readers.tables import TextTable, read_rows
 
 # Each column by a pattern for its heading, in lower case with only letters and digits kept.
 _COLUMNS = {
@@ -27,7 +27,6 @@ _COLUMNS = {
     "operational": r"operational",
 }
 _USUAL_UNITS = {"t1": 1e-6, "t2": 1e-6, "readout_length": 1e-9, "pulse_length": 1e-9, "pair_length": 1e-9}
-_UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "s": 1.0}
 _OPERATIONAL = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
 _THOUSANDS = re.compile(r"[1-9][.,\s]\d{3}")
 _BLANKS = {"", "-", "n/a", "na", "nan", "none", "null", "undefined"}
@@ -61,20 +60,20 @@ def read_calibration_csv(path: str | Path) -> Calibration:
     if not rows:
         raise InputError(f"{path} has no rows below its header. Download it again.")
 
-    readings = Readings()
+    reported = Reported()
     qubits = [row.qubit(first=row is rows[0]) for row in rows]
     for row, qubit in zip(rows, qubits, strict=True):
-        if qubit in readings.qubits:
+        if qubit in reported.qubits:
             raise row.error("qubit", f"qubit {qubit} is listed twice. Keep one row for each qubit")
-        _read_row(row, qubit, readings)
+        _read_row(row, qubit, reported)
     for row, qubit in zip(rows, qubits, strict=True):
-        _read_pairs(row, qubit, readings)
+        _read_pairs(row, qubit, reported)
     name = re.split(r"_calibrations?", Path(path).stem, maxsplit=1)[0]
-    return completed(readings, name, path)
+    return completed(reported, name, path)
 
 
 class _Row:
-    def __init__(self, table: Table, columns: dict[str, int], line: int, cells: list[str]) -> None:
+    def __init__(self, table: TextTable, columns: dict[str, int], line: int, cells: list[str]) -> None:
         self.table, self.columns, self.line, self.cells = table, columns, line, cells
 
     def text(self, column: str) -> str:
@@ -82,8 +81,7 @@ class _Row:
         return "" if cell.casefold() in _BLANKS else cell
 
     def error(self, column: str, problem: str) -> InputError:
-        heading = self.table.header[self.columns[column]]
-        return InputError(f"{self.table.path}, row {self.line}, column {heading!r}: {problem}.")
+        return self.table.error(self.line, self.table.header[self.columns[column]], problem)
 
     def qubit(self, first: bool) -> int:
         """The tables of 2021 leave the cell of qubit 0 empty."""
@@ -107,15 +105,15 @@ class _Row:
             if not 0 <= value <= 1:
                 raise self.error(column, f"{cell!r} is no probability. Give a number from 0 to 1")
             return value
-        if _folded(heading).endswith("ns") and _THOUSANDS.fullmatch(cell):
+        unit = re.split("[12]|length|time", heading.casefold())[-1].strip(" ()[]_/,")
+        if unit not in ("", *SECONDS):
+            raise self.error(column, f"the unit {unit!r} is not known. Write s, ms, us or ns in the heading")
+        if unit == "ns" and _THOUSANDS.fullmatch(cell):
             cell = re.sub(r"\D", "", cell)  # no gate or readout takes only 1.560 ns
         value = self.table.number(cell, self.line, heading)
         if value < 0:
             raise self.error(column, f"{cell!r} is a negative time. Correct it, or leave the cell empty")
-        unit = next((unit for unit in _UNITS if _folded(heading).endswith(unit)), None)
-        # A µ that was saved in another encoding leaves only the s.
-        lost = unit is None or (unit == "s" and not re.search(r"[(\[ ]s[)\]]?$", heading.casefold()))
-        return value * (_USUAL_UNITS[column] if lost else _UNITS[unit or ""])
+        return value * (SECONDS[unit] if unit else _USUAL_UNITS[column])
 
     def pairs(self, column: str, qubit: int) -> dict[tuple[int, int], float | None]:
         cell, position, found = self.text(column), 0, {}
@@ -130,24 +128,24 @@ class _Row:
         return found
 
 
-def _read_row(row: _Row, qubit: int, readings: Readings) -> None:
+def _read_row(row: _Row, qubit: int, reported: Reported) -> None:
     names = ("t1", "t2", "readout_error", "prob_meas0_prep1", "prob_meas1_prep0", "readout_length")
     values = {name: value for name in names if (value := row.value(name)) is not None}
     if state := row.text("operational"):
         if state.casefold() not in _OPERATIONAL:
             raise row.error("operational", f"{state[:40]!r} is neither true nor false. Write one of these")
         values["operational"] = _OPERATIONAL[state.casefold()]
-    readings.qubits[qubit] = values
+    reported.qubits[qubit] = values
     sx, x, seconds = row.value("sx"), row.value("x"), row.value("pulse_length")
-    readings.gates["rz", (qubit,)] = 0.0, 0.0
-    readings.gates["sx", (qubit,)] = sx, seconds
-    readings.gates["x", (qubit,)] = sx if x is None else x, seconds
+    reported.gates["rz", (qubit,)] = 0.0, 0.0
+    reported.gates["sx", (qubit,)] = sx, seconds
+    reported.gates["x", (qubit,)] = sx if x is None else x, seconds
 
 
-def _read_pairs(row: _Row, qubit: int, readings: Readings) -> None:
+def _read_pairs(row: _Row, qubit: int, reported: Reported) -> None:
     durations = row.pairs("pair_length", qubit)
     for gate in ("cx", "cz", "ecr"):
         for pair, error in row.pairs(gate, qubit).items():
-            if len(readings.qubits.keys() & pair) != 2:
+            if len(reported.qubits.keys() & pair) != 2:
                 raise row.error(gate, f"{pair} is no pair of the listed qubits. Check that no row is missing")
-            readings.gates[gate, pair] = error, durations.get(pair)
+            reported.gates[gate, pair] = error, durations.get(pair)

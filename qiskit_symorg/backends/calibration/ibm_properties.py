@@ -6,13 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
-from qiskit_symorg.backends.calibration.gaps import MAX_QUBITS, Readings, completed
+from qiskit_symorg.backends.calibration.gaps import MAX_QUBITS, SECONDS, Reported, completed
 from qiskit_symorg.backends.calibration.record import Calibration
 from qiskit_symorg.backends.channels import Strengths
 from qiskit_symorg.backends.chip import STANDARD_GATES
 from qiskit_symorg.core.errors import InputError
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 _TIMES = {"t1", "t2", "readout_length", "gate_length"}
 _PROBABILITIES = {"readout_error", "prob_meas1_prep0", "prob_meas0_prep1", "gate_error", "operational"}
 
@@ -53,32 +52,32 @@ def calibration_from_properties(data: Any, source: str | Path) -> tuple[Calibrat
     if not all(0 <= factor < float("inf") for factor in vars(properties.strengths).values()):
         raise InputError(f"{source}: strengths must be numbers of at least 0.")
 
-    readings = Readings()
+    reported = Reported()
     for qubit, entries in enumerate(properties.qubits):
-        readings.qubits[qubit] = _values(entries, f"{source}, qubit {qubit}")
+        reported.qubits[qubit] = _values(entries, f"{source}, qubit {qubit}")
     for gate in properties.gates:
         if gate.gate not in STANDARD_GATES:
             continue
         place = f"{source}, {gate.gate} on qubits {gate.qubits}"
         size = STANDARD_GATES[gate.gate].num_qubits
-        if len(gate.qubits) != size or len(readings.qubits.keys() & gate.qubits) != size:
+        if len(gate.qubits) != size or len(reported.qubits.keys() & gate.qubits) != size:
             raise InputError(
-                f"{place}: it takes {size} of the file's qubits 0 to {len(readings.qubits) - 1}."
+                f"{place}: it takes {size} of the file's qubits 0 to {len(reported.qubits) - 1}."
             )
         values = _values(gate.parameters, place)
         infidelity = values.get("gate_error") if values.get("operational", 1) else 1.0
-        readings.gates[gate.gate, tuple(gate.qubits)] = infidelity, values.get("gate_length")
+        reported.gates[gate.gate, tuple(gate.qubits)] = infidelity, values.get("gate_length")
 
     date = properties.last_update_date
     date = date.get("__value__") if isinstance(date, dict) else date  # as RuntimeEncoder writes it
-    calibration = completed(readings, properties.backend_name, source, properties.notes)
+    calibration = completed(reported, properties.backend_name, source, properties.notes)
     if "strengths" in properties.model_fields_set:
         # A run folder's snapshot was simulated with its gaps, and must give the same noise again.
         qubits = [
             own._replace(
                 t1=given.get("t1"), t2=given.get("t2"), operational=bool(given.get("operational", 1))
             )
-            for own, given in zip(calibration.qubits, readings.qubits.values(), strict=True)
+            for own, given in zip(calibration.qubits, reported.qubits.values(), strict=True)
         ]
         calibration = replace(calibration, qubits=tuple(qubits), notes=tuple(properties.notes))
     return replace(calibration, date=date and str(date), dt=properties.dt), properties.strengths
@@ -90,10 +89,10 @@ def _values(entries: list[_Entry], place: str) -> dict[str, float]:
         name, value = entry.name.casefold(), entry.value
         if value is None or name not in _TIMES | _PROBABILITIES:
             continue
-        if name in _TIMES and entry.unit not in _SECONDS:
+        if name in _TIMES and entry.unit not in SECONDS:
             raise InputError(f"{place}: {entry.name} has the unit {entry.unit!r}. Use s, ms, us or ns.")
         if not 0 <= value <= (1e12 if name in _TIMES else 1):
             wanted = "a time of at least 0" if name in _TIMES else "a probability from 0 to 1"
             raise InputError(f"{place}: {entry.name} is {value}. Give {wanted}.")
-        values[name] = value * _SECONDS[entry.unit] if name in _TIMES else value
+        values[name] = value * SECONDS[entry.unit] if name in _TIMES else value
     return values
