@@ -9,10 +9,11 @@ from qiskit.quantum_info import DensityMatrix, SparsePauliOp, StabilizerState, S
 
 from qiskit_symorg.core.errors import InputError, finite_array
 from qiskit_symorg.core.operators import Symbolic, operator_matrix, pauli_sum
-from qiskit_symorg.index.defect.commutation import TOLERANCE, generator_matrix
+from qiskit_symorg.index.defect.commutation import TOLERANCE
 from qiskit_symorg.index.defect.generator import commutator_ratios
 from qiskit_symorg.simulation.pauli_propagation import PauliSums
 from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.generators import generator_matrix
 
 _SLACK = 1e-5
 """Enough for states that were kept in single precision."""
