@@ -9,13 +9,12 @@ import numpy as np
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError, fits_in_memory
-from qiskit_symorg.index.bracket import Bracket
 from qiskit_symorg.index.defect.defect import Defect, defect, defect_means
 from qiskit_symorg.index.ideal.given_states import checked_states, generator_ratios
 from qiskit_symorg.index.ideal.state_statistics import matrix_statistics, vector_statistics
 from qiskit_symorg.index.ideal.wide import wide_statistics
-from qiskit_symorg.index.index import TERMS, Index
-from qiskit_symorg.index.score import score
+from qiskit_symorg.index.index import TERMS, Index, score
+from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.simulation.states import state_bytes, state_vectors
