@@ -27,6 +27,7 @@ import qiskit_symorg as so
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.jobs.ibm import server as ibm_server
+from tests.jobs.ibm import server_device
 
 QUBITS, SHOTS = 8, 48
 
@@ -36,7 +37,7 @@ class TimedServer(ibm_server.IBMServer):
 
     def answer(self, *request):
         answer = super().answer(*request)
-        self.seconds = time.thread_time()
+        self.seconds += time.thread_time()  # Each request has a thread of its own.
         return answer
 
 
@@ -101,7 +102,7 @@ def main():
 
     logging.getLogger("qiskit_ibm_runtime").setLevel(logging.ERROR)
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as scratch:
-        patch.setattr(ibm_server, "sample", random_bits)
+        patch.setattr(server_device, "sample", random_bits)
         with TimedServer("fez").serving(patch) as server:
             rows = measure(server, steps, settings, repeats, Path(scratch))
     lines = [

@@ -177,12 +177,12 @@ def test_the_budget_holds_over_rounds_and_resends(ibm, tmp_path):
     assert not ibm.jobs
 
     ibm.charge, ibm.failing = 3.0, {4}
-    begin(ibm.backend, tmp_path, max_seconds=16).measure(THREE_JOBS)
+    begin(ibm.backend, tmp_path, max_seconds=18).measure(THREE_JOBS)
     with pytest.raises(RunError, match="did not finish"):
         begin(ibm.backend, tmp_path).measure(THREE_JOBS, round=1)
-    assert [job.request["cost"] for job in ibm.jobs] == [5, 5, 5, 2, 2, 2]
+    assert [job.request["cost"] for job in ibm.jobs] == [6, 6, 6, 3, 3, 3]
     with pytest.raises(InputError, match=r"on top of 15\.0 s"):
-        Acquisition.open(tmp_path, ibm.service).submit(round=1)
+        begin(ibm.backend, tmp_path, max_seconds=16).submit(round=1)
     assert len(ibm.jobs) == 6
     assert_known(begin(ibm.backend, tmp_path, max_seconds=20).measure(THREE_JOBS, round=1)["main"], TASK)
 

@@ -1,0 +1,121 @@
+"""What the stand-in's device does with a program: validate it, time it, and sample it with noiseless Aer.
+
+Each rule names its source: one of IBM's guides, or a module of its client.
+"""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from ibm_quantum_schemas.common import CompressedTensorModel
+from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
+from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.fake_provider.executor.run_quantum_program import broadcast_sample
+
+# job-limits: what a gate counts for against the limit on a qubit's instructions. Starting a circuit is 50.
+INSTRUCTIONS = {"rz": 1, "delay": 1, "sx": 2, "x": 2, "cx": 5, "cz": 5, "ecr": 5, "measure": 10, "reset": 17}
+
+
+def placed(circuit):
+    gates = (gate for gate in circuit.data if gate.name != "barrier")
+    return [(gate.name, tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)) for gate in gates]
+
+
+def executions(program):
+    return program.shots * sum(item.size() for item in program.items)
+
+
+def instructions(program):
+    """Of the busiest qubit, on the strictest reading of job-limits: each row and randomization counts."""
+    totals = Counter()
+    for item in program.items:
+        own = Counter()
+        for name, qubits in placed(item.circuit):
+            own.update(dict.fromkeys(qubits, INSTRUCTIONS.get(name, 5)))
+        totals.update({qubit: (50 + count) * item.size() for qubit, count in own.items()})
+    return max(totals.values())
+
+
+def objection(program, options, configuration, most_instructions):
+    """Why validation fails the job, if it does."""
+    if executions(program) > 10_000_000:  # job-limits
+        return "The job has more than 10 million executions."
+    if instructions(program) > most_instructions:  # job-limits
+        return "The job has too many instructions for one qubit."
+    # The client's ExecutionOptions.rep_delay: it must lie in the device's range.
+    low, high = configuration["rep_delay_range"]
+    if (delay := options.get("rep_delay")) is not None and not low <= delay * 1e6 <= high:
+        return "rep_delay is outside rep_delay_range."
+    # estimate-job-run-time: circuits must keep to the device's instruction set.
+    offered = {*configuration["basis_gates"], "measure", "delay", "reset"}
+    for name, qubits in {gate for item in program.items for gate in placed(item.circuit)}:
+        if name not in offered or (len(qubits) == 2 and list(qubits) not in configuration["coupling_map"]):
+            return f"The instruction {name} on qubits {qubits} is not supported by the target system."
+    return None
+
+
+def sub_jobs(program, most_circuits):
+    """The service decides how a job is split (estimate-job-run-time). Here: (item, first, end) in order."""
+    chunks, free = [], 0
+    for index, item in enumerate(program.items):
+        first = 0
+        while first < item.size():
+            if not free:
+                chunks.append([])
+                free = most_circuits
+            size = min(free, item.size() - first)
+            chunks[-1].append((index, first, first + size))
+            first, free = first + size, free - size
+    return chunks
+
+
+def chunk_timing(program, chunks, start, seconds):
+    """As `ChunkSpan` in ibm_quantum_schemas, with `seconds` shared evenly."""
+    zero, each = datetime(2027, 1, 1, tzinfo=UTC), seconds / len(chunks)
+    return [
+        {
+            "start": zero + timedelta(seconds=start + number * each),
+            "stop": zero + timedelta(seconds=start + (number + 1) * each),
+            "parts": [
+                {
+                    "idx_item": index,
+                    "size": end - first,
+                    "permutation": list(range(len(program.items[index].shape))),
+                    "element_range": (first, end, 1),
+                }
+                for index, first, end in parts
+            ],
+        }
+        for number, parts in enumerate(chunks)
+    ]
+
+
+def sample(item, shots, rng):
+    """The registers of one circuit, with a random stream of its own."""
+    extras = {}
+    if hasattr(item, "samplex"):
+        item.samplex.finalize()
+        extras = dict(broadcast_sample(item.samplex, item.samplex_arguments, item.shape, rng))
+        values = extras.pop("parameter_values")
+    else:
+        values = item.circuit_arguments
+    options = {"backend_options": {"method": "statevector", "max_parallel_threads": 1}}
+    sampler = SamplerV2(seed=int(rng.integers(2**31)), options=options)
+    registers = sampler.run([(item.circuit, values)], shots=shots).result()[0].data
+    return extras | {name: bits.to_bool_array("little") for name, bits in registers.items()}
+
+
+def execute(program, seed, timing=(), tamper=lambda name, array: array):
+    """The executor's answer to a program."""
+    rng = np.random.default_rng(seed)
+    data = []
+    for item in program.items:
+        arrays = {name: tamper(name, array) for name, array in sample(item, program.shots, rng).items()}
+        results = {name: CompressedTensorModel.from_numpy(array) for name, array in arrays.items()}
+        data.append({"results": results, "metadata": {}})
+    return QuantumProgramResultModel(
+        data=data,
+        metadata={"chunk_timing": list(timing)},
+        passthrough_data=program.passthrough_data,
+        semantic_role=program._semantic_role,
+    ).model_dump_json()
