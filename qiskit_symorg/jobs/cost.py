@@ -7,15 +7,12 @@ from typing import Any
 
 from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.kinds import is_ibm, is_simulated
-from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
-from qiskit_symorg.compiling.sampler_options import checked_options
+from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.text import aligned
-from qiskit_symorg.jobs.ibm.footprint import measure_footprints
+from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.ibm.packing import pack
-from qiskit_symorg.jobs.store.fingerprint import plain
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,21 +73,21 @@ class Cost:
         return replace(self, notes=(*(own for own in self.notes if own != note), note))
 
 
-def cost(plan: Plan, backend: BackendV2, execution: Execution | None = None) -> Cost:
+def cost(plan: Plan, backend: BackendV2 | Device, execution: Execution | None = None) -> Cost:
     """Compile and split `plan` as a run would."""
-    execution = checked_execution(execution)
-    if is_ibm(backend):
-        checked_options(execution)
-    compiled = compile_plan(plan, backend, execution)
-    footprints = measure_footprints(plan, compiled, backend, execution)
+    device, execution = device_of(backend), checked_execution(execution)
+    if device.charges:
+        device.check(execution)
+    compiled = device.compile(plan, execution)
+    footprints = device.footprints(plan, compiled, execution)
     jobs = pack(plan, footprints, execution)
     executions = sum(job.executions(execution) for job in jobs)
     seconds = sum(job.seconds(footprints, execution) for job in jobs)
 
     notes = []
-    if is_simulated(backend):
+    if device.simulated:
         notes.append(
-            f"{backend.name} is simulated and costs no device time; the figures are for a real device."
+            f"{device.name} is simulated and costs no device time; the figures are for a real device."
         )
     if executions != plan.executions:
         notes.append(f"Twirling turns the {plan.executions:,} executions asked for into {executions:,}.")

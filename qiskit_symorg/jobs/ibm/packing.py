@@ -10,7 +10,8 @@ import numpy as np
 
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import returned_shots, sets_randomizations
-from qiskit_symorg.core.plan import Plan, Request, Task
+from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.jobs.ibm.footprint import Footprint
 
@@ -170,18 +171,18 @@ def _interleave(orders: dict[int, np.ndarray], passes: int) -> Iterator[tuple[in
             yield index, orders[index][round(number * size / passes) : round((number + 1) * size / passes)]
 
 
-def packing_record(jobs: Sequence[PackedJob]) -> Request:
+def packing_record(jobs: Sequence[PackedJob]) -> Record:
     """The stored form, so that resuming does not depend on how this module packs."""
     arrays = {}
     for number, job in enumerate(jobs):
         arrays[f"{number}.pubs"] = np.array([(task, len(cells)) for task, cells in job.pubs], dtype=np.uint32)
         arrays[f"{number}.cells"] = np.concatenate([cells for _, cells in job.pubs]).astype(np.uint32)
-    return Request(
+    return Record(
         "packing", {"jobs": [{"shots": job.shots, "twirl": job.twirl} for job in jobs]}, arrays=arrays
     )
 
 
-def packing_from_record(record: Request) -> list[PackedJob]:
+def packing_from_record(record: Record) -> list[PackedJob]:
     jobs = []
     for number, fields in enumerate(record.settings["jobs"]):
         tasks, sizes = record.arrays[f"{number}.pubs"].T

@@ -9,9 +9,9 @@ from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNo
 
 from qiskit_symorg.backends.ibm_account import ask, is_transient, redact
 from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.fingerprint import digest
 from qiskit_symorg.core.ibm_internals import http_status
 from qiskit_symorg.jobs.ibm.pubs import store_result
-from qiskit_symorg.jobs.store.fingerprint import digest
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, STATES, Attempt, Job, Ledger
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 

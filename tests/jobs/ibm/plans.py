@@ -7,7 +7,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.core.plan import Plan, Request, Task, unpack_bits
+from qiskit_symorg.core.plan import Plan, Task, unpack_bits
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.acquisition import Acquisition
 
 UP_AND_DOWN = np.array([[0.0, 0.0], [np.pi, 0.0]])
@@ -45,4 +46,4 @@ THREE_JOBS = Plan((TASK,))
 
 def begin(backend, directory, seed=None, **options):
     execution = Execution(**{"max_job_executions": 20, **options})
-    return Acquisition.begin(Request("experiment", {"shots": 10}), backend, directory, execution, seed)
+    return Acquisition.begin(Record("experiment", {"shots": 10}), backend, directory, execution, seed)

@@ -21,8 +21,8 @@ from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM
 from tests.jobs.ibm import server_device as device
 
 TOKEN = "not-a-real-api-key-7f3a9c"
-INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/account:main::"
-OTHER_INSTANCE = INSTANCE.replace(":main:", ":other:")
+INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/account:instance::"
+OTHER_INSTANCE = INSTANCE.replace(":instance:", ":other:")
 NAME, MOCK = "ibm_loopback", "mock_loopback"
 DROP, HANG = object(), object()
 THREE_HOURS = 10_800
@@ -264,8 +264,7 @@ class IBMServer:
         return refusal(404, "not found")
 
     def _session(self, job):
-        number = job.request.get("session_id")
-        return None if number is None else self.sessions[int(number)]
+        return next((each for each in self.sessions if each["id"] == job.request.get("session_id")), None)
 
     def _open(self, request, instance):
         if request["mode"] == "dedicated" and self.plan == "Open":  # run-jobs-session
