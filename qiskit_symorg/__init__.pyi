@@ -10,6 +10,7 @@ from .core.plan import Plan as Plan
 from .core.shot_data import ShotData as ShotData
 from .core.workers import worker_pool as worker_pool
 from .echo.echo import Echo as Echo
+from .echo.growth import Growth as Growth
 from .echo.run import EchoRun as EchoRun
 from .estimation.estimate import estimate as estimate
 from .experiments.error_budget import ErrorBudget as ErrorBudget
@@ -17,9 +18,9 @@ from .experiments.error_budget import error_budget as error_budget
 from .experiments.experiment import Experiment as Experiment
 from .experiments.planner import ExperimentPlan as ExperimentPlan
 from .experiments.run import Run as Run
-from .experiments.sweep import Sweep as Sweep
 from .experiments.sweep import plan_sweep as plan_sweep
 from .experiments.sweep import sweep as sweep
+from .experiments.sweep_result import Sweep as Sweep
 from .index.comparison import Comparison as Comparison
 from .index.ideal.exact import ideal as ideal
 from .index.ideal.exact import index_of_states as index_of_states
@@ -27,7 +28,16 @@ from .index.index import Index as Index
 from .index.scoring import Scoring as Scoring
 from .index.sensitivity import sensitivity as sensitivity
 from .index.statistics import SectorStatistics as SectorStatistics
+from .jobs.budget import Budget as Budget
+from .jobs.cost import Cost as Cost
+from .jobs.device import Device as Device
+from .jobs.device import device_of as device_of
+from .jobs.ibm.importing import import_jobs as import_jobs
+from .jobs.status import Status as Status
+from .jobs.store.run_folder import is_run_folder as is_run_folder
+from .jobs.stored_run import StoredRun as StoredRun
 from .learning.chaos import Chaos as Chaos
+from .learning.checkpoints import Checkpoint as Checkpoint
 from .learning.checkpoints import plan_index as plan_index
 from .learning.descent import DivergenceError as DivergenceError
 from .learning.lyapunov import Spectrum as Spectrum
@@ -39,7 +49,9 @@ from .learning.reduced_flow import reduced_flow as reduced_flow
 from .learning.result import Training as Training
 from .learning.train import plan_training as plan_training
 from .learning.train import train as train
+from .opening import open_run as open_run
 from .reporting import plots as plots
+from .reporting.side_by_side import SideBySide as SideBySide
 from .symmetries.base import Symmetry as Symmetry
 from .symmetries.groups.parity import Parity as Parity
 from .symmetries.groups.parity import SpinFlip as SpinFlip
@@ -48,3 +60,4 @@ from .symmetries.groups.spatial import Reflection as Reflection
 from .symmetries.groups.spatial import Translation as Translation
 from .symmetries.groups.su2 import SU2 as SU2
 from .symmetries.groups.u1 import U1 as U1
+from .symmetries.registry import symmetry_named as symmetry_named
