@@ -13,7 +13,7 @@ from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.index.probes import step_distances
 
 _DEAD_ABOVE = 0.8
-"""The device defect past which a verdict calls the output noise."""
+"""The device defect past which a verdict calls the output noise: four fifths of full depolarisation."""
 
 
 @dataclass(frozen=True)

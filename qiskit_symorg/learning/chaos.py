@@ -10,8 +10,9 @@ import numpy as np
 from qiskit_symorg.core.text import Numbers, wrapped
 
 _STEADY_SHARE = 10
+"""θ_ss is the mean over one part in this many of the path: enough updates to average out their jitter."""
 _TOLERANCE = 1 / 20
-"""How much of a change may remain once it counts as over, and how much is needed for it to have begun."""
+"""A change runs from 5% to 95% of its size, as the rise time of a signal does."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,14 +138,17 @@ def steady_state(weights: np.ndarray) -> np.ndarray | None:
 def growth(
     times: np.ndarray, weights: np.ndarray, steady: np.ndarray | None, samples: int, beta: float
 ) -> tuple[dict[str, Any], list[str]]:
-    """The fields of `Chaos` that hold in the exponential regime, and notes on those that do not apply."""
+    """λ_k = 1 / (θ_ss − θ_0)_k (4.20), ln C(t) = Σ_k λ_k θ_k(t) (4.23), and what follows from them.
+
+    Returns these fields of `Chaos`, and notes on those that do not apply. `weights` is (times, K).
+    """
     if steady is None:
         return {}, [
             "The weights reached no steady state away from their start, so (4.20) to (4.27) do not apply."
         ]
     notes = []
     travelled = steady - weights[0]
-    moved = np.abs(travelled) > 1e-6 * np.abs(travelled).max()
+    moved = np.abs(travelled) > 1e-6 * np.abs(travelled).max()  # 1 / rounding error would swamp (4.22)
     if not moved.all():
         still = ", ".join(map(str, np.flatnonzero(~moved)))
         notes.append(f"(4.20) does not apply to weights that did not move, which are left out: {still}.")

@@ -13,12 +13,15 @@ from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.text import Numbers
 
 MIN_UPDATES = 16
-"""With fewer updates after the burn-in there is no verdict."""
+"""Fewer updates after the burn-in leave under eight blocks of two, too few for a verdict."""
 MARGINAL = 0.02
-"""An exponent known to lie this close to 0, per update, is marginal unless its sign is clear."""
+"""A λ within this of 0 needs over 50 updates for one e-fold. It is marginal unless its sign is clear."""
 _BLOCKS = 10
+"""Batch means need 10 to 30 (Schmeiser, Oper. Res. 30, 556, 1982); the fewest are the least correlated."""
 _UNRESOLVED_SHARE = 0.25
+"""If shot noise hides |R_ii| in more updates than this, it dominates λ_i, which gets no lower bound."""
 _SHOWN = 8
+"""Exponents that are printed. The largest decide the verdict."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +72,9 @@ class Spectrum(Estimate):
 
 
 def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn_in: int) -> Spectrum:
-    """Multiply the Jacobians, re-orthonormalise by QR at each update, and average ln|R_ii|.
+    """λ_i = mean over updates t of ln|R_ii(t)|, where Q(t) R(t) = J(t) Q(t − 1) and J = ∂θ(t + 1)/∂θ(t).
+
+    This is the QR method of Benettin, Galgani, Giorgilli and Strelcyn, Meccanica 15, 9 (1980).
 
     Args:
         jacobians: For each update, (1 + resamples, size, size): the Jacobian, then copies of it with
@@ -83,7 +88,7 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
         frame, triangle = np.linalg.qr(stack if frame is None else stack @ frame)
         if update < burn_in:
             continue
-        # A stretch below rounding error cannot be told from it.
+        # |R_ii| below the machine's precision is rounding error, and ln 0 is not finite.
         stretches = np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)).clip(np.finfo(float).eps)
         totals = totals + np.log(stretches)
         terms.append(np.log(stretches[0]))
@@ -100,7 +105,10 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
 
 
 def _from_resamples(exponents: np.ndarray, unresolved: np.ndarray) -> Estimate:
-    """The shot-noise interval. `unresolved` is the share of updates whose stretch is within noise of 0."""
+    """The shot-noise interval, by a parametric bootstrap: `exponents` is (1 + resamples, size).
+
+    `unresolved` is, for each exponent, the share of updates with |R_ii| within three standard errors of 0.
+    """
     plain, resamples = exponents[0], exponents[1:]
     if not len(resamples):
         return Estimate.exact(plain)
@@ -109,13 +117,13 @@ def _from_resamples(exponents: np.ndarray, unresolved: np.ndarray) -> Estimate:
     stderr = resamples.std(axis=0, ddof=1)
     tails = np.abs(np.quantile(resamples, [0.025, 0.975], axis=0) - plain).max(axis=0)
     reach = np.maximum(tails, Z_95 * stderr)
-    # Resampling cannot see how far below the noise a stretch lies: allow each such update one e-fold.
+    # The true |R_ii| of such an update may lie well below the noise, so its logarithm may be lower by 1.
     low = np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, plain - reach - unresolved)
     return Estimate(plain, stderr, low, plain + reach)
 
 
 def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
-    """Widen the interval to the scatter between consecutive blocks of updates."""
+    """Widen the interval to Student's t interval of the means of ln|R_ii| over blocks of updates."""
     blocks = min(_BLOCKS, len(series) // 2)
     if blocks < 2:
         return Estimate(along_path.value, np.nan, -np.inf, np.inf)
@@ -131,14 +139,14 @@ def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
 
 
 def _verdict(low: float, high: float, path: np.ndarray) -> str:
-    """From bounds on the largest exponent, which any of the estimates may turn out to be."""
+    """From the interval of the largest exponent, and the path (updates + 1, weights) after the burn-in."""
     updates = len(path) - 1
     if updates >= MIN_UPDATES:
         # A sign counts once it amounts to one e-fold over the run.
         if high < -1 / updates:
             return "stable"
         if low > 1 / updates:
-            # Sliding off a saddle stretches too. Chaos also folds the path back on itself.
+            # Leaving a saddle gives λ > 0 too, but along a nearly straight path; a chaotic one turns back.
             length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
             return "chaotic" if np.linalg.norm(path[-1] - path[0]) < length / 2 else "too short to tell"
         if low >= -MARGINAL and high <= MARGINAL:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 _MOST_BANDS = 128
+"""A heat map on the page is about 250 pixels high, and each band needs two."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The report of one run: verdict, heat maps, components, transitions and provenance."""
 
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -111,16 +112,14 @@ def _populations(comparison: Comparison) -> Section:
 
 def _grid(names: tuple[str, str], rows: Any, index: Index, measured: Estimate, **more: np.ndarray) -> Numbers:
     """A matrix of estimates over the sectors, with one line for each entry that is known."""
-    columns = {"device": measured.value} | {
-        f"device_{k}": v for k, v in vars(measured).items() if k != "value"
-    }
-    columns |= more
+    fields = ("device", "device_stderr", "device_low", "device_high")
+    columns = dict(zip(fields, vars(measured).values(), strict=True)) | more
     labels = index.labels
     lines = [
         (row, label, *cells)
         for row, block in zip(rows, np.stack(list(columns.values()), axis=-1).tolist(), strict=True)
         for label, cells in zip(labels, block, strict=True)
-        if cells[0] == cells[0]
+        if not math.isnan(cells[0])
     ]
     return Numbers((*names, *columns), lines)
 
