@@ -14,6 +14,8 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit_symorg.core.errors import InputError, finite_array, suggest
 from qiskit_symorg.core.text import counted, listed
 
+SLACK = 1e-5
+"""How far a norm or a trace may be from 1: enough for states that were kept in single precision."""
 _Named = list[tuple[Any, Any]]
 _NAMELESS = {float, int, str, list, tuple}
 """A long list of these is converted at once, with no look at each entry."""
@@ -90,7 +92,7 @@ def state_rows(states: Any, num_qubits: int, name: str) -> np.ndarray:
             f"qubits, shape (steps, {2**num_qubits}); for features, give an encoder circuit too."
         )
     norms = np.linalg.norm(rows, axis=1)
-    if abs(norms - 1).max() > 1e-5:
+    if abs(norms - 1).max() > SLACK:
         row = int(abs(norms - 1).argmax())
         raise InputError(f"{name}[{row}] has norm {norms[row]:.6g}. Divide each state vector by its norm.")
     return rows / norms[:, None]

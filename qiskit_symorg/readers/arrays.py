@@ -39,15 +39,12 @@ def read_arrays(path: str | Path, wanted: Iterable[str]) -> tuple[dict[str, np.n
                     f"{MAX_ARRAY_BYTES / 10**9:g} GB. Save the bits as uint8."
                 )
             require_memory(size, str(path), "Save the bits as uint8.")
-            arrays = {}
-            for name, member in chosen.items():
-                with archive.open(member) as file:
-                    arrays[name] = _numeric(np.lib.format.read_array(file), f"{name!r} in {path}")
+            arrays = {name: np.lib.format.read_array(archive.open(own)) for name, own in chosen.items()}
     except InputError:
         raise
     except Exception as error:  # As above, and also in zipfile and zlib.
         raise InputError(f"{path} is not a readable .npz file ({error}). Save it with numpy.savez.") from None
-    return arrays, list(members)
+    return {name: _numeric(array, f"{name!r} in {path}") for name, array in arrays.items()}, list(members)
 
 
 def _numeric(array: np.ndarray, name: str) -> np.ndarray:

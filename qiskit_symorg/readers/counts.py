@@ -1,7 +1,6 @@
 """Counts from JSON files, as one `{Pauli label: counts}` for each step, in Qiskit's order."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +31,8 @@ def read_counts(
         raise InputError(f"label_order is {label_order!r}. {suggest(str(label_order), LABEL_ORDERS)}")
     if num_qubits is not None:
         whole_number("num_qubits", num_qubits, maximum=MAX_QUBITS)
-    document = read_json(path)
-    nodes = _follow(document, key.split(".") if key else [], "", path)
-    found = [step for place, node in nodes for step in _steps(node, place, path)]
+    nodes = _follow(read_json(path), key.split(".") if key else [], path)
+    found = [step for node in nodes for step in _steps(node, path)]
     if not found:
         raise InputError(f"{path} holds no counts.")
     bare = [counts for counts in found if _is_counts(counts)]
@@ -59,27 +57,18 @@ def _entries(node: Any) -> dict[str, Any]:
     return dict(sorted(node.items(), key=lambda entry: float(entry[0]))) if numbered else node
 
 
-def _joined(place: str, name: str) -> str:
-    return f"{place}.{name}" if place else name
-
-
-def _follow(node: Any, keys: list[str], place: str, path: str | Path) -> Iterator[tuple[str, Any]]:
+def _follow(node: Any, keys: list[str], path: str | Path) -> list[Any]:
     if not keys:
-        yield place, node
-        return
+        return [node]
     entries = _entries(node)
     # A name may itself hold dots, as in "t=0.5".
     length = next((n for n in range(len(keys), 0, -1) if ".".join(keys[:n]) in entries), 1)
     wanted = ".".join(keys[:length])
     if wanted != "*" and wanted not in entries:
         advice = suggest(wanted, list(entries)[:50]) if entries else "Shorten the key."
-        raise InputError(f"{path} has no {_joined(place, wanted)!r}. {advice}")
-    for name in entries if wanted == "*" else [wanted]:
-        yield from _follow(entries[name], keys[length:], _joined(place, name), path)
-
-
-def _is_label(text: str) -> bool:
-    return bool(re.fullmatch(r"[IXYZ][IXYZ, ]*", text.strip().upper()))
+        raise InputError(f"{path} has no {wanted!r} where --key leads. {advice}")
+    chosen = entries.values() if wanted == "*" else [entries[wanted]]
+    return [found for entry in chosen for found in _follow(entry, keys[length:], path)]
 
 
 def _is_counts(node: Any) -> bool:
@@ -91,12 +80,11 @@ def _is_counts(node: Any) -> bool:
 
 
 def _is_step(node: Any) -> bool:
-    if not isinstance(node, dict):
-        return False
-    return _is_counts(node) or any(_is_label(name) and isinstance(item, dict) for name, item in node.items())
+    names = [name for name, item in _entries(node).items() if isinstance(item, dict)]
+    return _is_counts(node) or any(re.fullmatch(r"\s*[IXYZ][IXYZ, ]*", name.upper()) for name in names)
 
 
-def _steps(node: Any, place: str, path: str | Path) -> list[Any]:
+def _steps(node: Any, path: str | Path) -> list[Any]:
     if _is_step(node):
         return [node]
     entries = _entries(node)
@@ -106,9 +94,9 @@ def _steps(node: Any, place: str, path: str | Path) -> list[Any]:
                 raise InputError(f"{path}, step {name}: {step!r:.60} is not counts. Fill or remove the step.")
         return list(entries.values())
     raise InputError(
-        f"{path} holds no counts{f' at {place}' if place else ''}. Write one step as "
+        f"{path} holds no counts. Write one step as "
         '{"ZZ": {"00": 480, "11": 520}, "XX": {…}}, and several as a list of these.'
-        + f" If they lie under one of {listed(list(entries))}, give the way with --key."
+        + f" If they lie under one of {listed(list(entries))}, add that name to --key."
         * bool(entries)
     )
 

@@ -24,83 +24,67 @@ Real = Annotated[float, BeforeValidator(_not_boolean)]
 
 def validated(model: type[Settings], data: Any, source: str | Path) -> Settings:
     """Build `model` from `data`. Keys may be in any letter case, with - or _; unknown ones are refused."""
+    tables = dict(_tables(model, ""))
     try:
-        return model.model_validate(_respelled(model, data, source, model, ()))
+        return model.model_validate(_respelled(data, tables, "", source))
     except ValidationError as error:
-        problems: dict[tuple[int | str, ...], str] = {}
+        problems: dict[str, str] = {}
         for problem in error.errors():
-            place = _place(model, problem["loc"])
-            key = ".".join(map(str, place)) or "the file"
+            key = _dotted_key(problem["loc"], tables) or "the file"
             if problem["type"] == "missing":
-                problems.setdefault(place, f"{key} is missing. Add it.")
+                problems.setdefault(key, f"{key} is missing. Add it.")
             else:
                 reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "It should")
                 reason = "It should be a table of keys" if problem["type"] == "model_type" else reason
-                problems.setdefault(place, f"{key} is {problem['input']!r:.80}. {reason.rstrip('.')}.")
+                problems.setdefault(key, f"{key} is {problem['input']!r:.80}. {reason.rstrip('.')}.")
         raise InputError(f"{source}: " + " ".join(list(problems.values())[:5])) from None
 
 
-def _folded(key: str) -> str:
-    return key.strip().casefold().replace("-", "_").replace(" ", "_")
+def _tables(annotation: Any, table: str) -> Iterator[tuple[str, list[str]]]:
+    """The keys of each table by its dotted name, such as ".device". The top level is ""."""
+    if typing.get_origin(annotation) not in (None, dict):
+        for argument in typing.get_args(annotation):
+            yield from _tables(argument, table)
+    elif fields := getattr(annotation, "model_fields", None):
+        keys = {field.alias or name: field.annotation for name, field in fields.items()}
+        yield table, list(keys)
+        for key, inner in keys.items():
+            yield from _tables(inner, f"{table}.{key}")
 
 
-def _inner_model(annotation: Any) -> type[BaseModel] | None:
-    """The model within `M`, `M | None` or `list[M]`."""
-    if typing.get_origin(annotation) is None:
-        return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
-    if typing.get_origin(annotation) is dict:
-        return None
-    return next(filter(None, map(_inner_model, typing.get_args(annotation))), None)
+def _folded(key: Any) -> str:
+    return str(key).strip().casefold().replace("-", "_").replace(" ", "_")
 
 
-def _fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
-    return {field.alias or name: _inner_model(field.annotation) for name, field in model.model_fields.items()}
-
-
-def _place(model: type[BaseModel] | None, location: tuple[int | str, ...]) -> tuple[int | str, ...]:
+def _dotted_key(location: tuple[int | str, ...], tables: dict[str, list[str]]) -> str:
     """The keys in an error's location, without the names that pydantic gives to a union's members."""
-    if not location:
-        return ()
-    first, rest = location[0], location[1:]
-    if isinstance(first, int):
-        return (first, *_place(model, rest))
-    if model is None or first not in _fields(model):
-        return ()
-    return (first, *_place(_fields(model)[first], rest))
+    table, parts = "", []
+    for part in location:
+        if isinstance(part, str):
+            if part not in tables.get(table, ()):
+                break
+            table += f".{part}"
+        parts.append(str(part))
+    return ".".join(parts)
 
 
-def _homes(model: type[BaseModel], key: str, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """The tables that have `key`."""
-    for name, inner in _fields(model).items():
-        if _folded(name) == key:
-            yield path
-        if inner is not None and name not in path:
-            yield from _homes(inner, key, (*path, name))
-
-
-def _respelled(
-    model: type[BaseModel] | None, data: Any, source: str | Path, root: type[BaseModel], path: tuple[str, ...]
-) -> Any:
-    if model is not None and isinstance(data, list):
-        return [_respelled(model, item, source, root, path) for item in data]
-    if model is None or not isinstance(data, dict):
+def _respelled(data: Any, tables: dict[str, list[str]], table: str, source: str | Path) -> Any:
+    if table in tables and isinstance(data, list):
+        return [_respelled(item, tables, table, source) for item in data]
+    if table not in tables or not isinstance(data, dict):
         return data
-    fields = _fields(model)
-    spellings = {_folded(name): name for name in fields}
-    where = f" in [{'.'.join(path)}]" if path else ""
+    spellings = {_folded(name): name for name in tables[table]}
+    where = f" in [{table[1:]}]" if table else ""
     result = {}
     for key, value in data.items():
-        name = spellings.get(_folded(str(key)))
-        if name is None:
-            home = next(_homes(root, _folded(str(key))), None)
-            if home is None:
-                advice = suggest(str(key), fields)
-            else:
+        if (name := spellings.get(_folded(key))) is None:
+            advice = suggest(str(key), tables[table])
+            if homes := [home[1:] for home, keys in tables.items() if _folded(key) in map(_folded, keys)]:
                 advice = (
-                    f"It belongs under [{'.'.join(home)}]." if home else "It belongs above the first table."
+                    f"It belongs under [{homes[0]}]." if homes[0] else "It belongs above the first table."
                 )
             raise InputError(f"{source}: unknown key {key!r}{where}. {advice}")
         if name in result:
             raise InputError(f"{source}: {name!r} is given twice{where}. Keep one.")
-        result[name] = _respelled(fields[name], value, source, root, (*path, name))
+        result[name] = _respelled(value, tables, f"{table}.{name}", source)
     return result

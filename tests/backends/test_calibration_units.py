@@ -12,7 +12,7 @@ def first_t1(folder, heading):
 
 @pytest.mark.parametrize(
     ("heading", "unit"),
-    [("T1", 1e-6), ("T1 (us)", 1e-6), ("T1 [µs]", 1e-6), ("t1_ms", 1e-3), ("T1 / ns", 1e-9), ("T1 (s)", 1)],
+    [("T1", 1e-6), ("T1 (us)", 1e-6), ("T1 （µs）", 1e-6), ("t1_ms", 1e-3), ("T1 / ns", 1e-9), ("T1 (s)", 1)],
 )
 def test_the_heading_gives_the_unit(tmp_path, heading, unit):
     assert first_t1(tmp_path, heading) == 120 * unit

@@ -52,7 +52,7 @@ def test_reversed_labels_reproduce_the_expectations_stored_with_real_counts(shar
 @pytest.mark.parametrize(
     ("document", "options", "message"),
     [
-        ({"counts": {"a": STEP, "b": STEP}}, {}, "under one of counts, give the way with --key"),
+        ({"counts": {"a": STEP, "b": STEP}}, {}, "under one of counts, add that name to --key"),
         ({"counts": STEP}, {"key": "count"}, "Did you mean 'counts'"),
         ({"counts": STEP}, {"key": "counts"}, "--label-order"),
         (STEP, {"label_order": "reverse"}, "Did you mean 'reversed'"),

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from qiskit_symorg.backends.calibration.gaps import MAX_QUBITS, SECONDS, Reported, completed
 from qiskit_symorg.backends.calibration.record import Calibration
@@ -105,7 +106,7 @@ class _Row:
             if not 0 <= value <= 1:
                 raise self.error(column, f"{cell!r} is no probability. Give a number from 0 to 1")
             return value
-        unit = re.split("[12]|length|time", heading.casefold())[-1].strip(" ()[]_/,")
+        unit = re.split("[12]|length|time", normalize("NFKC", heading).casefold())[-1].strip(" ()[]_/,")
         if unit not in ("", *SECONDS):
             raise self.error(column, f"the unit {unit!r} is not known. Write s, ms, us or ns in the heading")
         if unit == "ns" and _THOUSANDS.fullmatch(cell):

@@ -7,6 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, SparsePauliOp, StabilizerState, Statevector
 
+from qiskit_symorg.circuits.values import SLACK, state_rows
 from qiskit_symorg.core.errors import InputError, finite_array
 from qiskit_symorg.core.operators import Symbolic, operator_matrix, pauli_sum
 from qiskit_symorg.index.defect.commutation import TOLERANCE
@@ -14,9 +15,6 @@ from qiskit_symorg.index.defect.generator import commutator_ratios
 from qiskit_symorg.simulation.pauli_propagation import PauliSums
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.generators import generator_matrix
-
-_SLACK = 1e-5
-"""Enough for states that were kept in single precision."""
 
 
 def checked_states(states: Any, symmetry: Symmetry) -> np.ndarray:
@@ -42,13 +40,10 @@ def checked_states(states: Any, symmetry: Symmetry) -> np.ndarray:
             f"matrices (steps, {size}, {size})."
         )
     if array.ndim == 2:
-        norms = np.linalg.norm(array, axis=1)
-        if abs(norms - 1).max() <= _SLACK:
-            return array / norms[:, None]
         # The rows of a density matrix cannot all have norm 1, so a square array is never ambiguous.
-        if len(array) != size or abs(np.trace(array) - 1) > _SLACK:
-            step = abs(norms - 1).argmax()
-            raise InputError(f"states[{step}] has norm {norms[step]:.6g}. Divide each vector by its norm.")
+        is_matrix = len(array) == size and abs(np.trace(array) - 1) <= SLACK
+        if not is_matrix or abs(np.linalg.norm(array, axis=1) - 1).max() <= SLACK:
+            return state_rows(array, symmetry.num_qubits, "states")
         array = array[None]
     for step, state in enumerate(array):
         _check_density_matrix(state, f"states[{step}]")
@@ -57,12 +52,12 @@ def checked_states(states: Any, symmetry: Symmetry) -> np.ndarray:
 
 
 def _check_density_matrix(state: np.ndarray, name: str) -> None:
-    if abs(state - state.conj().T).max() > _SLACK:
+    if abs(state - state.conj().T).max() > SLACK:
         raise InputError(f"{name} is not Hermitian. Give density matrices.")
-    if abs(np.trace(state) - 1) > _SLACK:
+    if abs(np.trace(state) - 1) > SLACK:
         raise InputError(f"{name} has trace {np.trace(state).real:.6g}. Divide each matrix by its trace.")
     try:
-        np.linalg.cholesky(state + _SLACK * np.eye(len(state)))
+        np.linalg.cholesky(state + SLACK * np.eye(len(state)))
     except np.linalg.LinAlgError:
         raise InputError(
             f"{name} has the negative eigenvalue {np.linalg.eigvalsh(state)[0]:.3g}. If it was "
@@ -81,7 +76,7 @@ def generator_ratios(generator: Any, symmetry: Symmetry) -> np.ndarray:
     if shape != (2**symmetry.num_qubits,) * 2:
         raise InputError(f"generator has shape {shape}. Give an operator on {symmetry.num_qubits} qubits.")
     entries /= np.linalg.norm(entries) or 1
-    if np.linalg.norm(entries - entries.conj().T) > _SLACK:
+    if np.linalg.norm(entries - entries.conj().T) > SLACK:
         raise InputError("generator is not Hermitian. Give H itself, not the unitary exp(−iH).")
     if operator is not None:
         terms = PauliSums.of(SparsePauliOp(operator.paulis, entries), symmetry.num_qubits)
