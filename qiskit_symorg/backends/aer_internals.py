@@ -1,4 +1,7 @@
-"""Aer's errors as transfer matrices and digests, without its slow conversion of each term."""
+"""Every use of Aer's private attributes, and its errors as transfer matrices.
+
+A `NoiseModel` has no public way to look up one gate's error or to list its passes.
+"""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -7,15 +10,73 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction
+from qiskit.circuit import CircuitInstruction, Delay, Instruction
 from qiskit.quantum_info import PTM
-from qiskit_aer.noise import PauliError, QuantumError
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, PauliError, QuantumError, ReadoutError, RelaxationNoisePass
 
 from qiskit_symorg.backends import transfer
-from qiskit_symorg.backends.chip import STANDARD_GATES, placed_operations
+from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations
 
 # Instructions that their name and parameters define in full.
 _PLAIN = {*STANDARD_GATES, "kraus", "unitary", "pauli", "reset"}
+
+
+def gate_errors(model: NoiseModel) -> dict[tuple[str, Qubits], Any]:
+    """The errors by name or label, and by qubits. An error for all qubits is listed under ()."""
+    local = {
+        (key, at): error for key, own in model._local_quantum_errors.items() for at, error in own.items()
+    }
+    return local | {(key, ()): error for key, error in model._default_quantum_errors.items()}
+
+
+def readout_errors(model: NoiseModel) -> dict[Qubits, ReadoutError]:
+    """The errors by qubits. An error for all qubits is listed under ()."""
+    errors = {**model._local_readout_errors, (): model._default_readout_error}
+    return {at: error for at, error in errors.items() if error is not None}
+
+
+def noise_passes(model: NoiseModel) -> list[Any]:
+    """The transpiler passes that insert further noise. Aer runs them only on circuits that hold a delay."""
+    return model._custom_noise_passes
+
+
+def relaxes_in_delays(noise_pass: Any) -> bool:
+    """Say whether this is the pass of `NoiseModel.from_backend`."""
+    return type(noise_pass) is RelaxationNoisePass and noise_pass._ops == (Delay,)
+
+
+def relaxation_times(noise_pass: Any) -> list[Any]:
+    """Each qubit's T1 and each qubit's T2, or None for a pass of another kind."""
+    return [getattr(noise_pass, name, None) for name in ("_t1s", "_t2s")]
+
+
+def inserted_error(instruction: Instruction) -> Any:
+    """Undo an error's `to_instruction`."""
+    return instruction._quantum_error
+
+
+def has_own_target(simulator: AerSimulator) -> bool:
+    """Without one, Aer makes up a target on request, with a width that means nothing."""
+    return simulator._from_backend
+
+
+def native_gates(method: str | None) -> set[str]:
+    """The gates that one of Aer's methods runs as they are."""
+    return set(AerSimulator._BASIS_GATES[method or "automatic"])
+
+
+def runs_as_written(backend: Any) -> set[str]:
+    """The gates that a backend on Aer accepts. With a target, it turns away those outside its basis."""
+    gates = native_gates(backend.options.get("method"))
+    limited = isinstance(backend, AerSimulator) and has_own_target(backend)
+    return gates & set(backend.configuration().basis_gates) if limited else gates
+
+
+def changed_options(simulator: AerSimulator) -> dict[str, Any]:
+    """The options that differ from Aer's defaults."""
+    defaults = AerSimulator._default_options()
+    return {name: value for name, value in simulator.options.items() if value != defaults.get(name)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +88,7 @@ class _Keyed:
 
 
 def error_matrix(error: Any) -> np.ndarray:
+    """(4ᵏ, 4ᵏ): Σ_i p_i R_i over the error's terms. Each distinct instruction is converted once."""
     return _error_matrix(_Keyed(error.id, error))
 
 

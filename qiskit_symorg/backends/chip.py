@@ -18,6 +18,8 @@ from qiskit.transpiler import CouplingMap, Target
 from qiskit_symorg.backends.kinds import aer_couplers, has_own_target
 from qiskit_symorg.core.errors import InputError
 
+Qubits = tuple[int, ...]
+
 STANDARD_GATES = {
     name: gate
     for name, gate in get_standard_gate_name_mapping().items()
@@ -30,11 +32,16 @@ CLIFFORD_ENTANGLERS = {"cx", "cz", "ecr"}
 # A gate or a readout this bad carries no information. IBM marks unusable gates with an error of 1.
 DEAD_ERROR = 0.5
 
+# The widest states that are simulated whole: 128 MB of Pauli components, or 1 GB of amplitudes. The limits
+# are fixed, and not read from the machine, so that a seed gives the same shots everywhere.
+WIDEST_DENSITY_MATRIX = 12
+WIDEST_STATE_VECTOR = 26
+
 
 def compilation_target(backend: BackendV2) -> Target:
     """The instructions that circuits for `backend` may hold."""
     if has_own_target(backend):
-        return _without_bounded_gates(backend.target)
+        return without_bounded_gates(backend.target)
     model, couplers = backend.options.get("noise_model"), aer_couplers(backend)
     gates = set(backend.configuration().basis_gates) & set(STANDARD_GATES)
     if model is not None and gates & set(model.noise_instructions):
@@ -59,7 +66,7 @@ def _prefer_noisy(gates: set[str], noisy: set[str]) -> set[str]:
     return gates
 
 
-def _without_bounded_gates(target: Target) -> Target:
+def without_bounded_gates(target: Target) -> Target:
     """A device's rzz takes only some angles, which free parameters cannot promise."""
     if not target.has_angle_bounds():
         return target

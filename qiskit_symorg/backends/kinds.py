@@ -35,7 +35,7 @@ def is_aer(backend: Any) -> bool:
 
 
 def is_twin(backend: Any) -> bool:
-    return _is_instance(backend, "qiskit_symorg.backends.twin", "Twin")
+    return _is_instance(backend, "qiskit_symorg.backends.noisy", "Twin")
 
 
 def is_generic(backend: Any) -> bool:
@@ -56,7 +56,7 @@ def is_simulated(backend: Any) -> bool:
 
 def has_own_target(backend: BackendV2) -> bool:
     """A bare Aer simulator makes up its target on request, with a width that means nothing."""
-    return not is_aer(backend) or backend._from_backend
+    return not is_aer(backend) or is_twin(backend) or backend._from_backend
 
 
 def qubit_limit(backend: BackendV2) -> int | None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qiskit.transpiler import PassManager
 
 MODES = ("batch", "job", "session")
+SIMULATORS = ("auto", "aer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,8 @@ class Execution:
         sampler_options: Options of IBM's `Sampler`, as nested mappings.
         max_seconds: A budget of device time. Work that is estimated to take more is refused.
         max_job_executions: The most rows × shots in one IBM job, if below the service's limit.
+        simulator: With "aer", Aer samples the full circuits itself. "auto" takes the fast simulation
+            wherever that is known to give the same distribution.
         pool: Spreads local simulation over workers. Results do not depend on it.
     """
 
@@ -41,15 +44,17 @@ class Execution:
     sampler_options: Mapping[str, Any] | None = None
     max_seconds: float | None = None
     max_job_executions: int | None = None
+    simulator: str = "auto"
     pool: Executor | None = None
 
     def __post_init__(self) -> None:
         whole_number("optimization_level", self.optimization_level, minimum=0, maximum=3)
         if self.initial_layout is not None:
             object.__setattr__(self, "initial_layout", _checked_layout(self.initial_layout))
-        object.__setattr__(self, "mode", str(self.mode).casefold())
-        if self.mode not in MODES:
-            raise InputError(f"mode is {self.mode!r}. {suggest(self.mode, MODES)}")
+        for name, known in (("mode", MODES), ("simulator", SIMULATORS)):
+            object.__setattr__(self, name, value := str(getattr(self, name)).casefold())
+            if value not in known:
+                raise InputError(f"{name} is {value!r}. {suggest(value, known)}")
         if not isinstance(self.sampler_options, Mapping | None):
             raise InputError(
                 f"sampler_options is a {type(self.sampler_options).__name__}. "

@@ -1,20 +1,21 @@
-"""Blocks of gates handed to Aer, and the matrix-product state that it finds for them."""
+"""Blocks of gates handed to Aer, and its results."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.circuit.library import UnitaryGate
+from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.core.errors import RunError
 
 
-def aer_gate(matrix: np.ndarray) -> Instruction:
+def aer_gate(matrix: np.ndarray, label: str | None = None) -> Instruction:
     """Aer ignores an array's strides, and would silently read a view as another matrix."""
-    return UnitaryGate(np.ascontiguousarray(matrix), check_input=False)
+    return UnitaryGate(np.ascontiguousarray(matrix), label, check_input=False)
 
 
 def aer_circuit(
@@ -28,22 +29,17 @@ def aer_circuit(
     return circuit
 
 
-def run_aer(circuit: QuantumCircuit, options: Mapping[str, Any], shots: int = 1, seed: int = 0) -> Any:
-    """The data of the circuit's result."""
-    from qiskit_aer import AerSimulator
-
-    simulator = AerSimulator(max_parallel_threads=0 if shots > 1 else 1, **options)
-    result = simulator.run(circuit, shots=shots, seed_simulator=seed, memory=True).result()
+def run_aer(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int = 1, seed: int = 0) -> list[Any]:
+    """The data of each circuit's result."""
+    result = simulator.run(circuits, shots=shots, seed_simulator=seed, memory=True).result()
     if not result.success:
         raise RunError(f"Aer could not simulate the circuit: {result.status}")
-    return result.data()
+    return [result.data(index) for index in range(len(circuits))]
 
 
-def chain_tensors(circuit: QuantumCircuit, options: Mapping[str, Any]) -> list[np.ndarray]:
-    """A (2, left bond, right bond) tensor for each wire. Those from any wire on contract to the identity."""
-    from qiskit_aer.library import SaveMatrixProductState
-
-    saving = circuit.compose(SaveMatrixProductState(circuit.num_qubits), copy=False)
-    # mps_lapack=True would be faster, but crashes the process on some circuits in Aer 0.18.
-    tensors, weights = run_aer(saving, {**options, "method": "matrix_product_state"})["matrix_product_state"]
-    return [np.array(tensor) * weight for tensor, weight in zip(tensors, [*weights, 1], strict=True)]
+def aer_shots(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int, seed: int) -> np.ndarray:
+    """(circuits, shots, bytes): the outcomes, as `pack_bits` gives them."""
+    size = (circuits[0].num_clbits + 7) // 8
+    words = (word for data in run_aer(simulator, circuits, shots, seed) for word in data["memory"])
+    packed = b"".join(int(word, 16).to_bytes(size, "little") for word in words)
+    return np.frombuffer(packed, np.uint8).reshape(len(circuits), shots, size)

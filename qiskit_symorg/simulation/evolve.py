@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qiskit_symorg.backends.channels import Qubits
+from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.circuits.blocks import Block, fuse
 
 _FUSED_FROM_QUBITS = 12

@@ -1,19 +1,26 @@
-"""The states of wide circuits, as matrix-product states."""
+"""The states of wide circuits, as matrix-product states (MPS): ψ(s₁…sₙ) = A₁[s₁] ⋯ Aₙ[sₙ].
+
+Aer holds them as Γ and λ (Vidal, Phys. Rev. Lett. 91, 147902). Here A = Γ λ, the right-canonical form.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveMatrixProductState
 
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.simulation.aer import aer_circuit, chain_tensors
+from qiskit_symorg.simulation.aer import aer_circuit, run_aer
 from qiskit_symorg.simulation.states import segment_blocks
 
+# Time grows as the cube of the bond; at this one a step of 100 qubits takes seconds.
 MAX_BOND = 64
+# Populations then err by at most its root, 0.01, and mostly by far less.
 MAX_INFIDELITY = 1e-4
 
 
@@ -71,9 +78,18 @@ def simulated_states(segments: Sequence[Segment], order: Sequence[int]) -> Matri
     return MatrixProducts([_padded(tensors) for tensors in zip(*states, strict=True)], worst)
 
 
+def mps_tensors(circuit: QuantumCircuit, **options: Any) -> list[np.ndarray]:
+    """A (2, left bond, right bond) tensor for each wire. Those from any wire on contract to the identity."""
+    saving = circuit.compose(SaveMatrixProductState(circuit.num_qubits), copy=False)
+    # mps_lapack=True would be faster, but crashes the process on some circuits in Aer 0.18.
+    simulator = AerSimulator(method="matrix_product_state", max_parallel_threads=1, **options)
+    tensors, weights = run_aer(simulator, [saving])[0]["matrix_product_state"]
+    return [np.array(tensor) * weight for tensor, weight in zip(tensors, [*weights, 1], strict=True)]
+
+
 def _capped(circuit: QuantumCircuit, bond: int) -> list[np.ndarray]:
     # Aer's own estimate of its memory ignores the cap on bonds.
-    sites = chain_tensors(circuit, {"matrix_product_state_max_bond_dimension": bond, "max_memory_mb": -1})
+    sites = mps_tensors(circuit, matrix_product_state_max_bond_dimension=bond, max_memory_mb=-1)
     sites[0] /= np.sqrt(abs(_overlap(sites, sites)))
     return sites
 

@@ -315,13 +315,13 @@ def test_tasks_with_the_same_circuits_and_values_share_their_states(monkeypatch)
     z = replace(
         task, name="z", bases=None, values=task.values[::-1], preparation_values=task.preparation_values[::-1]
     )
-    evolved, evolve = [], methods.evolve
+    evolved, evolve = [], methods.evolve_from_zero
 
     def counting(blocks, *arguments):
         evolved.append(max(len(block.matrices) for block in blocks))
         return evolve(blocks, *arguments)
 
-    monkeypatch.setattr(methods, "evolve", counting)
+    monkeypatch.setattr(methods, "evolve_from_zero", counting)
     plan, backend = Plan((task, z)), Noise(depolarizing=1e-9).backend(3)
     shots = simulate(plan, compile_plan(plan, backend), backend, None, 0)
     assert evolved == [4]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from qiskit.circuit import Instruction
+from qiskit_aer import AerSimulator
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.core.plan import unpack_bits
-from qiskit_symorg.simulation.aer import aer_circuit, aer_gate, chain_tensors, run_aer
+from qiskit_symorg.simulation.aer import aer_circuit, aer_gate, aer_shots
+from qiskit_symorg.simulation.mps import mps_tensors
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import Bits, Settings, Turn, collapse, sample_in_turn
 
@@ -37,18 +38,13 @@ def _channel(matrix: np.ndarray) -> Instruction:
     return Instruction("kraus", len(first).bit_length() - 1, 0, operators) if others else aer_gate(first)
 
 
-def sample_chain(
-    blocks: list[Block],
-    order: list[int],
-    settings: Settings,
-    options: dict[str, Any],
-    rng: np.random.Generator,
-) -> Bits:
-    """Perfect outcomes of one pure state. Aer finds its matrix-product form once, for all bases."""
-    tensors = [
-        np.concatenate(site, axis=1).T.astype(np.complex64)
-        for site in chain_tensors(aer_circuit(blocks, order), options)
-    ]
+def sample_chain(blocks: list[Block], order: list[int], settings: Settings, rng: np.random.Generator) -> Bits:
+    """Perfect outcomes of one pure state. Aer finds its matrix-product form once, for all bases.
+
+    Each qubit is drawn given those before it (Ferris and Vidal, Phys. Rev. B 85, 165146).
+    """
+    sites = mps_tensors(aer_circuit(blocks, order))
+    tensors = [np.concatenate(site, axis=1).T.astype(np.complex64) for site in sites]
 
     def measure(shots: int, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
         left = np.ones((1, shots), dtype=np.complex64)
@@ -60,14 +56,10 @@ def sample_chain(
 
 
 def sample_trajectories(
-    blocks: list[Block],
-    order: list[int],
-    settings: Settings,
-    options: dict[str, Any],
-    rng: np.random.Generator,
+    blocks: list[Block], order: list[int], settings: Settings, method: str, rng: np.random.Generator
 ) -> Bits:
     """Perfect outcomes of one noisy state, which Aer simulates anew for each shot."""
-    body = aer_circuit(blocks, order, _channel)
+    body, simulator = aer_circuit(blocks, order, _channel), AerSimulator(method=method)
     turns = {qubit: settings.detectors[qubit].unitaries for qubit in settings.axes}
     bits = np.empty((len(order), len(settings.states), settings.shots), dtype=bool)
     for setting in range(len(settings.states)):
@@ -77,8 +69,6 @@ def sample_trajectories(
                 circuit.append(aer_gate(turns[qubit][axes[setting]]), [order.index(qubit)])
         circuit.measure_all()
         # Aer seeds shot k with seed + k, so seeds must lie much further apart than there are shots.
-        memory = run_aer(circuit, options, settings.shots, int(rng.integers(2**62)))["memory"]
-        size = (len(order) + 7) // 8
-        packed = np.frombuffer(b"".join(int(word, 16).to_bytes(size, "little") for word in memory), np.uint8)
-        bits[:, setting] = unpack_bits(packed.reshape(-1, size), len(order)).T
+        (packed,) = aer_shots(simulator, [circuit], settings.shots, int(rng.integers(2**62)))
+        bits[:, setting] = unpack_bits(packed, len(order)).T
     return dict(zip(order, bits, strict=True))

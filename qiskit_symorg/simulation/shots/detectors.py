@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_symorg.backends.channels import Channels, Qubits
+from qiskit_symorg.backends.channels import Channels
+from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.compiling.compiled import basis_angles
 from qiskit_symorg.compiling.routing import on_qubits
 from qiskit_symorg.simulation.shots.program import noisy_operations, split

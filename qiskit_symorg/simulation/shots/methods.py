@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import rustworkx as rx
 
-from qiskit_symorg.backends.channels import Qubits
-from qiskit_symorg.backends.chip import qubit_graph
-from qiskit_symorg.backends.kinds import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR
+from qiskit_symorg.backends.chip import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR, Qubits, qubit_graph
 from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.simulation.evolve import evolve, joining_late
 from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain, sample_trajectories
@@ -19,14 +17,17 @@ from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
 from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_window
 
+# Up to these widths a density matrix (8 MB) or a state vector (1 MB) is too cheap to weigh other methods.
 ALWAYS_DENSE = 10
 _ALWAYS_STATE_VECTOR = 16
+# Past this, a batch of 16 trajectories takes over 30 MB for each copy, and Aer's own are no slower.
 _WIDEST_WINDOW = 18
 # Roughly nanoseconds: to prepare a gate, and to apply it to one amplitude or one entry of a density matrix.
 _WINDOW_GATE_WORK, _AMPLITUDE_WORK, _ENTRY_WORK = 3e5, 3, 2
+# One shot of two copies can need 2^pairs amplitudes: 8 MB here.
 _MOST_PAIRS = 20
+# A gate on an MPS costs about bond³, which at this bond is still below a gate on 2¹⁶ amplitudes.
 _SMALL_BOND = 32
-_CHAIN = "matrix_product_state"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Method:
         entries: The size of one state, in array entries.
         layer: For "paired", how many of the last groups join the separate states.
         order: For Aer's methods, the qubits along its chain.
-        options: For Aer.
+        aer_method: For "trajectories".
         window: For "window", the order of the gates.
     """
 
@@ -46,7 +47,7 @@ class Method:
     entries: float
     layer: int = 0
     order: list[int] = field(default_factory=list)
-    options: dict[str, Any] = field(default_factory=dict)
+    aer_method: str = "matrix_product_state"
     window: Window | None = None
 
     def work(self, settings: int, shots: int) -> float:
@@ -86,9 +87,10 @@ class Method:
                     bits = sample(factors[0], settings, rng)
                 elif self.window:
                     bits = sample_window(own_blocks, self.window, settings, rng)
+                elif self.kind == "chain":
+                    bits = sample_chain(own_blocks, self.order, settings, rng)
                 else:
-                    by_aer = sample_chain if self.kind == "chain" else sample_trajectories
-                    bits = by_aer(own_blocks, self.order, settings, self.options, rng)
+                    bits = sample_trajectories(own_blocks, self.order, settings, self.aer_method, rng)
                 if not (self.kind == "dense" and self.part.mixed):
                     bits = misread(bits, settings, rng)
                 for qubit, outcomes in result.items():
@@ -96,15 +98,13 @@ class Method:
         return results
 
 
-def choose_method(
-    part: Part, shots: int, z_shots: int | None, chain_options: dict[str, Any] | None
-) -> Method:
+def choose_method(part: Part, shots: int, z_shots: int | None, any_bond: bool) -> Method:
     """The quickest exact method, or a refusal where none fits.
 
     Args:
         shots: For each state, over all its bases.
         z_shots: The shots of each state, if all are taken in the Z basis.
-        chain_options: The user's options, if the backend is Aer's matrix-product simulator.
+        any_bond: Whether to try a matrix-product state even if it might not fit in memory.
     """
     width = len(part.qubits)
     if width <= ALWAYS_DENSE:
@@ -126,16 +126,15 @@ def choose_method(
     if width <= WIDEST_STATE_VECTOR and bond > _SMALL_BOND:
         if not part.mixed:
             return _dense(part)
-        return Method("trajectories", part, 2.0**width, order=order, options={"method": "statevector"})
-    if chain_options is None:
+        return Method("trajectories", part, 2.0**width, order=order, aer_method="statevector")
+    if not any_bond:
         require_memory(
             32 * width * bond**2,
             f"A circuit that, with its routing, entangles {width} qubits this deeply",
             "Use fewer layers, or AerSimulator(method='matrix_product_state', "
             "matrix_product_state_max_bond_dimension=…), which truncates the state.",
         )
-    options = {**(chain_options or {}), "method": _CHAIN}
-    return Method("trajectories" if part.mixed else "chain", part, 64 * min(bond, 64) ** 2, 0, order, options)
+    return Method("trajectories" if part.mixed else "chain", part, 64 * min(bond, 64) ** 2, order=order)
 
 
 def _dense(part: Part) -> Method:

@@ -15,12 +15,17 @@ from qiskit.circuit import ParameterExpression
 from qiskit.quantum_info import Operator
 
 from qiskit_symorg.backends import transfer
-from qiskit_symorg.backends.aer_internals import error_matrix
-from qiskit_symorg.backends.channels import Channels, Qubits
-from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS, STANDARD_GATES, placed_operations, qubit_graph
+from qiskit_symorg.backends.aer_internals import error_matrix, inserted_error
+from qiskit_symorg.backends.channels import Channels
+from qiskit_symorg.backends.chip import (
+    CLIFFORD_ENTANGLERS,
+    STANDARD_GATES,
+    Qubits,
+    placed_operations,
+    qubit_graph,
+)
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.circuits.blocks import Block, group, multiply
-from qiskit_symorg.core.errors import InputError
 
 
 class Operation(NamedTuple):
@@ -86,14 +91,24 @@ def _two_bits(qubits: Qubits) -> Qubits:
     return tuple(2 * qubit + bit for qubit in qubits for bit in (0, 1))
 
 
+def unknown_instruction(circuit: QuantumCircuit) -> str | None:
+    """The name of an instruction that `noisy_operations` is not known to treat as Aer does, if there is one."""
+    others = circuit.count_ops().keys() - {*STANDARD_GATES, "barrier", "delay", "reset"}
+    items = (item for item in circuit.data if item.name in others) if others else ()
+    return next((item.name for item in items if item.name != "unitary" or len(item.qubits) > 2), None)
+
+
 def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = False) -> list[Operation]:
-    """Twirling leaves the diagonal of a Clifford gate's noise: the exact average over all Pauli frames."""
+    """Each gate with the (4ᵏ, 4ᵏ) transfer matrix R of the noise after it.
+
+    Twirling a Clifford gate leaves diag(R), the exact average over all Pauli frames (Wallman and Emerson,
+    Phys. Rev. A 94, 052325).
+    """
     operations = []
     for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
         if name == "barrier":
             continue
-        noise = channels.after(item.label, qubits) if item.label else None
-        noise = channels.after(name, qubits) if noise is None else noise
+        noise = channels.after(channels.key(item), qubits)
         if name in STANDARD_GATES:
             operation = Operation(qubits, name, tuple(item.params), noise)
         elif name == "delay":
@@ -101,15 +116,13 @@ def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = 
                 qubits, noise=noise if noise is not None else channels.idle(qubits[0], item.operation)
             )
         elif name == "quantum_channel":
-            operation = Operation(qubits, noise=error_matrix(item.operation._quantum_error))
+            operation = Operation(qubits, noise=error_matrix(inserted_error(item.operation)))
         elif name == "reset":
-            operation = Operation(qubits, noise=transfer.decay(0, 0))
-        elif len(qubits) <= 2 and not item.is_parameterized() and not item.clbits:
-            operation = Operation(qubits, noise=noise, unitary=Operator(item.operation).data)
-        else:
-            raise InputError(
-                f"The compiled circuit holds {name}, which cannot be simulated. Use standard gates."
+            operation = Operation(
+                qubits, noise=(np.eye(4) if noise is None else noise) @ transfer.decay(0, 0)
             )
+        else:
+            operation = Operation(qubits, noise=noise, unitary=Operator(item.operation).data)
         twirled = twirl and len(qubits) == 2 and name in (*CLIFFORD_ENTANGLERS, "quantum_channel")
         if twirled and operation.noise is not None:
             operation = operation._replace(noise=np.diag(operation.noise.diagonal()))

@@ -4,36 +4,43 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.channels import Channels, Qubits
-from qiskit_symorg.backends.chip import active_qubits
-from qiskit_symorg.backends.kinds import (
-    WIDEST_STATE_VECTOR,
-    has_known_noise,
-    is_aer,
-    is_simulated,
-)
-from qiskit_symorg.backends.load import channels_of
+from qiskit_symorg.backends.chip import WIDEST_STATE_VECTOR, Qubits, active_qubits
+from qiskit_symorg.backends.load import AerNoise, aer_noise, is_simulated
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.routing import on_qubits
 from qiskit_symorg.compiling.sampler_options import option
 from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
-from qiskit_symorg.simulation.shots.foreign import sample_on
+from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
 from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, Method, choose_method
-from qiskit_symorg.simulation.shots.program import noisy_operations, split
+from qiskit_symorg.simulation.shots.program import noisy_operations, split, unknown_instruction
 from qiskit_symorg.simulation.shots.sampling import Settings
 
 _BATCH_WORK = 1e8
 """In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
+_AER_CIRCUIT_WORK = 3e6
+"""Binding a circuit and handing it to Aer takes a few milliseconds."""
+
+
+class Route(NamedTuple):
+    """Who samples a plan: the fast simulation, Aer, or a backend that is not known to run on Aer.
+
+    Attributes:
+        notes: Why Aer does, and which parts of the noise model touch no gate.
+    """
+
+    simulator: Literal["fast", "aer", "backend"]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +58,48 @@ _Places = list[tuple[str, np.ndarray]]
 """For each request of a batch, its task and the rows that it fills."""
 
 
+def choose_route(compiled: CompiledPlan, backend: BackendV2, execution: Execution | None = None) -> Route:
+    """The fast simulation where it is known to give Aer's distribution. Refuses noise that would not apply."""
+    return _route(compiled, aer_noise(backend), checked_execution(execution))
+
+
+def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution) -> Route:
+    if noise is None:
+        return Route("backend")
+    parts = [(own.circuit, own.preparation, own.rotation) for own in compiled.tasks.values()]
+    circuits = list({id(part): part for own in parts for part in own[:2] if part is not None}.values())
+    if rotation := next((own[2] for own in parts if own[2] is not None), None):
+        circuits += [on_qubits(rotation, [qubit], qubit + 1) for qubit in compiled.readout_qubits]
+    notes = noise.channels.untouched(circuits, compiled.readout_qubits)
+    if execution.simulator == "aer":
+        return Route("aer", tuple(notes))
+    unknown = next(filter(None, map(unknown_instruction, circuits)), None)
+    if doubt := noise.doubt or noise.channels.doubt(circuits) or (unknown and f"they hold {unknown}"):
+        return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
+    return Route("fast", tuple(notes))
+
+
 def simulate(
     plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution | None, seed: int
 ) -> dict[str, Shots]:
     """The shots of each task, with the distribution that the backend gives the full circuits."""
-    execution = checked_execution(execution)
+    execution, noise = checked_execution(execution), aer_noise(backend)
     _check_size(plan)
-    if has_known_noise(backend):
-        batches, places = _batches(plan, compiled, backend, execution, seed)
+    if noise is None:
+        packed = {
+            task.name: sample_on(backend, task, compiled.tasks[task.name], _twirls(task, execution), seed)
+            for task in plan.tasks
+        }
+    elif _route(compiled, noise, execution).simulator == "aer":
+        flip = _twirls_readout(execution)
+        packed = {
+            task.name: sample_on_aer(
+                noise, task, compiled.tasks[task.name], _twirls(task, execution), flip, seed
+            )
+            for task in plan.tasks
+        }
+    else:
+        batches, places = _batches(plan, compiled, noise, execution, seed)
         width = (plan.num_bits + 7) // 8
         packed = {
             task.name: np.empty((task.rows, task.settings * task.shots, width), np.uint8)
@@ -67,11 +108,6 @@ def simulate(
         for own, results in zip(places, spread(_run, batches, execution.pool, "Simulating"), strict=True):
             for (name, rows), result in zip(own, results, strict=True):
                 packed[name][rows] = result.reshape(len(rows), -1, width)
-    else:
-        packed = {
-            task.name: sample_on(backend, task, compiled.tasks[task.name], _twirls(task, execution), seed)
-            for task in plan.tasks
-        }
     return {
         task.name: Shots(
             np.full((task.rows, task.settings), task.shots),
@@ -82,25 +118,34 @@ def simulate(
     }
 
 
-def checked_work(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> float:
+def checked_work(
+    plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution | None = None
+) -> float:
     """Very roughly the nanoseconds of one core that a plan takes.
 
     Refuses a plan that will not fit, or whose noise would not apply. `simulate` does so too.
     """
     _check_size(plan)
-    channels, work = _checked_channels(compiled, backend) if has_known_noise(backend) else None, 0.0
+    noise, work = aer_noise(backend), 0.0
+    by_aer = _route(compiled, noise, checked_execution(execution)).simulator == "aer"
     for tasks in _by_circuit(plan, compiled, Execution()):
         own = compiled.tasks[tasks[0].name]
-        if not own.two_qubit_gates:
+        if not (own.two_qubit_gates or by_aer):
             continue
-        width = len(active_qubits(own.body))
-        if channels and width > ALWAYS_DENSE:
-            work += _work(_methods(tasks, compiled, backend, channels, twirl=False, along_z=True)[0], tasks)
+        width, pure = len(active_qubits(own.body)), noise and not noise.channels.has_gate_noise
+        if by_aer:
+            # Aer takes a density matrix, or one state vector a shot, or past those a matrix-product state.
+            entries = 2.0 ** min(width, 16) * (1 if pure else min(2.0**width, tasks[0].shots))
+            work += sum(task.rows * task.settings for task in tasks) * (
+                _AER_CIRCUIT_WORK + len(own.body) * entries
+            )
+        elif noise and width > ALWAYS_DENSE:
+            work += _work(_methods(tasks, compiled, noise, twirl=False, along_z=True)[0], tasks)
         else:
             # Choosing the methods would take a small circuit a good part of the time of running them.
-            entries = 2.0**width if channels and not channels.has_gate_noise else 4.0 ** min(width, 16) / 8
+            entries = 2.0**width if pure else 4.0 ** min(width, 16) / 8
             work += sum(task.rows for task in tasks) * len(own.body) * entries
-    if channels and (minutes := work / 6e10) > 2:
+    if noise and (minutes := work / 6e10) > 2:
         warnings.warn(
             f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick on up "
             f"to {ALWAYS_DENSE} qubits or a few layers, and readout error alone at any width.",
@@ -117,9 +162,10 @@ def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
     """Say whether hundreds of entangled states of this width take seconds. On real devices they do."""
     if not is_simulated(backend):
         return True
-    if has_known_noise(backend) and not channels_of(backend).has_gate_noise:
-        return num_qubits <= WIDEST_STATE_VECTOR
-    return num_qubits <= ALWAYS_DENSE
+    noise = aer_noise(backend)
+    return num_qubits <= (
+        WIDEST_STATE_VECTOR if noise and not noise.channels.has_gate_noise else ALWAYS_DENSE
+    )
 
 
 def _check_size(plan: Plan) -> None:
@@ -131,13 +177,8 @@ def _check_size(plan: Plan) -> None:
     )
 
 
-def _checked_channels(compiled: CompiledPlan, backend: BackendV2) -> Channels:
-    channels = channels_of(backend)
-    parts = [(own.circuit, own.preparation, own.rotation) for own in compiled.tasks.values()]
-    channels.check_applies(
-        list({id(part): part for own in parts for part in own if part is not None}.values())
-    )
-    return channels
+def _twirls_readout(execution: Execution) -> bool:
+    return bool(option(execution, "twirling", "enable_measure"))
 
 
 def _twirls(task: Task, execution: Execution) -> bool:
@@ -156,49 +197,36 @@ def _by_circuit(plan: Plan, compiled: CompiledPlan, execution: Execution) -> lis
 
 
 def _methods(
-    tasks: list[Task],
-    compiled: CompiledPlan,
-    backend: BackendV2,
-    channels: Channels,
-    twirl: bool,
-    along_z: bool,
+    tasks: list[Task], compiled: CompiledPlan, noise: AerNoise, twirl: bool, along_z: bool
 ) -> tuple[list[Method], Angles]:
     body = compiled.tasks[tasks[0].name].body
-    operations = noisy_operations(channels.decorate(body), channels, twirl)
+    operations = noisy_operations(noise.channels.decorate(body), noise.channels, twirl)
     parts, angles = split(operations, compiled.readout_qubits, body.parameters)
     along_z = along_z and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
     shots = sum(task.executions for task in tasks) // max(task.rows for task in tasks)
-    return [choose_method(part, shots, z_shots, _chain_options(backend)) for part in parts], angles
-
-
-def _chain_options(backend: BackendV2) -> dict[str, Any] | None:
-    if not is_aer(backend) or backend.options.get("method") != "matrix_product_state":
-        return None
-    return {
-        name: value for name, value in backend.options.items() if name.startswith(("matrix_product", "mps_"))
-    }
+    any_bond = noise.sampler.options.get("method") == "matrix_product_state"
+    return [choose_method(part, shots, z_shots, any_bond) for part in parts], angles
 
 
 def _batches(
-    plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution, seed: int
+    plan: Plan, compiled: CompiledPlan, noise: AerNoise, execution: Execution, seed: int
 ) -> tuple[list[_Batch], list[_Places]]:
     """Batches depend on the plan alone, and each has its own random stream, so workers change nothing."""
-    channels, qubits = _checked_channels(compiled, backend), compiled.readout_qubits
-    twirl_readout = bool(option(execution, "twirling", "enable_measure"))
+    qubits, twirl_readout = compiled.readout_qubits, _twirls_readout(execution)
     known: dict[bytes | None, dict[int, Detector]] = {}
 
     def detectors(task: Task) -> dict[int, Detector]:
         key = None if task.bases is None or task.axes is None else task.axes.tobytes()
         if key not in known:
             rotation = compiled.tasks[task.name].rotation
-            known[key] = build_detectors(qubits, rotation, task.axes, channels, twirl_readout)
+            known[key] = build_detectors(qubits, rotation, task.axes, noise.channels, twirl_readout)
         return known[key]
 
     batches, places = [], []
     for tasks in _by_circuit(plan, compiled, execution):
         along_z = all(detector.along_z for detector in detectors(tasks[0]).values())
-        methods, angles = _methods(tasks, compiled, backend, channels, _twirls(tasks[0], execution), along_z)
+        methods, angles = _methods(tasks, compiled, noise, _twirls(tasks[0], execution), along_z)
         shared = compiled.tasks[tasks[0].name]
         values, states = _distinct(np.concatenate([shared.body_values(task) for task in tasks]))
         states_of = np.split(states, np.cumsum([task.rows for task in tasks[:-1]], dtype=int))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qiskit_symorg.backends import transfer
-from qiskit_symorg.backends.channels import Qubits
+from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.simulation.shots.sampling import Bits, Settings, Turn, collapse, sample_in_turn
 
