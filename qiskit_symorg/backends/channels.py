@@ -48,7 +48,7 @@ class Channels:
         """The names and labels of the instructions that compiling must leave as they are written."""
         return set()
 
-    def untouched(self, circuits: list[QuantumCircuit], measured: Qubits) -> list[str]:
+    def untouched(self, circuits: list[QuantumCircuit]) -> list[str]:
         """Notes on noise that is absent from these circuits, or a refusal if its main part is."""
         return []
 

@@ -105,14 +105,14 @@ class ModelChannels(Channels):
             return f"the noise model is a {type(self.model).__name__}"
         if self.has_own_passes and any(name == "delay" for _, name, _ in gates):
             return "the noise model has passes of its own"
-        for key, name, qubits in [*gates, ("measure", "measure", (-1,))]:
+        for key, name, qubits in gates:
             error = self.errors.get(self._entry(key, qubits))
             if error is not None and (error.num_qubits != len(qubits) or key == "measure" != name):
                 return f"the error on {key!r} was not made for {name}"
         unknown = [type(error).__name__ for error in self.errors.values() if type(error) not in _KNOWN_ERRORS]
         return f"the noise model holds a {unknown[0]}" if unknown else None
 
-    def untouched(self, circuits: list[QuantumCircuit], measured: Qubits) -> list[str]:
+    def untouched(self, circuits: list[QuantumCircuit]) -> list[str]:
         if shared := [qubits for qubits in self.misreadings if len(qubits) > 1]:
             raise InputError(
                 f"The noise model has one readout error for qubits {list(shared[0])} together, which Aer "
@@ -124,27 +124,22 @@ class ModelChannels(Channels):
             self._check_couplers(name, [at for key, _, at in gates if key == name])
         if self.of_device:
             return []
-        used = {self._entry(key, at) for key, _, at in gates} | {
-            self._entry("measure", (q,)) for q in measured
-        }
-        used_keys = {key for key, _ in used & self.errors.keys()}
-        absent = sorted({key for key, _ in self.errors} - used_keys)
-        absent += [
-            f"{key} on {list(at)}"
-            for key, at in self.errors
-            if key in used_keys and at and (key, at) not in used
-        ]
-        absent += [f"the readout of {list(at)}" for at in self.misreadings if at and at[0] not in measured]
-        notes = (
-            [f"The noise model's errors on {_listed(absent)} touch no gate of the compiled circuits."]
-            if absent
-            else []
-        )
+        notes = []
+        if absent := self._absent(gates):
+            notes.append(f"The noise model's errors on {_listed(absent)} touch no gate of the circuits.")
         if self.has_own_passes and not any(name == "delay" for _, name, _ in gates):
-            notes.append(
-                "The noise model's passes touch no gate: Aer runs them only on circuits with a delay."
-            )
+            notes.append("The noise model's passes touch no gate: Aer runs them only where there is a delay.")
         return notes
+
+    def _absent(self, gates: list[tuple[str, str, Qubits]]) -> list[str]:
+        """The names and labels whose errors apply nowhere, and then the other errors that do not."""
+        used = {self._entry(key, at) for key, _, at in gates} & self.errors.keys()
+        keys, read = {key for key, _ in used}, {at for _, name, at in gates if name == "measure"}
+        return [
+            *sorted({key for key, _ in self.errors} - keys),
+            *(f"{key} on {list(at)}" for key, at in sorted(self.errors.keys() - used) if key in keys and at),
+            *(f"the readout of {list(at)}" for at in self.misreadings if at and at not in read),
+        ]
 
     def _check_applies(self, gates: list[tuple[str, str, Qubits]]) -> None:
         """Refuse a model whose two-qubit errors miss the two-qubit gates, or of which nothing applies.
@@ -152,13 +147,12 @@ class ModelChannels(Channels):
         A gate that its label exempts from an error is not missed.
         """
         reached = {own for *keys, at in gates for own in keys if self._entry(own, at) in self.errors}
-        if noisy := self.noisy & TWO_QUBIT_GATES:
-            missed = [(name, at) for key, name, at in gates if name in TWO_QUBIT_GATES and key not in reached]
-        else:
-            noisy, missed = (
-                self.noisy,
-                [] if self.misreadings or self.passes else [gate[1:] for gate in gates],
-            )
+        noisy = self.noisy & TWO_QUBIT_GATES or self.noisy
+        missed = [(name, at) for key, name, at in gates if key not in reached and name != "measure"]
+        if noisy <= TWO_QUBIT_GATES:
+            missed = [(name, at) for name, at in missed if name in TWO_QUBIT_GATES]
+        elif self.misreadings or self.passes or reached:
+            return
         if noisy and missed and not reached & noisy:
             raise InputError(
                 f"The noise model's errors on {', '.join(sorted(noisy))} touch no gate of the compiled "

@@ -1,26 +1,32 @@
-"""Evolve |0…0⟩ as state vectors, or as density matrices in their real Pauli components.
+"""Apply blocks to states: ψ → U ψ on 2ⁿ amplitudes, or r → R r on the 4ⁿ components r_P = Tr(P ρ).
 
-Qubits stay in separate factors until a gate joins them, so early gates and separate copies are cheap.
+From |0…0⟩, qubits stay in separate clusters until a gate joins them, so early gates and copies are cheap.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from qiskit_symorg.backends.chip import Qubits
-from qiskit_symorg.circuits.blocks import Block, fuse
+from qiskit_symorg.circuits.blocks import Block, count_rows, fuse
 
+# Moving amplitudes costs more than multiplying them, so blocks of four qubits pay on long vectors. They
+# pay sooner where one fusing serves all rows.
 _FUSED_FROM_QUBITS = 12
+_FUSED_FROM_AMPLITUDES = 2**10
+# The state vectors that are evolved together stay within the processor's cache.
+_CHUNK_AMPLITUDES = 2**15
 
 
 @dataclass(eq=False)
-class Factor:
-    """(rows or 1, entries) states, with `qubits[0]` as the highest digit, and blocks yet to apply.
+class Cluster:
+    """The joint state of some qubits, (rows or 1, entries), and blocks yet to apply.
 
+    `qubits[0]` is the highest digit of an entry's index. Any columns come after the lowest.
     The qubits keep to the order of `line` where they can, since gates on adjacent digits need no copy.
     """
 
@@ -35,21 +41,21 @@ class Factor:
     def base(self) -> int:
         return 4 if self.mixed else 2
 
-    def settle(self) -> Factor:
+    def settle(self) -> Cluster:
         """Apply the pending blocks."""
         wide = not self.mixed and len(self.qubits) >= _FUSED_FROM_QUBITS
         for block in fuse(self.pending, 4) if wide else self.pending:
-            self._apply(block)
+            self.apply(block)
         self.pending, self.spare = [], None
         return self
 
-    def _apply(self, block: Block) -> None:
+    def apply(self, block: Block) -> None:
         wanted = list(block.qubits[::-1])
         first = min(map(self.qubits.index, wanted))
         if set(self.qubits[first : first + len(wanted)]) != set(wanted):
             home = sorted(self.qubits, key=self.line.index)
             first, others = min(map(home.index, wanted)), [qubit for qubit in home if qubit not in wanted]
-            self._reorder([*others[:first], *wanted, *others[first:]])
+            self.reorder([*others[:first], *wanted, *others[first:]])
         matrices = _reindexed(block.matrices, wanted, self.qubits[first : first + len(wanted)], self.base)
         size = matrices.shape[-1]
         inner = self.states.shape[1] // size // self.base**first
@@ -66,11 +72,11 @@ class Factor:
             stacked = (-1, self.base**first, size, inner)
             np.matmul(matrices[:, None], states.reshape(stacked), out=product.reshape(stacked))
 
-    def _reorder(self, order: list[int]) -> None:
+    def reorder(self, order: list[int]) -> None:
         states, moved = (
-            array.reshape(-1, *[self.base] * len(order)) for array in self._next(len(self.states))
+            array.reshape(len(array), *[self.base] * len(order), -1) for array in self._next(len(self.states))
         )
-        moved[...] = states.transpose(0, *(self.qubits.index(qubit) + 1 for qubit in order))
+        moved[...] = states.transpose(0, *(self.qubits.index(qubit) + 1 for qubit in order), -1)
         self.qubits = order
 
     def _next(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -98,28 +104,51 @@ def _reindexed(matrices: np.ndarray, qubits: list[int], order: list[int], base: 
     return tensor.transpose(0, *axes, *(axis + len(qubits) for axis in axes)).reshape(matrices.shape)
 
 
-def evolve(blocks: Iterable[Block], qubits: Qubits, mixed: bool) -> list[Factor]:
-    """The state of `qubits` after the blocks, as one factor for each set that they join.
+def evolve(blocks: Sequence[Block], states: np.ndarray, width: int) -> np.ndarray:
+    """Apply blocks on `width` wires to (rows or 1, 2ⁿ, columns) state vectors of the first n wires.
+
+    The other wires are ancillas, which start and end in |0⟩.
+    """
+    _, dimension, columns = states.shape
+    if columns << width >= _FUSED_FROM_AMPLITUDES:
+        blocks = fuse(blocks, 4)
+    states = np.broadcast_to(states, (max(len(states), count_rows(blocks)), dimension, columns))
+    evolved, line = np.empty(states.shape, complex), tuple(reversed(range(width)))
+    chunk = max(1, _CHUNK_AMPLITUDES // (columns << width))
+    for start in range(0, len(states), chunk):
+        part = slice(start, start + chunk)
+        padded = np.zeros((len(states[part]), 2**width, columns), complex)
+        padded[:, :dimension] = states[part]
+        cluster = Cluster(padded.reshape(len(padded), -1), list(line), False, line)
+        for block in blocks:
+            cluster.apply(block.rows(part))
+        cluster.reorder(list(line))
+        evolved[part] = cluster.states.reshape(padded.shape)[:, :dimension]
+    return evolved
+
+
+def evolve_from_zero(blocks: Iterable[Block], qubits: Qubits, mixed: bool) -> list[Cluster]:
+    """The state of `qubits` after the blocks, as one cluster for each set that they join.
 
     It is quickest if the blocks act on qubits that are adjacent in `qubits`.
     """
     zero = np.array([[1.0, 0, 0, 1]] if mixed else [[1.0, 0j]])
-    factors = {qubit: Factor(zero.copy(), [qubit], mixed, qubits) for qubit in qubits}
+    clusters = {qubit: Cluster(zero.copy(), [qubit], mixed, qubits) for qubit in qubits}
     for block in blocks:
-        left, right = factors[block.qubits[0]], factors[block.qubits[-1]]
+        left, right = clusters[block.qubits[0]], clusters[block.qubits[-1]]
         if left is not right:
             left, right = sorted(
-                [left.settle(), right.settle()], key=lambda factor: qubits.index(factor.qubits[0])
+                [left.settle(), right.settle()], key=lambda cluster: qubits.index(cluster.qubits[0])
             )
             states = left.states[:, :, None] @ right.states[:, None, :]
-            left = Factor(states.reshape(len(states), -1), left.qubits + right.qubits, mixed, qubits)
-            factors.update(dict.fromkeys(left.qubits, left))
+            left = Cluster(states.reshape(len(states), -1), left.qubits + right.qubits, mixed, qubits)
+            clusters.update(dict.fromkeys(left.qubits, left))
         left.pending.append(block)
-    return [factor.settle() for factor in dict.fromkeys(factors.values())]
+    return [cluster.settle() for cluster in dict.fromkeys(clusters.values())]
 
 
 def joining_late(supports: list[Qubits]) -> list[int]:
-    """An order for gates on these qubits that always takes the ready one with the smallest factor."""
+    """An order for gates on these qubits that always takes the ready one with the smallest cluster."""
     queues: dict[int, deque[int]] = {}
     for index, qubits in enumerate(supports):
         for qubit in qubits:

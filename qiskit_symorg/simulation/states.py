@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qiskit_symorg.circuits.blocks import Block, evolve, fuse, gate_blocks
+from qiskit_symorg.circuits.blocks import Block, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_positions
 from qiskit_symorg.core.errors import require_memory
+from qiskit_symorg.simulation.evolve import evolve
 
 
 def segment_blocks(segments: Sequence[Segment]) -> Iterator[tuple[Segment, list[int], list[Block]]]:

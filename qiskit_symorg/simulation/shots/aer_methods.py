@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 from qiskit.circuit import Instruction
 from qiskit_aer import AerSimulator
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.circuits.blocks import Block
+from qiskit_symorg.core.line_order import line_order
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.simulation.aer import aer_circuit, aer_gate, aer_shots
 from qiskit_symorg.simulation.mps import mps_tensors
@@ -24,8 +23,7 @@ def chain_order(part: Part) -> tuple[list[int], float]:
     number = {qubit: index for index, qubit in enumerate(part.qubits)}
     pairs = np.array([[number[qubits[0]], number[qubits[-1]]] for qubits, _ in part.groups])
     width = len(part.qubits)
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(width, width)).tocsr()
-    order = reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True)
+    order = line_order(width, pairs)
     ends = np.sort(np.argsort(order)[pairs], axis=1)
     crossing = np.cumsum(np.bincount(ends[:, 0], minlength=width) - np.bincount(ends[:, 1], minlength=width))
     left = np.arange(1, width + 1)

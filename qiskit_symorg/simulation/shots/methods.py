@@ -10,7 +10,7 @@ import rustworkx as rx
 
 from qiskit_symorg.backends.chip import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR, Qubits, qubit_graph
 from qiskit_symorg.core.errors import require_memory
-from qiskit_symorg.simulation.evolve import evolve, joining_late
+from qiskit_symorg.simulation.evolve import evolve_from_zero, joining_late
 from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain, sample_trajectories
 from qiskit_symorg.simulation.shots.paired import last_layer, sample_paired
 from qiskit_symorg.simulation.shots.program import Part
@@ -74,17 +74,17 @@ class Method:
         for start in range(0, len(angles), batch):
             own_blocks = [block.rows(slice(start, start + batch)) for block in blocks]
             early, layer = own_blocks[: len(blocks) - self.layer], own_blocks[len(blocks) - self.layer :]
-            factors = [] if one_by_one else evolve(early, self.part.qubits, self.part.mixed)
+            clusters = [] if one_by_one else evolve_from_zero(early, self.part.qubits, self.part.mixed)
             for request, result in zip(requests, results, strict=True):
                 positions, settings = request.of_states(start, start + batch)
                 if not len(positions):
                     continue
                 if self.kind == "paired":
-                    bits = sample_paired(factors, layer, settings, rng)
+                    bits = sample_paired(clusters, layer, settings, rng)
                 elif self.kind == "dense":
                     if self.part.mixed:
-                        factors[0].keep(settings.axes)
-                    bits = sample(factors[0], settings, rng)
+                        clusters[0].keep(settings.axes)
+                    bits = sample(clusters[0], settings, rng)
                 elif self.window:
                     bits = sample_window(own_blocks, self.window, settings, rng)
                 elif self.kind == "chain":

@@ -7,7 +7,7 @@ the pairs with a single one interfere, so a shot needs 2^(such pairs) amplitudes
 import numpy as np
 
 from qiskit_symorg.circuits.blocks import Block
-from qiskit_symorg.simulation.evolve import Factor
+from qiskit_symorg.simulation.evolve import Cluster
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, collapse, sample
 
@@ -32,10 +32,10 @@ def last_layer(part: Part) -> list[int]:
 
 
 def sample_paired(
-    factors: list[Factor], layer: list[Block], settings: Settings, rng: np.random.Generator
+    clusters: list[Cluster], layer: list[Block], settings: Settings, rng: np.random.Generator
 ) -> Bits:
-    """Perfect outcomes in the Z basis, after `layer` acts on the product of `factors`."""
-    bits = {qubit: own for factor in factors for qubit, own in sample(factor, settings, rng).items()}
+    """Perfect outcomes in the Z basis, after `layer` acts on the product of `clusters`."""
+    bits = {qubit: own for cluster in clusters for qubit, own in sample(cluster, settings, rng).items()}
     low, high = (np.array([bits[block.qubits[side]].ravel() for block in layer]) for side in (0, 1))
     single = low ^ high
     rows = np.repeat(settings.states, settings.shots)
@@ -43,7 +43,7 @@ def sample_paired(
     # Within a pair, 0 stands for a one on the low qubit and 1 for a one on the high qubit.
     mixers = np.array([np.broadcast_to(block.matrices[:, 1:3, 1:3], (count, 2, 2)) for block in layer])
     mixers = mixers.transpose(2, 3, 0, 1).astype(np.complex64)
-    tables = [_lookup(factor, bits, layer, single & high, rows) for factor in factors]
+    tables = [_lookup(cluster, bits, layer, single & high, rows) for cluster in clusters]
 
     numbers = single.sum(axis=0)
     for number in range(1, len(layer) + 1):
@@ -64,15 +64,15 @@ def sample_paired(
 _Lookup = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def _lookup(factor: Factor, bits: Bits, layer: list[Block], moved: np.ndarray, rows: np.ndarray) -> _Lookup:
+def _lookup(cluster: Cluster, bits: Bits, layer: list[Block], moved: np.ndarray, rows: np.ndarray) -> _Lookup:
     """Amplitudes, each shot's index with its single ones on the low qubits, and each pair's mask."""
-    place = {qubit: 1 << digit for digit, qubit in enumerate(reversed(factor.qubits))}
+    place = {qubit: 1 << digit for digit, qubit in enumerate(reversed(cluster.qubits))}
     masks = np.array([sum(place.get(qubit, 0) for qubit in block.qubits) for block in layer])
     index = sum((value * bits[qubit].ravel() for qubit, value in place.items()), np.zeros_like(rows))
     index ^= masks @ moved
-    if len(factor.states) > 1:
-        index += rows << len(factor.qubits)
-    return factor.states.astype(np.complex64).ravel(), index, masks
+    if len(cluster.states) > 1:
+        index += rows << len(cluster.qubits)
+    return cluster.states.astype(np.complex64).ravel(), index, masks
 
 
 def _amplitudes(tables: list[_Lookup], pairs: np.ndarray, shots: np.ndarray) -> np.ndarray:

@@ -92,8 +92,8 @@ def _two_bits(qubits: Qubits) -> Qubits:
 
 
 def unknown_instruction(circuit: QuantumCircuit) -> str | None:
-    """The name of an instruction that `noisy_operations` is not known to treat as Aer does, if there is one."""
-    others = circuit.count_ops().keys() - {*STANDARD_GATES, "barrier", "delay", "reset"}
+    """The name of any instruction that the fast simulation is not known to treat as Aer does."""
+    others = circuit.count_ops().keys() - {*STANDARD_GATES, "barrier", "delay", "reset", "measure"}
     items = (item for item in circuit.data if item.name in others) if others else ()
     return next((item.name for item in items if item.name != "unitary" or len(item.qubits) > 2), None)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from qiskit_symorg.simulation.evolve import Factor
+from qiskit_symorg.simulation.evolve import Cluster
 from qiskit_symorg.simulation.shots.detectors import Detector
 
 # Array entries handled at a time, so that they stay in the processor's cache.
@@ -51,21 +51,21 @@ class Settings:
         return all(self.detectors[qubit].along_z for qubit in self.axes)
 
 
-def sample(factor: Factor, settings: Settings, rng: np.random.Generator) -> Bits:
+def sample(cluster: Cluster, settings: Settings, rng: np.random.Generator) -> Bits:
     """Each qubit's outcomes: as read from a density matrix, or before `misread` from a vector."""
-    states = settings.states if len(factor.states) > 1 else np.zeros_like(settings.states)
-    bits = np.empty((len(factor.qubits), len(states), settings.shots), dtype=bool)
-    if not factor.mixed and settings.along_z:
-        batches = iter([(np.arange(len(states)), factor.states, states)])
+    states = settings.states if len(cluster.states) > 1 else np.zeros_like(settings.states)
+    bits = np.empty((len(cluster.qubits), len(states), settings.shots), dtype=bool)
+    if not cluster.mixed and settings.along_z:
+        batches = iter([(np.arange(len(states)), cluster.states, states)])
     else:
-        tables = [_table(settings.detectors.get(qubit), factor.mixed) for qubit in factor.qubits]
-        axes = np.array([settings.axes.get(qubit, 0 * states) for qubit in factor.qubits])
+        tables = [_table(settings.detectors.get(qubit), cluster.mixed) for qubit in cluster.qubits]
+        axes = np.array([settings.axes.get(qubit, 0 * states) for qubit in cluster.qubits])
         order = np.lexsort([*axes[::-1], states])
-        batches = _turn(factor.states, states[order], axes[:, order], order, tables)
+        batches = _turn(cluster.states, states[order], axes[:, order], order, tables)
     for positions, values, owners in batches:
-        weights = np.maximum(values, 0) if factor.mixed else values.real**2 + values.imag**2
+        weights = np.maximum(values, 0) if cluster.mixed else values.real**2 + values.imag**2
         _draw(np.cumsum(weights, axis=1), owners, positions, bits, rng)
-    return dict(zip(factor.qubits, bits, strict=True))
+    return dict(zip(cluster.qubits, bits, strict=True))
 
 
 def _table(detector: Detector | None, mixed: bool) -> np.ndarray:

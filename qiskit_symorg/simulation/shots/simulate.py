@@ -14,7 +14,6 @@ from qiskit_symorg.backends.load import AerNoise, aer_noise, is_simulated
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
-from qiskit_symorg.compiling.routing import on_qubits
 from qiskit_symorg.compiling.sampler_options import option
 from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.core.plan import Plan, Shots, Task
@@ -59,18 +58,18 @@ _Places = list[tuple[str, np.ndarray]]
 
 
 def choose_route(compiled: CompiledPlan, backend: BackendV2, execution: Execution | None = None) -> Route:
-    """The fast simulation where it is known to give Aer's distribution. Refuses noise that would not apply."""
+    """The fast simulation where it is known to give Aer's distribution. Refuses noise that misses."""
     return _route(compiled, aer_noise(backend), checked_execution(execution))
 
 
 def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution) -> Route:
     if noise is None:
         return Route("backend")
-    parts = [(own.circuit, own.preparation, own.rotation) for own in compiled.tasks.values()]
-    circuits = list({id(part): part for own in parts for part in own[:2] if part is not None}.values())
-    if rotation := next((own[2] for own in parts if own[2] is not None), None):
-        circuits += [on_qubits(rotation, [qubit], qubit + 1) for qubit in compiled.readout_qubits]
-    notes = noise.channels.untouched(circuits, compiled.readout_qubits)
+    distinct = {
+        (id(own.circuit), id(own.preparation), id(own.rotation)): own for own in compiled.tasks.values()
+    }
+    circuits = [own.measured_circuit() for own in distinct.values()]
+    notes = noise.channels.untouched(circuits)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
     unknown = next(filter(None, map(unknown_instruction, circuits)), None)
