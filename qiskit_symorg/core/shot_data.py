@@ -10,8 +10,8 @@ import numpy as np
 
 from qiskit_symorg.core import outside_data
 from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.core.plan import Request
 from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.record import Record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +113,7 @@ class ShotData:
             self.calibration and (self.calibration[0][:, kept], self.calibration[1][:, kept]),
         )
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """The form that a run folder stores."""
         arrays = dict(zip(("zeros", "ones"), self.calibration or (), strict=False))
         settings: dict[str, Any] = {"num_qubits": self.num_qubits, "direct_axis": self.direct_axis}
@@ -122,10 +122,10 @@ class ShotData:
             for number, step in enumerate(getattr(self, part)):
                 fields = {name: value for name, value in vars(step).items() if isinstance(value, np.ndarray)}
                 arrays |= {f"{part}_{number}_{name}": value for name, value in fields.items()}
-        return Request("data", settings, arrays=arrays)
+        return Record("data", settings, arrays=arrays)
 
     @classmethod
-    def from_request(cls, request: Request) -> ShotData:
+    def from_request(cls, request: Record) -> ShotData:
         """Undo `to_request`."""
         arrays, settings = request.arrays, request.settings
 

@@ -31,7 +31,7 @@ def new_figure(height: float, columns: int = 1, rows: int = 1, **options: Any) -
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(PAGE_WIDTH, height), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    return figure, list(map(_opened, figure.subplots(rows, columns, squeeze=False, **options).flat))
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -41,9 +41,14 @@ def axes_or_new(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        return pyplot.subplots(layout="constrained")[1]
+        return _opened(pyplot.subplots(layout="constrained")[1])
     if not isinstance(ax, Axes):
         raise InputError(f"ax is of type {type(ax).__name__}. Give one Matplotlib Axes, or leave it out.")
+    return _opened(ax)
+
+
+def _opened(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
@@ -60,7 +65,6 @@ def draw_intervals(ax: Axes, places: Any, estimate: Estimate, horizontal: bool =
         ax.errorbar(estimate.value, places, xerr=reach, **look)
     else:
         ax.errorbar(places, estimate.value, yerr=reach, **look)
-    ax.spines[["top", "right"]].set_visible(False)
 
 
 def literal(text: object) -> str:
