@@ -22,6 +22,7 @@ MAX_TOML_BYTES = 10**6
 MAX_LINES_ABOVE_HEADER = 100
 """Room for titles and comments, while a long file with no header is refused at once."""
 
+_HeaderTest = Callable[[list[str]], bool]
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+−]?\d*[.,]?\d+(?:[eE][+-]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
@@ -139,21 +140,17 @@ class TextTable:
         return InputError(f"{self.path}, row {line}, column {column!r}: {problem}.")
 
 
-class NoHeaderError(InputError):
-    """No line of a table looks like its header."""
-
-
-def read_rows(path: str | Path, is_header: Callable[[list[str]], bool]) -> TextTable:
-    """Read a table whose header is the first line that `is_header` accepts.
+def read_rows(path: str | Path, *tests: _HeaderTest, advice: str = "") -> TextTable:
+    """Read a table whose header is the first line that passes the first test, or else the next test.
 
     Cells are stripped, and separated by commas, semicolons, tabs, bars or spaces. Lines above the
     header, empty rows and `#` comments are skipped.
     """
     text = read_text(path)
-    found = _find_header(text, _SEPARATORS, is_header) or _find_header(text, " ", is_header)
-    if found is None:
+    headers = (_find_header(text, separators, test) for test in tests for separators in (_SEPARATORS, " "))
+    if (found := next(filter(None, headers), None)) is None:
         start = text.lstrip().partition("\n")[0][:80]
-        raise NoHeaderError(f"{path} has no header row with the expected column names. It starts {start!r}.")
+        raise InputError(f"{path} has no header row with the expected names. It starts {start!r}.{advice}")
     header_line, separator, header = found
     rows = []
     for line, cells in _records(path, text, separator, header_line):
@@ -166,9 +163,7 @@ def read_rows(path: str | Path, is_header: Callable[[list[str]], bool]) -> TextT
     return TextTable(Path(path), header, rows)
 
 
-def _find_header(
-    text: str, separators: str, is_header: Callable[[list[str]], bool]
-) -> tuple[int, str, list[str]] | None:
+def _find_header(text: str, separators: str, is_header: _HeaderTest) -> tuple[int, str, list[str]] | None:
     for line, content in enumerate(islice(io.StringIO(text), MAX_LINES_ABOVE_HEADER + 1), start=1):
         content = content.removeprefix("#").strip(" \n")  # numpy.savetxt writes its header as a comment
         splits = []

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import DECLARED_ORDER
-from qiskit_symorg.readers.tables import NoHeaderError, TextTable, read_rows
+from qiskit_symorg.readers.tables import TextTable, read_rows
 
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".npz", ".json", ".pkl", ".pt", ".mat")
 _GATE_NAMES = {gate.name for gate in qasm3.STDGATES_INC_GATES}
@@ -43,7 +43,13 @@ def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
     """The named columns of a table, as (rows, names). Other columns are ignored."""
     if Path(path).suffix.lower() in _OTHER_SUFFIXES:
         raise InputError(f"{path} is not a table in plain text. Save it as CSV, or one array as .npy.")
-    table = _table(path, names)
+    # A line that names only some columns is a title, unless no line names them all.
+    table = read_rows(
+        path,
+        lambda cells: len(cells) >= len(names) and all(_columns(cells, names)),
+        lambda cells: any(_columns(cells, names)),
+        advice=f" Name the columns {listed(names)}, or give a .npy file.",
+    )
     columns = _columns(table.header, names)
     _check_header(table, names, columns)
     if not table.rows:
@@ -53,20 +59,6 @@ def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
     for row, (line, cells) in zip(values, table.rows, strict=True):
         row[:] = [table.number(cells[index], line, title) for index, title in places]
     return values
-
-
-def _table(path: str | Path, names: Sequence[str]) -> TextTable:
-    # A line that names only some columns is a title, unless no line names them all.
-    tests: list[Callable[[list[str]], bool]] = [
-        lambda cells: len(cells) >= len(names) and all(_columns(cells, names)),
-        lambda cells: any(_columns(cells, names)),
-    ]
-    for is_header in tests:
-        try:
-            return read_rows(path, is_header)
-        except NoHeaderError as error:
-            absent = error
-    raise InputError(f"{absent} Name the columns {listed(names)}, or give a .npy file.")
 
 
 def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:

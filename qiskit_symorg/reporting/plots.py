@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison, as_comparison
-from qiskit_symorg.index.index import FIELD_TITLES, Index
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.bands import Bands
 
@@ -29,15 +29,7 @@ __all__ = [
     "transitions",
 ]
 
-_COMPONENTS = (
-    "psi_device",
-    "psi",
-    "sector_entropy",
-    "inter_sector",
-    "multiplicity",
-    "metastability",
-    "compliance",
-)
+_COMPONENTS = ("psi_device", "psi", *TERMS, "compliance")
 _IDEAL_DOTS: dict[str, Any] = {"label": "Ideal", "color": style.IDEAL, "marker": "D", "mfc": "white"}
 _MOST_LABELS = 12
 """More sector labels than this overlap on an axis."""
