@@ -17,7 +17,6 @@ from qiskit.providers import BackendV2, QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
 from qiskit_symorg.backends.chip import DEAD_ERROR, STANDARD_GATES
-from qiskit_symorg.backends.kinds import is_fake, is_ibm
 
 
 class QubitRecord(NamedTuple):
@@ -58,7 +57,7 @@ class Calibration:
     def from_backend(cls, backend: BackendV2) -> Calibration:
         """Read the target, and IBM's properties for the two readout errors that a target averages."""
         target = backend.target
-        properties = backend.properties() if is_fake(backend) or is_ibm(backend) else None
+        properties = backend.properties() if hasattr(backend, "properties") else None
         measurements = target.get("measure", {})
         qubits = []
         for qubit, times in enumerate(target.qubit_properties or [QubitProperties()] * target.num_qubits):
