@@ -7,8 +7,9 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array
 
-from qiskit_symorg.circuits.blocks import Block, count_rows, evolve, fuse
+from qiskit_symorg.circuits.blocks import Block, count_rows, fuse
 from qiskit_symorg.index.defect.relabelling import survives_relabelling
+from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums, TooManyTermsError
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.generators import Generator, QubitMap, generator_matrix

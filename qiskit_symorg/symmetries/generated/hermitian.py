@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator, SparsePauliOp
 from scipy import sparse
 
-from qiskit_symorg.core.errors import InputError, finite_array, whole_number
-from qiskit_symorg.core.operators import Symbolic, to_pauli_sum
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.operators import Symbolic, hermitian_sum
 from qiskit_symorg.symmetries.base import MAX_QUBITS, Symmetry
 from qiskit_symorg.symmetries.generated.algebra import dense_sectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
@@ -39,24 +38,9 @@ def checked_generators(generators: Any) -> list[SparsePauliOp]:
 
 def _checked(operator: Any, name: str) -> SparsePauliOp:
     """`operator` as a sorted sum of distinct Pauli strings with real coefficients."""
-    try:
-        paulis = to_pauli_sum(operator, name, rounding=1e-12)
-    except (QiskitError, TypeError) as error:
-        raise InputError(
-            f"{name} is not an operator on qubits ({error}). Give a SparsePauliOp, a Pauli label or a matrix."
-        ) from None
-    whole_number(f"The number of qubits of {name}", paulis.num_qubits, maximum=MAX_QUBITS)
-    scale = np.abs(finite_array(f"The coefficients of {name}", paulis.coeffs, complex)).max(initial=0)
-    paulis = SparsePauliOp(paulis.paulis, paulis.coeffs.astype(complex)).simplify(atol=1e-12 * scale, rtol=0)
-    if np.abs(paulis.coeffs.imag).max() > ROUNDING * scale:
-        label, value = paulis.to_list()[np.abs(paulis.coeffs.imag).argmax()]
-        raise InputError(
-            f"{name} is not Hermitian: its term {label} has the coefficient {value:.3g}. Give the Hermitian "
-            "T of exp(−iθT); for any other operator A, give A + A† and i(A − A†)."
-        )
-    if not (paulis.paulis.x | paulis.paulis.z).any():
-        raise InputError(f"{name} is a multiple of the identity, which tells no states apart. Leave it out.")
-    return SparsePauliOp(paulis.paulis, paulis.coeffs.real).sort()
+    terms = hermitian_sum(operator, name)
+    whole_number(f"The number of qubits of {name}", terms.num_qubits, maximum=MAX_QUBITS)
+    return terms.sort()
 
 
 def decomposed(generators: Sequence[SparsePauliOp]) -> Decomposition:
