@@ -24,6 +24,7 @@ PAGE_WIDTH = 9.6
 """Inches: the width of a figure that fills the page."""
 MOST_MARKERS = 40
 """More points than this run into each other across a page-wide figure."""
+_POINTS: dict[str, Any] = {"color": DEVICE, "marker": "o", "markersize": 4.5, "linestyle": "none"}
 
 
 def new_figure(height: float, columns: int = 1, rows: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -58,13 +59,13 @@ def draw_intervals(ax: Axes, places: Any, estimate: Estimate, horizontal: bool =
     `look` goes to Matplotlib's `errorbar`; a `linestyle` joins the points.
     """
     reach = np.nan_to_num([estimate.value - estimate.low, estimate.high - estimate.value], posinf=0).clip(0)
-    look = {"color": DEVICE, "marker": "o", "markersize": 4.5, "linestyle": "none", "elinewidth": 1.2} | look
+    look = _POINTS | look
     if len(places) > MOST_MARKERS:
         look |= {"markersize": 2, "ecolor": (look["color"], 0.3)}
     if horizontal:
-        ax.errorbar(estimate.value, places, xerr=reach, **look)
+        ax.errorbar(estimate.value, places, xerr=reach, elinewidth=1.2, **look)
     else:
-        ax.errorbar(places, estimate.value, yerr=reach, **look)
+        ax.errorbar(places, estimate.value, yerr=reach, elinewidth=1.2, **look)
 
 
 def literal(text: object) -> str:
