@@ -114,7 +114,3 @@ def _pauli_string(label: Any, num_qubits: int | None) -> Pauli:
     if not text:
         raise ValueError("the label is empty")
     return Pauli(text)
-
-
-def to_pauli_sum(operator: Any, name: str, rounding: float) -> SparsePauliOp:
-    return pauli_sum(operator, name)
