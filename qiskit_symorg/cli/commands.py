@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Context, Option
 
+import qiskit_symorg as so
 from qiskit_symorg.cli import options as o
 
 app = typer.Typer(
@@ -60,16 +61,15 @@ def run(
 ) -> None:
     """Run or resume an experiment, and print device beside ideal."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.request import Job
-    from qiskit_symorg.cli.results import is_run_folder
+    from qiskit_symorg.cli.request import FileRequest
 
-    if is_run_folder(file):
+    if so.is_run_folder(file):
         measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
         measuring.resume(file, context.obj, json, yes, wait=True)
         return
-    job = Job(file, context.obj, backend, shots, seed)
-    with job.spread(workers, scheduler) as execution:
-        measuring.run(job, out, execution, json, yes)
+    request = FileRequest(file, context.obj, backend, shots, seed)
+    with request.spread(workers, scheduler) as execution:
+        measuring.run(request, out, execution, json, yes)
 
 
 @app.command()
@@ -87,9 +87,9 @@ def plan(
 ) -> None:
     """Show what a run would cost. Nothing is sent."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.request import Job
+    from qiskit_symorg.cli.request import FileRequest
 
-    measuring.plan(Job(file, context.obj, backend, shots, seed), stderr, out, json)
+    measuring.plan(FileRequest(file, context.obj, backend, shots, seed), stderr, out, json)
 
 
 @app.command()
@@ -105,14 +105,13 @@ def submit(
 ) -> None:
     """Send a run's jobs, or those it lacks, without waiting."""
     from qiskit_symorg.cli import measuring
-    from qiskit_symorg.cli.request import Job
-    from qiskit_symorg.cli.results import is_run_folder
+    from qiskit_symorg.cli.request import FileRequest
 
-    if is_run_folder(file):
+    if so.is_run_folder(file):
         measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
         measuring.resume(file, context.obj, json, yes, wait=False)
     else:
-        measuring.submit(Job(file, context.obj, backend, shots, seed), out, json, yes)
+        measuring.submit(FileRequest(file, context.obj, backend, shots, seed), out, json, yes)
 
 
 @app.command()
@@ -211,11 +210,13 @@ def sweep(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Vary noise, depth, shots or seed, or make an error budget."""
-    from qiskit_symorg.cli.sweeping import run_sweep, sweep_job
+    from qiskit_symorg.cli.sweeping import run_sweep, sweep_request
 
-    job = sweep_job(file, context.obj, backend, budget, noise=noise, depth=depth, shots=shots, seed=seed)
-    with job.spread(workers, scheduler) as execution:
-        run_sweep(job, out, execution, json, yes, shots_given=shots is not None)
+    request = sweep_request(
+        file, context.obj, backend, budget, noise=noise, depth=depth, shots=shots, seed=seed
+    )
+    with request.spread(workers, scheduler) as execution:
+        run_sweep(request, out, execution, json, yes, shots_given=shots is not None)
 
 
 @app.command()
@@ -232,12 +233,12 @@ def train(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Train a model, and report its loss, index and Lyapunov exponents."""
-    from qiskit_symorg.cli.request import Job
-    from qiskit_symorg.cli.training_table import TrainingJob
+    from qiskit_symorg.cli.request import FileRequest
+    from qiskit_symorg.cli.training_table import TrainingRequest
 
-    job = Job(file, context.obj, backend, shots, seed)
-    with job.spread(workers, scheduler) as execution:
-        TrainingJob(job).run(out, execution, json, yes)
+    request = FileRequest(file, context.obj, backend, shots, seed)
+    with request.spread(workers, scheduler) as execution:
+        TrainingRequest(request).run(out, execution, json, yes)
 
 
 @app.command()
@@ -247,9 +248,8 @@ def chaos(
 ) -> None:
     """Show how a training's weights approach their steady state."""
     from qiskit_symorg.cli.console import show
-    from qiskit_symorg.learning.result import Training
 
-    quantities = Training.open(folder).chaos()
+    quantities = so.Training.open(folder).chaos()
     show(json, repr(quantities), quantities.to_dict, folder=folder)
 
 

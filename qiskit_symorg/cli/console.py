@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import qiskit_symorg as so
 from qiskit_symorg.core.errors import RunError
-from qiskit_symorg.reporting.cells import printable
-
-if TYPE_CHECKING:
-    from qiskit_symorg.jobs.status import Status
+from qiskit_symorg.core.text import printable
 
 
 def command(*words: str | Path) -> str:
@@ -31,12 +29,6 @@ def tell_unused(work: str, keys: Iterable[str]) -> None:
         tell(f"Warning: not used in {work}: {names}.")
 
 
-def tell_gaps(provenance: Mapping[str, Any]) -> None:
-    """Say what the calibration of a run's twin lacked."""
-    if gaps := provenance.get("calibration gaps"):
-        tell(f"The calibration has gaps. {gaps}")
-
-
 def show(as_json: bool, text: str, document: Callable[[], dict[str, Any]], **paths: Path | None) -> None:
     """Print a result, and where its files are."""
     places = {name: str(path) for name, path in paths.items() if path is not None}
@@ -47,7 +39,7 @@ def show(as_json: bool, text: str, document: Callable[[], dict[str, Any]], **pat
         print(printable("\n\n".join(filter(None, [text, "\n".join(lines)]))))
 
 
-def show_status(status: Status, folder: Path, as_json: bool) -> None:
+def show_status(status: so.Status, folder: Path, as_json: bool) -> None:
     show(as_json, repr(status), status.to_dict, folder=folder)
 
 

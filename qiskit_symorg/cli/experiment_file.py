@@ -24,7 +24,7 @@ def _file_name(value: Any) -> str:
 FileName = Annotated[str, BeforeValidator(_file_name)]
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     def given(self, *names: str) -> dict[str, Any]:
@@ -32,7 +32,7 @@ class Table(BaseModel):
         return self.model_dump(include=set(names) or None, exclude_none=True)
 
 
-class Group(Table):
+class Group(TomlTable):
     group: str | None = None
     qubits: list[Whole] | None = None
     generators: list[PauliSum] | None = None
@@ -44,7 +44,7 @@ class Group(Table):
         return self
 
 
-class TrajectoryTable(Table):
+class TrajectoryTable(TomlTable):
     ansatz: FileName | None = None
     weights: FileName | None = None
     encoder: FileName | None = None
@@ -62,7 +62,7 @@ class TrajectoryTable(Table):
         return self
 
 
-class MeasurementTable(Table):
+class MeasurementTable(TomlTable):
     protocol: Word | None = None
     shots: Whole | None = None
     settings: Whole | None = None
@@ -76,7 +76,7 @@ class MeasurementTable(Table):
         return {name: value for name, value in chosen.items() if value != "auto"}
 
 
-class DeviceTable(Table):
+class DeviceTable(TomlTable):
     backend: str | None = None
     initial_layout: list[Whole] | None = None
     optimization_level: Whole | None = None
@@ -86,7 +86,7 @@ class DeviceTable(Table):
     max_job_executions: Whole | None = None
 
 
-class ScoringTable(Table):
+class ScoringTable(TomlTable):
     w_h: Real | None = None
     w_d: Real | None = None
     w_m: Real | None = None
@@ -94,7 +94,7 @@ class ScoringTable(Table):
     multiplicity_share: Real | None = None
 
 
-class EchoTable(Table):
+class EchoTable(TomlTable):
     butterfly: str
     initial: str | None = None
     states: Whole | None = None
@@ -102,7 +102,7 @@ class EchoTable(Table):
     extrapolate: bool | None = None
 
 
-class TrainingTable(Table):
+class TrainingTable(TomlTable):
     observable: PauliSum
     scale: Real | None = None
     bias: bool | None = None
@@ -122,7 +122,7 @@ class TrainingTable(Table):
     checkpoints: Whole = 5
 
 
-class SweepTable(Table):
+class SweepTable(TomlTable):
     noise: list[Real] | None = None
     depth: list[Whole] | None = None
     shots: list[Whole] | None = None
@@ -130,7 +130,7 @@ class SweepTable(Table):
     budget: bool | None = None
 
 
-class ExperimentFile(Table):
+class ExperimentFile(TomlTable):
     title: str | None = None
     symmetry: list[Group] | None = None
     trajectory: TrajectoryTable

@@ -1,109 +1,88 @@
 """Planning, sending, waiting for and resuming runs."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.backends.kinds import is_ibm
+import qiskit_symorg as so
 from qiskit_symorg.cli.console import command, confirm_spending, show, show_status, tell
-from qiskit_symorg.cli.request import Job
-from qiskit_symorg.cli.results import is_run_folder, show_echo, show_folder, show_run
-from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.cli.request import FileRequest
+from qiskit_symorg.cli.results import show_run
+from qiskit_symorg.cli.training_table import TrainingRequest
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.echo.run import EchoRun
-from qiskit_symorg.experiments.run import Run
-from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.status import Status
 
 
-def plan(job: Job, stderr: float | None, out: Path | None, as_json: bool) -> None:
-    if stderr is not None and (job.spec.training or job.spec.echo):
+def plan(request: FileRequest, stderr: float | None, out: Path | None, as_json: bool) -> None:
+    if stderr is not None and (request.spec.training or request.spec.echo):
         raise InputError("--stderr plans the shots for Ψ_G. Leave it out for a training or an echo.")
-    if job.spec.training:
-        from qiskit_symorg.cli.training_table import TrainingJob
-
-        cost = TrainingJob(job).cost()
+    if request.spec.training:
+        cost = TrainingRequest(request).cost()
     elif stderr is None:
-        cost = job.measurement.plan(job.backend, job.execution)
+        cost = request.measurement.plan(request.backend, request.execution)
     else:
-        cost = job.experiment.plan(job.backend, job.execution, stderr=stderr)
+        cost = request.experiment.plan(request.backend, request.execution, stderr=stderr)
     # With --stderr the shots are still to be chosen, and so is the folder that they name.
-    name, folder = job.backend.name, job.folder(out) if stderr is None else out
+    name, folder = request.backend.name, request.folder(out) if stderr is None else out
     show(as_json, f"Plan for {name}\n{cost!r}", lambda: cost.to_dict() | {"backend": name}, folder=folder)
 
 
-def run(job: Job, out: Path | None, execution: Execution, as_json: bool, yes: bool) -> None:
-    if job.spec.training:
-        from qiskit_symorg.cli.training_table import TrainingJob
-
-        TrainingJob(job).run(out, execution, as_json, yes)
+def run(request: FileRequest, out: Path | None, execution: so.Execution, as_json: bool, yes: bool) -> None:
+    if request.spec.training:
+        TrainingRequest(request).run(out, execution, as_json, yes)
         return
-    result, folder = _submitted(job, out, execution, yes)
-    if is_ibm(job.backend):
-        _tell_of_waiting(folder)
-    result.collect()
-    status = result.status()
-    _require_shots(status, folder)
-    if isinstance(result, Run):
-        show_run(result, folder, as_json)
-    else:
-        show_echo(result, folder, as_json)
-    _require_complete(status, folder)
+    _finish(*_submitted(request, out, execution, yes), as_json, wait=True)
 
 
-def submit(job: Job, out: Path | None, as_json: bool, yes: bool) -> None:
-    if job.spec.training:
+def submit(request: FileRequest, out: Path | None, as_json: bool, yes: bool) -> None:
+    if request.spec.training:
         raise InputError("Each update of a training waits for the one before it. Use `symorg train`.")
-    result, folder = _submitted(job, out, job.execution, yes)
+    result, folder = _submitted(request, out, request.execution, yes)
     show_status(result.status(), folder, as_json)
 
 
 def resume(folder: Path, service: Any, as_json: bool, yes: bool, wait: bool) -> None:
     """Send what a run folder lacks, with no experiment file."""
-    acquisition = Acquisition.open(folder, service)
-    if acquisition.request.kind == "training":
-        raise InputError(
-            f"{folder} holds a training. To resume it: {command('train', 'FILE', '--out', folder)}"
-        )
-    if not (status := acquisition.status()).complete:
-        if not acquisition.simulated:
-            _confirm_resuming(status, acquisition.provenance()["backend"], yes)
-        acquisition.submit()
+    run = so.open_run(folder, service)
+    if run.devices:
+        _confirm_resuming(run, yes)
+    run.resume()
     if wait:
-        collect(folder, service, as_json, wait=True)
+        _finish(run, folder, as_json, wait)
     else:
-        show_status(acquisition.status(), folder, as_json)
+        show_status(run.status(), folder, as_json)
 
 
 def show_jobs(folder: Path, service: Any, as_json: bool, cancel: bool = False) -> None:
-    acquisition = Acquisition.open(folder, service)
-    jobs = acquisition.cancel() if cancel else acquisition.status()
-    if jobs.complete and acquisition.request.kind == "training":
-        from qiskit_symorg.learning.result import Training
-
-        # A training's later jobs do not exist until the earlier ones are back.
-        if not (training := Training.open(folder)).complete:
-            reached, last = training.epochs[-1], training.setup.epochs
-            text = f"Incomplete. The training has reached epoch {reached:g} of {last}."
-            show(as_json, text, replace(jobs, complete=False).to_dict, folder=folder)
-            return
-    show_status(jobs, folder, as_json)
+    run = so.open_run(folder, service)
+    show_status(run.cancel() if cancel else run.status(), folder, as_json)
 
 
 def collect(folder: Path, service: Any, as_json: bool, wait: bool) -> None:
-    acquisition = Acquisition.open(folder, service)
-    if wait and not acquisition.complete and not acquisition.simulated:
-        _tell_of_waiting(folder)
-    for round in range(acquisition.rounds):
-        acquisition.collect(round, wait)
-    status = acquisition.status()
-    if not wait and not status.complete and "done" not in status.counts:
-        show_status(status, folder, as_json)
+    _finish(so.open_run(folder, service), folder, as_json, wait)
+
+
+def _finish(run: so.StoredRun, folder: Path, as_json: bool, wait: bool) -> None:
+    """Show what has come back. After waiting, whatever is still missing is a failure."""
+    status = run.status()
+    if wait and status.counts.keys() & {"queued", "running"}:
+        tell(
+            "Waiting for the jobs. Ctrl-C is safe: they go on. "
+            f"To fetch them later: {command('collect', folder)}"
+        )
+        status = run.collect().status()
+    if status.complete:
+        show_run(run, folder, as_json)
         return
-    _require_shots(status, folder)
-    show_folder(folder, as_json)
+    if "done" in status.counts:
+        with suppress(InputError):  # Too few shots may have come back, and the status says why.
+            show_run(run, folder, as_json)
+            if not wait:
+                return
     if wait:
-        _require_complete(status, folder)
+        raise RunError(f"The run in {folder} did not finish. {status!r}")
+    show_status(status, folder, as_json)
 
 
 def refuse_overrides(folder: Path, **options: Any) -> None:
@@ -114,35 +93,22 @@ def refuse_overrides(folder: Path, **options: Any) -> None:
             )
 
 
-def _submitted(job: Job, out: Path | None, execution: Execution, yes: bool) -> tuple[Run | EchoRun, Path]:
-    measurement, backend, folder = job.measurement, job.backend, job.folder(out)
-    if is_ibm(backend):
-        stored = Acquisition.open(folder, backend.service) if is_run_folder(folder) else None
-        if stored is not None and stored.rounds:
-            _confirm_resuming(stored.status(), backend.name, yes)
+def _submitted(
+    request: FileRequest, out: Path | None, execution: so.Execution, yes: bool
+) -> tuple[so.StoredRun, Path]:
+    measurement, device, folder = request.measurement, request.device, request.folder(out)
+    is_stored = so.is_run_folder(folder)
+    if device.charges:
+        if is_stored and (stored := so.open_run(folder, device.service)).status().jobs:
+            _confirm_resuming(stored, yes)
         else:
-            confirm_spending(repr(measurement.plan(backend, execution)), backend.name, yes)
-    tell(f"{'Resuming' if is_run_folder(folder) else 'Starting'} the run on {backend.name} in {folder}")
-    return measurement.submit(backend, folder, execution), folder
+            confirm_spending(repr(measurement.plan(request.backend, execution)), device.name, yes)
+    tell(f"{'Resuming' if is_stored else 'Starting'} the run on {device.name} in {folder}")
+    return measurement.submit(request.backend, folder, execution), folder
 
 
-def _confirm_resuming(status: Status, backend_name: str, yes: bool) -> None:
-    if status.seconds_to_send:
-        plan = f"{status!r}\nThe missing jobs take about {status.seconds_to_send:,.0f} device seconds."
-        confirm_spending(plan, backend_name, yes)
-
-
-def _tell_of_waiting(folder: Path) -> None:
-    tell(
-        f"Waiting for the jobs. Ctrl-C is safe: they go on. To fetch them later: {command('collect', folder)}"
-    )
-
-
-def _require_shots(status: Status, folder: Path) -> None:
-    if "done" not in status.counts:
-        _require_complete(status, folder)
-
-
-def _require_complete(status: Status, folder: Path) -> None:
-    if not status.complete:
-        raise RunError(f"The run in {folder} did not finish. {status!r}")
+def _confirm_resuming(run: so.StoredRun, yes: bool) -> None:
+    if (status := run.status()).needs_resuming:
+        seconds = f"The missing jobs take about {status.seconds_to_send:,.0f} device seconds."
+        more = " The work that has no jobs yet comes on top." if status.unplanned else ""
+        confirm_spending(f"{status!r}\n{seconds}{more}", " and ".join(run.devices), yes)

@@ -1,20 +1,19 @@
 """Shots that were taken elsewhere, and results downloaded from IBM's platform."""
 
+from __future__ import annotations
+
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import qiskit_symorg as so
 from qiskit_symorg.cli.console import show, tell
-from qiskit_symorg.cli.results import REPORT, is_run_folder, show_folder, show_run, show_side_by_side, written
+from qiskit_symorg.cli.results import REPORT, show_run, show_side_by_side
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.shot_data import ShotData
-from qiskit_symorg.estimation.estimate import estimate
-from qiskit_symorg.experiments.run import Run
-from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.readers.circuits import MAX_QUBITS
 from qiskit_symorg.readers.ibm_results import (
     Download,
@@ -24,9 +23,6 @@ from qiskit_symorg.readers.ibm_results import (
     read_downloads,
 )
 from qiskit_symorg.readers.shots import read_shot_data
-from qiskit_symorg.reporting.report import describe, write_report
-from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.registry import symmetry_named
 
 _COUNTS_OPTIONS = ("key", "label_order", "num_qubits", "random_bases")
 
@@ -44,6 +40,10 @@ class Source:
     num_qubits: int | None
     random_bases: bool
 
+    @property
+    def names(self) -> list[str]:
+        return [path.name for path in self.paths]
+
     def refuse(self, what: str, *names: str) -> None:
         """An option that would have no effect is a misunderstanding."""
         for name in names:
@@ -52,16 +52,20 @@ class Source:
 
     def downloads(self) -> list[Download]:
         first = self.paths[0]
-        return read_downloads(self.paths) if not is_run_folder(first) and is_download(first) else []
+        if zipfile.is_zipfile(first):
+            with zipfile.ZipFile(first) as archive:
+                if any(Path(name).name == "manifest.json" for name in archive.namelist()):
+                    raise InputError(f"{first} holds a run folder. Unzip it, and give the folder.")
+        return read_downloads(self.paths) if not so.is_run_folder(first) and is_download(first) else []
 
-    def read(self, downloads: list[Download]) -> tuple[ShotData, Symmetry]:
+    def read(self, downloads: list[Download]) -> tuple[ShotData, so.Symmetry]:
         if downloads:
             self.refuse("IBM downloads", *_COUNTS_OPTIONS)
             data = downloads_to_data(downloads, self.register)
             tell(f"Using the register {choose_register(downloads[0], self.register)!r}, in the Z basis")
-        elif is_run_folder(self.paths[0]):
+        elif so.is_run_folder(self.paths[0]):
             self.refuse("a run folder", "register", *_COUNTS_OPTIONS)
-            data = Run.open(self.paths[0]).data
+            data = so.Run.open(self.paths[0]).data
         else:
             self.refuse("counts or arrays", "register")
             data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
@@ -70,7 +74,7 @@ class Source:
         tell(f"Read {data!r}")
         if self.symmetry is None:
             tell("Scoring under U1. For another group, give --symmetry, here or to `symorg analyze`.")
-        return data, symmetry_named(self.symmetry or "U1", data.num_qubits)
+        return data, so.symmetry_named(self.symmetry or "U1", data.num_qubits)
 
 
 def import_files(source: Source, out: Path | None, title: str | None, as_json: bool) -> None:
@@ -79,7 +83,7 @@ def import_files(source: Source, out: Path | None, title: str | None, as_json: b
         _import_own_jobs(downloads, out, as_json)
         return
     first = source.paths[0]
-    if is_run_folder(first):
+    if so.is_run_folder(first):
         raise InputError(f"{first} is a run folder already. Use `symorg analyze` for it.")
     if len(downloads) > 1:
         registers = [_own_register(download, source.register) for download in downloads]
@@ -89,10 +93,10 @@ def import_files(source: Source, out: Path | None, title: str | None, as_json: b
             return
     data, symmetry = source.read(downloads)
     out = out or _default_folder(first.stem, data, symmetry, title)
-    show_run(Run.from_data(data, symmetry, out, title or first.name), out, as_json)
+    show_run(so.Run.from_data(data, symmetry, out, title or first.name, files=source.names), out, as_json)
 
 
-def _default_folder(name: str, data: ShotData, symmetry: Symmetry, title: str | None) -> Path:
+def _default_folder(name: str, data: ShotData, symmetry: so.Symmetry, title: str | None) -> Path:
     request = digest([request_parts(data.to_request()), symmetry.to_dict(), title])
     return Path("runs", f"{name}-{request[:8]}")
 
@@ -115,17 +119,15 @@ def _import_apart(
     for number, (download, (data, symmetry)) in enumerate(zip(registers, read, strict=True)):
         name = f"job-{download.job_id or number}"
         folders.append(out / name if out else _default_folder(name, data, symmetry, title))
-        written(Run.from_data(data, symmetry, folders[-1], title or name).report, None, folders[-1] / REPORT)
+        so.Run.from_data(data, symmetry, folders[-1], title or name).report(folders[-1] / REPORT)
         tell(f"Stored {download.source} in {folders[-1]}")
     show_side_by_side(folders, as_json, None, mitigate=True, scoring={})
 
 
 def _import_own_jobs(downloads: list[Download], out: Path | None, as_json: bool) -> None:
-    from qiskit_symorg.jobs.ibm.importing import import_jobs
-
-    folder = import_jobs(downloads, out)
-    if Acquisition.open(folder).complete:
-        show_folder(folder, as_json)
+    folder = so.import_jobs(downloads, out)
+    if (run := so.open_run(folder)).has_all_shots:
+        show_run(run, folder, as_json)
     else:
         text = "Stored. The run still lacks other jobs: import or collect them, or analyze what is there."
         show(as_json, text, lambda: {"complete": False}, folder=folder)
@@ -138,21 +140,16 @@ def analyze_paths(
     first = source.paths[0]
     if not first.exists():
         raise InputError(f"{first} does not exist. Give a run folder, or files of shots.")
-    if is_run_folder(first) or (first.is_dir() and not is_download(first)):
+    if so.is_run_folder(first) or (first.is_dir() and not is_download(first)):
         if len(source.paths) > 1:
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
         # Imported shots belong to no circuit, so any of their qubits can be scored under any group.
-        if not (source.symmetry or source.qubits) or Acquisition.open(first).request.kind != "data":
+        if (run := so.open_run(first)).kind != "data" or not (source.symmetry or source.qubits):
             source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
-            show_folder(first, as_json, report, mitigate, scoring, source.symmetry)
+            show_run(run, first, as_json, report, mitigate, scoring, source.symmetry)
             return
-    weights, name = Scoring(**scoring), first.name
-    comparison = Comparison(
-        None, estimate(*source.read(source.downloads()), mitigate=mitigate).rescore(weights)
-    )
-    provenance = {"files": [path.name for path in source.paths]}
-    report = written(lambda path: write_report(path, comparison, provenance, name), report)
-    show(as_json, f"{describe(comparison.device, {})}\n\n{comparison!r}", comparison.to_dict, report=report)
+    run = so.Run.from_data(*source.read(source.downloads()), title=first.name, files=source.names)
+    show_run(run, None, as_json, report, mitigate, scoring)
 
 
 def _qubit_list(text: str) -> list[int]:

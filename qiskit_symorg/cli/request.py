@@ -1,5 +1,7 @@
 """An experiment file with the command's options applied, as the objects of the Python interface."""
 
+from __future__ import annotations
+
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -13,30 +15,20 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.load import backend_identity, load_backend
-from qiskit_symorg.circuits.trajectory import Trajectory
+import qiskit_symorg as so
 from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
-from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, checked_path
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.workers import worker_pool
-from qiskit_symorg.echo.echo import Echo
-from qiskit_symorg.experiments.experiment import Experiment
-from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import read_circuit
 from qiskit_symorg.readers.qasm_layout import ADVICE, ORDER_LOST
 from qiskit_symorg.readers.values import is_array_file, read_columns, read_values
-from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.groups.parity import Parity, SpinFlip
-from qiskit_symorg.symmetries.groups.su2 import SU2
-from qiskit_symorg.symmetries.groups.u1 import U1
-from qiskit_symorg.symmetries.registry import symmetry_named
 
 
-class Job:
+class FileRequest:
     """What an experiment file asks for. Each file that it names is read on first use."""
 
     def __init__(
@@ -82,7 +74,7 @@ class Job:
         """Go on only where the order of the qubits cannot change the index."""
         spec = self.spec
         num_qubits = len(circuit.layout.final_index_layout()) if circuit.layout else circuit.num_qubits
-        blind = [group(num_qubits) for group in (U1, SU2, Parity, SpinFlip)]
+        blind = [group(num_qubits) for group in (so.U1, so.SU2, so.Parity, so.SpinFlip)]
         needs = {
             "an encoder or inputs": spec.trajectory.given("encoder", "inputs"),
             "an echo": spec.echo,
@@ -116,42 +108,46 @@ class Job:
         return values
 
     @cached_property
-    def trajectory(self) -> Trajectory:
+    def trajectory(self) -> so.Trajectory:
         table, encoder, values = self.spec.trajectory, self.circuits.get("encoder"), self.values
         if table.circuits is not None:
-            return Trajectory.from_circuits(
+            return so.Trajectory.from_circuits(
                 [self.circuits[str(i)] for i in range(len(table.circuits))], encoder
             )
-        build: Callable[..., Trajectory] = Trajectory.grid if table.grid else Trajectory
+        build: Callable[..., so.Trajectory] = so.Trajectory.grid if table.grid else so.Trajectory
         optional = {key: values.get(key) for key in ("inputs", "reference_weights")}
         return build(self.circuits["ansatz"], values.get("weights"), encoder=encoder, **optional)
 
-    def symmetry(self, num_qubits: int) -> Symmetry:
+    def symmetry(self, num_qubits: int) -> so.Symmetry:
         if not self.spec.symmetry:
             raise InputError(f'{self.path}: symmetry is missing. Add a first line such as symmetry = "U1".')
         return reduce(operator.mul, (_group(factor, num_qubits) for factor in self.spec.symmetry))
 
     @cached_property
-    def experiment(self) -> Experiment:
+    def experiment(self) -> so.Experiment:
         spec = self.spec
-        symmetry, scoring = self.symmetry(self.trajectory.num_qubits), Scoring(**spec.scoring.given())
-        return Experiment(
+        symmetry, scoring = self.symmetry(self.trajectory.num_qubits), so.Scoring(**spec.scoring.given())
+        return so.Experiment(
             self.trajectory, symmetry, scoring=scoring, title=spec.title, **spec.measurement.given()
         )
 
     @cached_property
-    def measurement(self) -> Experiment | Echo:
+    def measurement(self) -> so.Experiment | so.Echo:
         """The echo, if the file describes one; else the experiment."""
         spec = self.spec
         if spec.echo is None:
             return self.experiment
         tell_unused("an echo", spec.measurement.for_experiments() | spec.scoring.given())
         options = spec.echo.given() | spec.measurement.given("shots", "seed")
-        return Echo(self.trajectory, title=spec.title, **options)
+        return so.Echo(self.trajectory, title=spec.title, **options)
 
     @cached_property
     def backend(self) -> BackendV2:
-        return load_backend(self.backend_name or "aer", self._service)
+        return so.load_backend(self.backend_name or "aer", self._service)
+
+    @cached_property
+    def device(self) -> so.Device:
+        return so.device_of(self.backend)
 
     @property
     def is_exact(self) -> bool:
@@ -159,11 +155,11 @@ class Job:
         return self.spec.training is not None and (self.backend_name or "exact").casefold() == "exact"
 
     @cached_property
-    def execution(self) -> Execution:
-        return Execution(**self.spec.device.model_dump(exclude={"backend"}, exclude_none=True))
+    def execution(self) -> so.Execution:
+        return so.Execution(**self.spec.device.model_dump(exclude={"backend"}, exclude_none=True))
 
     @contextmanager
-    def spread(self, workers: int | None, scheduler: str | None) -> Iterator[Execution]:
+    def spread(self, workers: int | None, scheduler: str | None) -> Iterator[so.Execution]:
         """`execution`, with the pool that the options ask for."""
         with worker_pool(workers, scheduler) as pool:
             yield replace(self.execution, pool=pool)
@@ -173,7 +169,7 @@ class Job:
         if out is not None:
             return out
         device = self.spec.device.given("initial_layout", "optimization_level", "sampler_options")
-        identity = None if self.is_exact else backend_identity(self.backend)
+        identity = None if self.is_exact else self.device.identity
         request = digest([request_parts(self._request()), device, identity, self.spec.measurement.seed])
         backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]
         return (
@@ -191,7 +187,7 @@ class Job:
         return Record("file", settings, self.circuits, self.values)
 
 
-def _group(factor: Group, num_qubits: int) -> Symmetry:
+def _group(factor: Group, num_qubits: int) -> so.Symmetry:
     if factor.group is None:
-        return Symmetry.from_generators(factor.generators)
-    return symmetry_named(factor.group, num_qubits, factor.qubits)
+        return so.Symmetry.from_generators(factor.generators)
+    return so.symmetry_named(factor.group, num_qubits, factor.qubits)

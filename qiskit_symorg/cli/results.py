@@ -2,147 +2,114 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import errno
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from qiskit_symorg.cli.console import show, tell, tell_gaps
+import qiskit_symorg as so
+from qiskit_symorg.cli.console import show, tell
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.echo.run import EchoRun
-from qiskit_symorg.experiments.run import Run
-from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.store.manifest import MANIFEST
-from qiskit_symorg.reporting.report import describe
-from qiskit_symorg.reporting.side_by_side import SideBySide
-from qiskit_symorg.symmetries.registry import symmetry_named
-
-if TYPE_CHECKING:
-    from qiskit_symorg.learning.result import Training
-    from qiskit_symorg.symmetries.base import Symmetry
 
 REPORT = "report.html"
 _SECOND_REPORT = "report-reanalysed.html"
-_INDEX_KINDS = ("experiment", "data")
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
-def is_run_folder(path: Path) -> bool:
-    return (path / MANIFEST).is_file()
+def show_result(
+    result: Any,
+    as_json: bool,
+    folder: Path | None = None,
+    asked: Path | None = None,
+    name: str = REPORT,
+    **page: Any,
+) -> None:
+    """Print a result, and write its report where that was `asked`, or else as `name` in `folder`.
 
-
-def written(write: Callable[[Path], Path], asked: Path | None, default: Path | None = None) -> Path | None:
-    """Write a report. If one that was not asked for fails, as in a read-only folder, go on without it."""
+    The numbers are printed even if the report fails. Only a read-only `folder` makes that no error.
+    """
+    path = default = folder and folder / name
     if asked is not None:
-        return write(asked if asked.suffix else asked / REPORT)
+        path = asked if asked.suffix else asked / REPORT
+        is_own = default is not None and path.resolve() == default.resolve()
+        if path.name.casefold() == REPORT and so.is_run_folder(path.parent) and not is_own:
+            raise InputError(f"{path} is the report of the run in {path.parent}. Give --report another name.")
+    written = None
     try:
-        return default and write(default)
+        written = path and result.report(path, **page)
     except RunError as error:
+        if asked or getattr(error.__cause__, "errno", None) not in _READ_ONLY:
+            raise
         tell(str(error))
-        return None
+    finally:
+        show(as_json, repr(result), result.to_dict, folder=folder, report=written)
+
+
+def tell_gaps(run: so.StoredRun) -> None:
+    """Say what the calibration of a run's twin lacked."""
+    if gaps := run.provenance().get("calibration gaps"):
+        tell(f"The calibration has gaps. {gaps}")
 
 
 def show_run(
-    run: Run,
-    folder: Path,
-    as_json: bool,
-    report: Path | None = None,
-    mitigate: bool = True,
-    scoring: dict[str, float] | None = None,
-) -> None:
-    """Options of analysis get a report of another name, so that report.html keeps its meaning."""
-    comparison = run.compare(mitigate, replace(run.scoring, **scoring or {}))
-    provenance = run.provenance()
-    tell_gaps(provenance)
-    name = REPORT if mitigate and not scoring else _SECOND_REPORT
-    report = written(lambda path: run.report(path, comparison), report, folder / name)
-    heading = "\n".join(filter(None, [run.title, describe(comparison.device, provenance)]))
-    show(
-        as_json,
-        f"{heading}\n\n{comparison!r}",
-        lambda: comparison.to_dict() | {"title": run.title, "provenance": provenance},
-        folder=folder,
-        report=report,
-    )
-
-
-def show_echo(run: EchoRun, folder: Path, as_json: bool, report: Path | None = None) -> None:
-    tell_gaps(run.provenance())
-    show(as_json, repr(run), run.to_dict, folder=folder, report=written(run.report, report, folder / REPORT))
-
-
-def show_training(
-    training: Training,
-    folder: Path,
-    as_json: bool,
-    symmetry: Symmetry | None = None,
-    title: str | None = None,
-    report: Path | None = None,
-    scoring: Scoring | None = None,
-) -> None:
-    summary = training.summary(symmetry, scoring=scoring)
-    tell_gaps(training.provenance())
-    report = written(lambda path: summary.report(path, title), report, folder / REPORT)
-    show(as_json, repr(summary), summary.to_dict, folder=folder, report=report)
-
-
-def show_side_by_side(
-    folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
-) -> None:
-    folders = list(dict.fromkeys(run for folder in folders for run in _runs_in(folder)))
-    if len(folders) == 1:
-        show_folder(folders[0], as_json, report, mitigate, scoring)
-        return
-    distinct = len({folder.name for folder in folders} - {""}) == len(folders)
-    runs = {folder.name if distinct else str(folder): Run.open(folder) for folder in folders}
-    table = SideBySide(
-        {
-            name: run.compare(mitigate, replace(run.scoring, **scoring))
-            for name, run in progress(runs.items(), "Runs", len(runs))
-        },
-        {name: run.provenance() for name, run in runs.items()},
-    )
-    show(as_json, repr(table), table.to_dict, report=written(table.report, report))
-
-
-def _runs_in(folder: Path) -> list[Path]:
-    """A run folder itself; or those with an index directly inside another, such as the points of a sweep."""
-    inside = [] if is_run_folder(folder) else sorted(filter(is_run_folder, folder.glob("*")))
-    kinds = {run: Acquisition.open(run).request.kind for run in inside or [folder]}
-    others = [f"{run} ({kind})" for run, kind in kinds.items() if kind not in _INDEX_KINDS]
-    if len(others) == len(kinds):
-        raise InputError(f"compare takes runs of experiments, not {others[0]}. Use `symorg analyze` for it.")
-    if others:
-        tell(f"Left out, since only runs of experiments compare: {', '.join(others)}")
-    return [run for run, kind in kinds.items() if kind in _INDEX_KINDS]
-
-
-def show_folder(
-    folder: Path,
+    run: so.StoredRun,
+    folder: Path | None,
     as_json: bool,
     report: Path | None = None,
     mitigate: bool = True,
     scoring: dict[str, float] | None = None,
     symmetry: str | None = None,
 ) -> None:
-    """Analyse a run folder of any kind, from its stored shots."""
-    acquisition = Acquisition.open(folder)
-    kind = acquisition.request.kind
-    if symmetry is not None and kind != "training":
+    """Analyse a run of any kind. Options get a report of another name, so report.html keeps its meaning."""
+    scoring, name = scoring or {}, REPORT
+    if symmetry is not None and run.kind != "training":
         raise InputError(f"--symmetry cannot change the run in {folder}. Leave it out.")
-    if kind in _INDEX_KINDS:
-        show_run(Run(acquisition), folder, as_json, report, mitigate, scoring)
-    elif not mitigate or (scoring and kind == "echo"):
+    if isinstance(run, so.Run):
+        summary: Any = run.summary(mitigate, replace(run.scoring, **scoring))
+        name = REPORT if mitigate and not scoring else _SECOND_REPORT
+    elif not mitigate or (scoring and run.kind != "training"):
         option = "the scoring" if mitigate else "--no-mitigate"
-        raise InputError(f"{folder} holds a run of the kind {kind!r}. Leave out {option}.")
-    elif kind == "echo":
-        show_echo(EchoRun(acquisition), folder, as_json, report)
-    else:
-        from qiskit_symorg.learning.result import Training
-
-        training = Training.open(folder)
-        group = None if symmetry is None else symmetry_named(symmetry, training.model.num_qubits)
+        raise InputError(f"{folder} holds a run of the kind {run.kind!r}. Leave out {option}.")
+    elif run.kind == "training":
+        assert isinstance(run, so.Training) and folder is not None
+        group = None if symmetry is None else so.symmetry_named(symmetry, run.model.num_qubits)
+        summary = run.summary(group, scoring=so.Scoring(**scoring))
         # The first report has the title, symmetry and scoring of the experiment file, which the folder lacks.
-        report = report or (folder / _SECOND_REPORT if (folder / REPORT).exists() else None)
-        show_training(training, folder, as_json, group, report=report, scoring=Scoring(**scoring or {}))
+        name = _SECOND_REPORT if (folder / REPORT).exists() else REPORT
+    else:
+        summary = run.summary()
+    tell_gaps(run)
+    show_result(summary, as_json, folder, report, name)
+
+
+def show_side_by_side(
+    folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
+) -> None:
+    found = {path: run for folder in folders for path, run in _runs_in(folder).items()}
+    if len(found) == 1:
+        ((folder, run),) = found.items()
+        show_run(run, folder, as_json, report, mitigate, scoring)
+        return
+    distinct = len({folder.name for folder in found} - {""}) == len(found)
+    runs = {folder.name if distinct else str(folder): run for folder, run in found.items()}
+    table = so.SideBySide(
+        {
+            name: run.compare(mitigate, replace(run.scoring, **scoring))
+            for name, run in progress(runs.items(), "Runs", len(runs))
+        },
+        {name: run.provenance() for name, run in runs.items()},
+    )
+    show_result(table, as_json, asked=report)
+
+
+def _runs_in(folder: Path) -> dict[Path, so.Run]:
+    """A run folder itself; or those with an index directly inside another, such as the points of a sweep."""
+    inside = sorted(filter(so.is_run_folder, folder.glob("*")))
+    runs = {path: so.open_run(path) for path in inside or [folder]}
+    others = [f"{path} ({run.kind})" for path, run in runs.items() if not isinstance(run, so.Run)]
+    if len(others) == len(runs):
+        raise InputError(f"compare takes runs of experiments, not {others[0]}. Use `symorg analyze` for it.")
+    if others:
+        tell(f"Left out, since only runs of experiments compare: {', '.join(others)}")
+    return {path: run for path, run in runs.items() if isinstance(run, so.Run)}

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from qiskit import QuantumCircuit, qasm3
 
-from qiskit_symorg.circuits import ansatzes
+import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.jobs.store.durable import explained_write
-from qiskit_symorg.reporting.cells import Numbers, csv_text
+from qiskit_symorg.core.text import Numbers
 
 _QUBITS, _STEPS = 4, 20
 
@@ -34,7 +33,7 @@ backend = "fake_torino"   # or "aer" (no noise), a noise profile, a calibration 
 
 def write_starter(directory: Path) -> Path:
     """Write the starter and return its experiment file. No file is overwritten."""
-    ansatz, encoder = ansatzes.xy(_QUBITS, layers=2), ansatzes.ry_encoder(_QUBITS)
+    ansatz, encoder = so.ansatzes.xy(_QUBITS, layers=2), so.ansatzes.ry_encoder(_QUBITS)
     time = np.linspace(0, 1, _STEPS)[:, None]
     # The weights grow along the run, while the inputs swing between low and high charge.
     weights = (0.2 + time) * (1.2 + 0.6 * np.cos(np.arange(ansatz.num_parameters)))
@@ -52,13 +51,12 @@ def write_starter(directory: Path) -> Path:
         raise InputError(
             f"{directory} already holds {', '.join(taken)}. Name a new folder; nothing was changed."
         )
-    with explained_write(directory):
-        directory.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            with (directory / name).open("x", encoding="utf-8", newline="") as file:
-                file.write(text)
+    directory.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        with (directory / name).open("x", encoding="utf-8", newline="") as file:
+            file.write(text)
     return directory / "experiment.toml"
 
 
 def _table(circuit: QuantumCircuit, values: np.ndarray) -> str:
-    return csv_text(Numbers([parameter.name for parameter in circuit.parameters], values.round(4).tolist()))
+    return Numbers([parameter.name for parameter in circuit.parameters], values.round(4).tolist()).to_csv()

@@ -37,6 +37,22 @@ def request_parts(request: Record) -> dict[str, str]:
     return {name: digest(value)[:16] for name, value in parts.items()}
 
 
+def gate_labels(circuit: QuantumCircuit) -> list[Any]:
+    """The label of each instruction, and of those within it. A noise model may go by them."""
+    return [
+        [item.label, gate_labels(item.operation.definition) if _is_composite(item.operation) else None]
+        if not item.is_standard_gate()
+        else item.label
+        for item in circuit.data
+    ]
+
+
+def _is_composite(operation: Operation) -> bool:
+    """Whether it is best known by its definition, and not by its numbers."""
+    numeric = isinstance(operation, UnitaryGate | StatePreparation | Initialize)
+    return not numeric and getattr(operation, "definition", None) is not None
+
+
 def _describe_array(values: Any) -> list[Any]:
     array = np.asarray(values)
     return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]
@@ -59,7 +75,7 @@ def _describe_operation(operation: Operation) -> list[Any]:
         return _describe_array(operation.tableau)
     if isinstance(operation, AnnotatedOperation):
         return [_describe_operation(operation.base_op), repr(operation.modifiers)]
-    if isinstance(operation, UnitaryGate | StatePreparation | Initialize) or operation.definition is None:
+    if not _is_composite(operation):
         return [operation.name, getattr(operation, "unit", None), *map(_describe_value, operation.params)]
     return _describe_circuit(operation.definition)
 

@@ -12,9 +12,9 @@ import numpy as np
 from qiskit_symorg.circuits.segment import by_ansatz
 from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
 from qiskit_symorg.core.errors import InputError, finite_array, require_memory, whole_number
+from qiskit_symorg.core.operators import pauli_label
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.echo.circuit import butterfly_label
 from qiskit_symorg.echo.design import EchoDesign, echo_plan
 from qiskit_symorg.echo.run import EchoRun
 from qiskit_symorg.jobs.acquisition import Acquisition
@@ -50,6 +50,13 @@ class Echo:
         times: The time of each step, for the plots and the growth rate; by default 0, 1, 2, …
         seed: For the basis states and simulated shots.
         title: For the report.
+
+    With no gate between them, a flip of qubit 0 anticommutes with Z there and commutes with Z on qubit 1:
+
+    >>> import qiskit_symorg as so
+    >>> trajectory = so.Trajectory(so.ansatzes.xy(2, 1), [0.0, 0.0, 0.0])
+    >>> so.Echo(trajectory, "X0", seed=1).run(so.load_backend("aer")).otoc().value.round(1)
+    array([[-1.,  1.]])
     """
 
     def __init__(
@@ -84,7 +91,8 @@ class Echo:
             raise InputError(f"extrapolate is {extrapolate!r}. Give True, False or None.")
         folded = shots >= _EXTRAPOLATING_SHOTS if extrapolate is None else bool(extrapolate)
         states = _state_count(states, initial, num_qubits, shots, _FEWEST_SHOTS_A_STATE[folded])
-        self.design = EchoDesign(butterfly_label(butterfly, num_qubits), shots, states, initial, folded)
+        label = pauli_label(butterfly, "butterfly", num_qubits)
+        self.design = EchoDesign(label, shots, states, initial, folded)
         self.times = np.arange(float(steps)) if times is None else finite_array("times", times)
         if self.times.shape != (steps,) or (np.diff(self.times) <= 0).any():
             raise InputError(
@@ -100,12 +108,10 @@ class Echo:
     ) -> EchoRun:
         """Send the jobs without waiting for them, or resume the same echo in `directory`."""
         acquisition = Acquisition.begin(self._request(), backend, directory, execution, self.seed)
-        plan = echo_plan(self.trajectory.segments, self.design, acquisition.seed)
-        details = {"title": self.title}
-        if acquisition.rounds:
-            acquisition.annotate(details)
-        acquisition.submit(plan, details=details)
-        return EchoRun(acquisition)
+        acquisition.annotate(title=self.title)
+        run = EchoRun(acquisition)
+        run._send()
+        return run
 
     def run(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

@@ -9,73 +9,43 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.echo.circuit import exact_otoc
-from qiskit_symorg.echo.design import EchoDesign, EchoEstimates, estimate_echo
+from qiskit_symorg.echo.design import EchoDesign, EchoEstimates, echo_plan, estimate_echo
 from qiskit_symorg.echo.growth import Growth, fit_growth
 from qiskit_symorg.echo.report import EchoSummary, light_cone, write_echo_report
 from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.stored_run import StoredRun
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from qiskit_ibm_runtime import QiskitRuntimeService
-
-    from qiskit_symorg.jobs.status import Status
 
 
-class EchoRun:
+class EchoRun(StoredRun):
     """What `Echo.run` returns. Analysis reads the stored shots alone: it sends nothing and needs no account.
 
     Attributes:
         times: (steps,): the time of each step.
     """
 
+    KINDS = ("echo",)
+
     def __init__(self, acquisition: Acquisition) -> None:
+        super().__init__(acquisition)
         request = acquisition.request
-        if request.kind != "echo":
-            raise InputError(
-                f"{acquisition.directory} holds a run of kind {request.kind!r}. Give an echo's folder."
-            )
-        self._acquisition, self._design = acquisition, EchoDesign(**request.settings["echo"])
+        self._design, self.times = EchoDesign(**request.settings["echo"]), request.arrays["times"]
         self._segments = Trajectory.from_request(request).segments
-        self.times = request.arrays["times"]
-
-    @classmethod
-    def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> EchoRun:
-        """Open an echo's run folder."""
-        return cls(Acquisition.open(directory, service))
-
-    @property
-    def directory(self) -> Path | None:
-        return self._acquisition.directory
 
     @property
     def title(self) -> str:
-        return self._acquisition.details()["title"] or "Echo"
+        return self._acquisition.annotations.get("title") or "Echo"
 
-    def status(self) -> Status:
-        """Ask about open jobs, and store those that have finished."""
-        return self._acquisition.status()
-
-    def collect(self, wait: bool = True) -> EchoRun:
-        """Store finished jobs, after waiting for those in the queue. Nothing is sent."""
-        self._acquisition.collect(wait=wait)
-        return self
-
-    def resume(self) -> EchoRun:
-        """Send the jobs that are unsent, failed or cancelled, and no others. This spends device time."""
-        self._acquisition.submit()
-        return self.collect(wait=False)
-
-    def cancel(self) -> Status:
-        """Cancel the jobs that have not finished."""
-        return self._acquisition.cancel()
-
-    def provenance(self) -> dict[str, Any]:
-        """What was run where and when."""
-        return self._acquisition.provenance()
+    def _send(self) -> None:
+        acquisition = self._acquisition
+        acquisition.submit(
+            None if acquisition.rounds else echo_plan(self._segments, self._design, acquisition.seed)
+        )
 
     def otoc(self, mitigate: bool = True) -> Estimate:
         """F (steps, qubits): the echo over its reference. NaN where that decayed or shots are missing.

@@ -17,7 +17,7 @@ from qiskit_symorg.compiling.routing import interactions
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.text import Numbers, wrapped
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.experiments.sweep import (
@@ -27,16 +27,13 @@ from qiskit_symorg.experiments.sweep import (
     with_fixed_protocol,
 )
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.reporting.cells import Numbers
-from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import (
-    FigureSection,
+from qiskit_symorg.jobs.device import device_of
+from qiskit_symorg.reporting.page import (
     Section,
-    TableSection,
-    TextSection,
     provenance_section,
+    write_page,
 )
-from qiskit_symorg.reporting.style import COLOURS, axes_or_new, new_figure
+from qiskit_symorg.reporting.style import COLOURS, IDEAL, axes_or_new, draw_intervals, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,18 +118,12 @@ class ErrorBudget:
             "After readout mitigation": [*self.mitigated_contributions.values(), self.mitigated_gap],
         }
         for number, (label, estimates) in enumerate(series.items()):
-            reach = np.transpose([(own.value - own.low, own.high - own.value) for own in estimates])
-            positions, values = (
-                np.arange(len(names)) + 0.38 * (number - 0.5),
-                [own.value for own in estimates],
-            )
-            ax.barh(
-                positions, values, 0.36, xerr=reach, color=COLOURS[number], label=label, error_kw={"lw": 1}
-            )
+            places, parts = np.arange(len(names)) + 0.38 * (number - 0.5), Estimate.stack(estimates)
+            ax.barh(places, parts.value, 0.36, color=COLOURS[number], label=label)
+            draw_intervals(ax, places, parts, horizontal=True, color=IDEAL, marker="")
         ax.set_yticks(range(len(names)), names)
         ax.yaxis.set_inverted(True)
         ax.set_xlabel(f"Part of {_GAPS[self.field]}")
-        ax.spines[["top", "right"]].set_visible(False)
         ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
         return ax
 
@@ -162,9 +153,9 @@ class ErrorBudget:
         self.plot(ax)
         caption = "How much of the gap closes when one source is switched off. Bars are 95% intervals."
         sections: list[Section] = [
-            FigureSection("budget", "Sources of error", figure, caption, self.table()),
-            TableSection("sources", "The numbers", self.table()),
-            TextSection("notes", "Notes", self.notes),
+            Section("budget", "Sources of error", figure, caption, self.table()),
+            Section("sources", "The numbers", self.table()),
+            Section("notes", "Notes", self.notes),
             provenance_section(self.provenance),
         ]
         return write_page(path, self.title or "Error budget", self.verdict, sections)
@@ -243,7 +234,7 @@ def _closed(gaps: dict[str, Estimate]) -> dict[str, Estimate]:
 
 def _unrouted(experiment: Experiment, twin: Twin, execution: Execution) -> _Variant:
     """The same qubits, with a coupler between any two."""
-    compiled = first_circuit(experiment, twin, execution)
+    compiled = first_circuit(experiment, device_of(twin), execution)
     used = sorted(set(interactions(compiled.body)))
     if not used:
         return experiment, twin, execution

@@ -2,41 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, asdict, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
 from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.kinds import checked_backend, qubit_limit
-from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
-from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
 from qiskit_symorg.estimation.estimate import counting_bytes
 from qiskit_symorg.experiments.planner import ExperimentPlan, shots_for
 from qiskit_symorg.experiments.run import Run
-from qiskit_symorg.index.defect.defect import Defect, check_pair, defect
-from qiskit_symorg.index.ideal.exact import ideal_with
-from qiskit_symorg.index.index import Index
+from qiskit_symorg.experiments.setup import ExperimentSetup
+from qiskit_symorg.index.defect.defect import check_pair
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.cost import cost
-from qiskit_symorg.protocols.base import Design, Goal
-from qiskit_symorg.protocols.choice import choose, make_plan, protocol_named
+from qiskit_symorg.jobs.device import device_of
+from qiskit_symorg.protocols.base import Goal
+from qiskit_symorg.protocols.choice import choose, protocol_named
 from qiskit_symorg.protocols.probing import MOST_PROBED_SECTORS
-from qiskit_symorg.simulation.shots.simulate import simulates_quickly
-from qiskit_symorg.symmetries.base import Symmetry
 
 MAX_SETTINGS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
+class Experiment(ExperimentSetup):
     """A measurement of Ψ_G along a trajectory.
 
     Attributes:
@@ -50,19 +42,16 @@ class Experiment:
         calibration: Whether to calibrate the readout. It and the probes add at most a quarter to the shots.
         scoring: The weights of the index.
         title: For the report.
-    """
 
-    trajectory: Trajectory
-    symmetry: Symmetry
-    _: KW_ONLY
-    protocol: str = "auto"
-    shots: int = 4000
-    settings: int | None = None
-    seed: int | None = None
-    probes: bool = True
-    calibration: bool = True
-    scoring: Scoring = field(default_factory=Scoring)
-    title: str | None = None
+    >>> import qiskit_symorg as so
+    >>> trajectory = so.Trajectory(
+    ...     so.ansatzes.xy(2, 1), [0.3, 0.2, 0.1], encoder=so.ansatzes.ry_encoder(2), inputs=[1.0, 2.0]
+    ... )
+    >>> experiment = so.Experiment(trajectory, so.U1(2), shots=20_000, seed=1)
+    >>> measured = experiment.run(so.Noise(readout=0.02).backend(2)).index()
+    >>> bool(abs(measured.psi.value - experiment.ideal.psi.value) < 0.02)
+    True
+    """
 
     def __post_init__(self) -> None:
         check_pair(self.trajectory, self.symmetry)
@@ -93,24 +82,6 @@ class Experiment:
         work = f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
         require_memory(size, work, "Use fewer steps, shots or sectors, or probes=False.")
 
-    @cached_property
-    def defect(self) -> Defect:
-        """Δ of the ansatz, and how it was found."""
-        return defect(self.trajectory, self.symmetry)
-
-    @cached_property
-    def ideal(self) -> Index:
-        """The exact index of the trajectory."""
-        return ideal_with(self.defect, self.scoring)
-
-    def _plan(self, backend: BackendV2, seed: int) -> tuple[Plan, Design]:
-        limit = qubit_limit(checked_backend(backend))
-        goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings)
-        design = choose(
-            goal, self.protocol, lambda width: width <= (limit or width) and simulates_quickly(width, backend)
-        )
-        return make_plan(goal, design, bool(self.probes), bool(self.calibration), seed)
-
     def plan(
         self, backend: BackendV2, execution: Execution | None = None, *, stderr: float | None = None
     ) -> ExperimentPlan:
@@ -119,32 +90,18 @@ class Experiment:
         With `stderr`, the plan is for the shots a step that give Ψ_G that standard error, found by
         simulating the experiment on this machine.
         """
-        experiment, expected = (self, None) if stderr is None else shots_for(self, stderr, backend, execution)
-        plan, design = experiment._plan(backend, self.seed or 0)
-        return ExperimentPlan.of(cost(plan, backend, execution), design, experiment.shots, expected)
-
-    def to_request(self) -> Record:
-        """What identifies the experiment in a run folder. The title and the scoring do not."""
-        request = self.trajectory.to_request()
-        names = ("protocol", "shots", "settings", "probes", "calibration")
-        request.settings.update(
-            {name: getattr(self, name) for name in names}, symmetry=self.symmetry.to_dict()
-        )
-        return request
+        device = device_of(backend)
+        experiment, expected = (self, None) if stderr is None else shots_for(self, stderr, device, execution)
+        plan, design = experiment._plan(device, self.seed or 0)
+        return ExperimentPlan.of(cost(plan, device.backend, execution), design, experiment.shots, expected)
 
     def submit(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None
     ) -> Run:
         """Send the jobs without waiting. On a folder of the same request, send only what is missing."""
-        acquisition = Acquisition.begin(self.to_request(), backend, directory, execution, self.seed)
-        presentation = {"title": self.title, "scoring": asdict(self.scoring)}
-        if acquisition.rounds:
-            acquisition.annotate(presentation)
-            acquisition.submit()
-        else:
-            plan, design = self._plan(backend, acquisition.seed)
-            acquisition.submit(plan, details={"design": design.to_dict(), **presentation})
-        return Run(acquisition, self)
+        run = Run.begin(self, backend, directory, execution)
+        run._send()
+        return run
 
     def run(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.load import local_stand_in
-from qiskit_symorg.compiling.compiler import Precompiled, compile_plan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, finite_array
 from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.experiments.run import Run
+from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.jobs.device import Device
 from qiskit_symorg.protocols.base import Design
-
-if TYPE_CHECKING:
-    from qiskit_symorg.experiments.experiment import Experiment
 
 _ROUGH_PILOTS, _FINAL_PILOTS = range(6), range(6, 54)
 _ROUGH_ROUNDS = 5
@@ -69,18 +66,16 @@ class ExperimentPlan(Cost):
 
 
 def shots_for(
-    experiment: Experiment, stderr: float, backend: BackendV2, execution: Execution | None
-) -> tuple[Experiment, float]:
+    experiment: ExperimentSetup, stderr: float, device: Device, execution: Execution | None
+) -> tuple[ExperimentSetup, float]:
     """The experiment with the shots that give Ψ_G the wanted standard error, and the error expected of it."""
     wanted = finite_array("stderr", stderr)
     if wanted.ndim or wanted <= 0:
         raise InputError(f"stderr must be one number above 0, but is {stderr!r}.")
-    stand_in = local_stand_in(backend)
-    local = replace(execution or Execution(), max_seconds=None)
     most = max(_MOST_PILOT_SHOTS // experiment.trajectory.num_steps, experiment.shots)
 
     def trial(shots: int, pilots: range) -> float | None:
-        return _scatter(replace(experiment, shots=shots), stand_in, local, pilots)
+        return _scatter(replace(experiment, shots=shots), device.stand_in, execution, pilots)
 
     def enough(shots: int, error: float) -> int:
         return max(_fewest_shots(experiment), int(np.ceil(shots * (error / wanted) ** 2)))
@@ -111,21 +106,22 @@ def shots_for(
     return replace(experiment, shots=needed), error * float(np.sqrt(shots / needed))
 
 
-def _fewest_shots(experiment: Experiment) -> int:
+def _fewest_shots(experiment: ExperimentSetup) -> int:
     bases = 3**experiment.symmetry.num_qubits if experiment.protocol == "pauli" else 0
     return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
 
 
-def _scatter(experiment: Experiment, backend: BackendV2, execution: Execution, pilots: range) -> float | None:
+def _scatter(
+    experiment: ExperimentSetup, device: Device, execution: Execution | None, pilots: range
+) -> float | None:
     """The standard deviation of Ψ_G over simulated runs; `None` if they do not measure it."""
     experiment, values = replace(experiment, probes=False), []
     # With several circuits, the seed decides which of them two copies pair, so each pilot compiles its own.
     if len(experiment.trajectory.segments) == 1:
-        compiled = compile_plan(experiment._plan(backend, 0)[0], backend, execution)
-        execution = Precompiled(**vars(execution), compiled=compiled)
+        device = replace(device, circuits=device.compile(experiment._plan(device, 0)[0], execution))
     for pilot in progress(pilots, "Simulating pilot runs"):
         seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
-        psi = seeded.run(backend, execution=execution).index().psi
+        psi = Run.begin(seeded, device, None, execution).resume().index().psi
         if psi is None:
             return None
         values.append(psi.value)

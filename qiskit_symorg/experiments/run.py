@@ -2,150 +2,150 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.estimate import estimate
+from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.defect.defect import Defect, defect
-from qiskit_symorg.index.ideal.exact import ideal_with
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import Acquisition, store_request
-from qiskit_symorg.jobs.status import Status
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.budget import Budget
+from qiskit_symorg.jobs.device import Device
+from qiskit_symorg.jobs.stored_run import StoredRun
 from qiskit_symorg.protocols.base import Design, Outcome
 from qiskit_symorg.protocols.choice import PROTOCOLS
 from qiskit_symorg.protocols.probing import probe_statistics
+from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
 
-if TYPE_CHECKING:
-    from qiskit_ibm_runtime import QiskitRuntimeService
 
-    from qiskit_symorg.experiments.experiment import Experiment
+@dataclass(frozen=True, eq=False, repr=False)
+class RunSummary:
+    """One analysis of a run, for the terminal, JSON and the report."""
+
+    comparison: Comparison
+    provenance: dict[str, Any]
+    title: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.comparison.to_dict() | {"title": self.title, "provenance": self.provenance}
+
+    def report(self, path: str | Path) -> Path:
+        return write_report(path, self.comparison, self.provenance, self.title)
+
+    def __repr__(self) -> str:
+        heading = "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
+        return f"{heading}\n\n{self.comparison!r}"
 
 
-class Run:
+class Run(StoredRun):
     """The shots of one experiment, or of imported data. Analysis sends no job and needs no account.
 
-    Get one from `Experiment.run`, `Experiment.submit`, `Run.open` or `Run.from_data`.
+    Get one from `Experiment.run`, `Experiment.submit`, `open_run` or `Run.from_data`.
     """
 
-    def __init__(self, acquisition: Acquisition, experiment: Experiment | None = None) -> None:
-        self._acquisition, self._experiment = acquisition, experiment
-        self._indices: dict[bool, Index] = {}
+    KINDS = ("experiment", "data")
+
+    def __init__(self, acquisition: Acquisition, setup: ExperimentSetup | None = None) -> None:
+        super().__init__(acquisition)
+        self._given = setup
 
     @classmethod
-    def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> Run:
-        """Open a run folder. `service` is used only to ask about jobs that are still open."""
-        acquisition = Acquisition.open(directory, service)
-        if (kind := acquisition.request.kind) not in ("experiment", "data"):
-            raise InputError(f"{directory} holds a run of the kind {kind!r}. Use {kind.title()}.open for it.")
-        return cls(acquisition)
+    def begin(
+        cls,
+        setup: ExperimentSetup,
+        backend: BackendV2 | Device,
+        directory: str | Path | None,
+        execution: Execution | None,
+        budget: Budget | None = None,
+    ) -> Run:
+        """Store the request, and send nothing yet."""
+        acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, setup.seed, budget)
+        acquisition.annotate(title=setup.title, scoring=asdict(setup.scoring))
+        return cls(acquisition, setup)
 
     @classmethod
     def from_data(
         cls,
         data: ShotData,
         symmetry: Symmetry,
-        directory: str | Path,
+        directory: str | Path | None = None,
         title: str | None = None,
         scoring: Scoring | None = None,
+        *,
+        files: Sequence[str] = (),
     ) -> Run:
-        """Store shots that were taken elsewhere as a run folder, once they prove usable."""
+        """Store shots that were taken elsewhere, once they prove usable. `files` names their source."""
         index, request = estimate(data, symmetry), data.to_request()
         request.settings.update(
             symmetry=symmetry.to_dict(), title=title, scoring=asdict(scoring or Scoring())
         )
-        run = cls(store_request(request, directory))
-        run._indices[True] = index.rescore(run.scoring)
+        run = cls(Acquisition.without_backend(request, directory, files=list(files)))
+        run._indices[True], run.symmetry = index.rescore(run.scoring), symmetry
         return run
 
-    @property
-    def directory(self) -> Path | None:
-        """The run folder; `None` for a simulation that stays in memory."""
-        return self._acquisition.directory
+    def _send(self) -> None:
+        acquisition = self._acquisition
+        if acquisition.rounds:
+            acquisition.submit()
+        else:
+            plan, design = self._setup._plan(acquisition.device, acquisition.seed)
+            acquisition.submit(plan, details={"design": design.to_dict()})
 
     @property
     def _imported(self) -> bool:
-        return self._acquisition.request.kind == "data"
+        return self.kind == "data"
 
     @cached_property
-    def _details(self) -> dict[str, Any]:
-        return self._acquisition.request.settings if self._imported else self._acquisition.details()
+    def _setup(self) -> ExperimentSetup:
+        return self._given or ExperimentSetup.from_request(self._acquisition.request)
+
+    @cached_property
+    def _presentation(self) -> dict[str, Any]:
+        return self._acquisition.request.settings if self._imported else self._acquisition.annotations
+
+    @cached_property
+    def _indices(self) -> dict[bool, Index]:
+        return {}
 
     @property
     def title(self) -> str | None:
-        return self._experiment.title if self._experiment else self._details["title"]
+        return self._presentation.get("title")
 
     @property
     def scoring(self) -> Scoring:
-        return self._experiment.scoring if self._experiment else Scoring(**self._details["scoring"])
+        return Scoring(**self._presentation.get("scoring", {}))
 
     @cached_property
     def symmetry(self) -> Symmetry:
-        if self._experiment:
-            return self._experiment.symmetry
-        return symmetry_from_dict(self._acquisition.request.settings["symmetry"])
+        return symmetry_from_dict(self._presentation["symmetry"]) if self._imported else self._setup.symmetry
 
-    @cached_property
+    @property
     def trajectory(self) -> Trajectory | None:
         """What was run; `None` for imported data."""
-        if self._experiment:
-            return self._experiment.trajectory
-        return None if self._imported else Trajectory.from_request(self._acquisition.request)
-
-    def status(self) -> Status:
-        """The state of the jobs. Those that have finished are stored."""
-        return self._refreshed(self._acquisition.status())
-
-    def collect(self, wait: bool = True) -> Run:
-        """Store the jobs' results, after waiting for those in the queue. Nothing is sent."""
-        if not self._imported:
-            self._refreshed(self._acquisition.collect(wait=wait))
-        return self
-
-    def resume(self) -> Run:
-        """Send the jobs that are unsent, failed or cancelled, and no others. This spends device time."""
-        if not self._imported:
-            self._acquisition.submit()
-        return self.collect(wait=False)
-
-    def cancel(self) -> Status:
-        """Cancel the jobs that have not finished. Finished ones are kept."""
-        return self._refreshed(self._acquisition.cancel())
-
-    def _refreshed(self, status: Status) -> Status:
-        if "_outcome" in vars(self) and not self._outcome[1]:
-            del self._outcome
-            self._indices.clear()
-        return status
+        return None if self._imported else self._setup.trajectory
 
     @cached_property
-    def _outcome(self) -> tuple[Outcome, bool]:
-        """The shots, and whether they are all there."""
-        design, complete = Design.from_dict(self._details["design"]), self._acquisition.complete
-        plan, shots = self._acquisition.plan(), self._acquisition.shots()
-        return PROTOCOLS[design.protocol].outcome(design, plan, shots), complete
+    def _outcome(self) -> Outcome:
+        self._partial = not self._acquisition.complete
+        design = Design.from_dict(self._acquisition.details()["design"])
+        return PROTOCOLS[design.protocol].outcome(design, self._acquisition.plan(), self._acquisition.shots())
 
     @property
     def data(self) -> ShotData:
         """The shots of the trajectory's states, with the readout calibration."""
-        return ShotData.from_request(self._acquisition.request) if self._imported else self._outcome[0].data
-
-    @cached_property
-    def _defect(self) -> Defect:
-        assert self.trajectory is not None
-        return self._experiment.defect if self._experiment else defect(self.trajectory, self.symmetry)
-
-    @cached_property
-    def _ideal(self) -> Index:
-        return self._experiment.ideal if self._experiment else ideal_with(self._defect)
+        return ShotData.from_request(self._acquisition.request) if self._imported else self._outcome.data
 
     def index(self, mitigate: bool = True) -> Index:
         """The measured index, from the shots that are stored. `mitigate=False` takes the bits as read."""
@@ -159,20 +159,20 @@ class Run:
         return self._indices[mitigate]
 
     def _measured(self, mitigate: bool) -> Index:
-        (outcome, complete), found = self._outcome, self._defect
+        outcome, found, ideal = self._outcome, self._setup.defect, self._setup.ideal
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
         probes = probe_statistics(outcome, found, mitigate)
         steps, notes = outcome.data.num_steps, list(found.notes)
-        exact: Index | None = self._ideal.rescore(self.scoring)
+        exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None
             notes.append(
                 f"Only {steps} of {found.trajectory.num_steps} steps have their shots, so no ideal is shown."
             )
-        elif self._ideal.populations is None:
+        elif ideal.populations is None:
             exact = None
-            notes += [note for note in self._ideal.notes if note not in notes]
-        if not complete:
+            notes += [note for note in ideal.notes if note not in notes]
+        if self._partial:
             notes.append("Partial result: some jobs have not come back. Collect the run, or resume it.")
         if probes is not None and probes.device_defect is None:
             cause = (
@@ -184,7 +184,7 @@ class Run:
                 f"The ideal output of the probes {cause}, so there is no device defect and no Ψ_device."
             )
         index = score(statistics, found.value, found.relative, notes)
-        return replace(index, scoring=self.scoring, probes=probes, ideal=exact, partial=not complete)
+        return replace(index, scoring=self.scoring, probes=probes, ideal=exact, partial=self._partial)
 
     def compare(self, mitigate: bool = True, scoring: Scoring | None = None) -> Comparison:
         """The measured index beside the ideal one, with a verdict."""
@@ -197,15 +197,20 @@ class Run:
         facts: dict[str, Any] = {"symmetry": repr(self.symmetry)}
         if not self._imported and self._acquisition.rounds:
             facts |= {
-                "protocol": self._details["design"]["protocol"],
+                "protocol": self._acquisition.details()["design"]["protocol"],
                 "shots_per_step": self._acquisition.request.settings["shots"],
             }
         return facts | self._acquisition.provenance()
 
+    def summary(self, mitigate: bool = True, scoring: Scoring | None = None) -> RunSummary:
+        """`compare`, with the title and the provenance; it prints well."""
+        return RunSummary(self.compare(mitigate, scoring), self.provenance(), self.title)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary().to_dict()
+
     def report(self, path: str | Path, comparison: Comparison | None = None) -> Path:
         """Write a self-contained HTML page, with its figures as PDF and its numbers as CSV beside it."""
-        from qiskit_symorg.reporting.report import write_report
-
         return write_report(path, comparison or self.compare(), self.provenance(), self.title)
 
     def __repr__(self) -> str:

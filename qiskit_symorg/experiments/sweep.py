@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +11,36 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import StagedPassManager
 
 from qiskit_symorg.backends.channels import checked_factor
-from qiskit_symorg.backends.kinds import checked_backend, is_simulated
 from qiskit_symorg.backends.load import adjustable
 from qiskit_symorg.backends.noise import Noise
 from qiskit_symorg.compiling.compiled import CompiledTask
-from qiskit_symorg.compiling.compiler import Precompiled, compile_plan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
-from qiskit_symorg.core.errors import InputError, checked_path, whole_number
-from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.fingerprint import request_parts
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.experiments.run import Run
-from qiskit_symorg.experiments.sweep_result import Sweep
-from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.budget import refuse_above, total_cost
+from qiskit_symorg.experiments.sweep_result import Point, Sweep, analysed
+from qiskit_symorg.jobs.acquisition import Acquisition, folder_for
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.jobs.device import Device, device_of
+from qiskit_symorg.jobs.stored_run import require_complete
 
 MAX_POINTS = 10_000
 MAX_DEPTH = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Point:
+class _PointSetup:
     experiment: Experiment
-    backend: BackendV2
+    device: Device
     execution: Execution
     directory: Path | None = None
 
-    def submit(self) -> Run:
-        return self.experiment.submit(self.backend, self.directory, self.execution)
+    def begin(self, budget: Budget | None = None) -> Run:
+        return Run.begin(self.experiment, self.device, self.directory, self.execution, budget)
 
 
 def sweep(
@@ -65,28 +64,48 @@ def sweep(
         execution: Its `pool` spreads the points, and its `max_seconds` is for the whole sweep.
         directory: Holds one run folder for each point; running again resumes them. A device gets a
             new one under `runs/` by default.
+
+    Raises:
+        RunError: If a job fails. It names the point, and the same call sends only that job again.
+
+    >>> import qiskit_symorg as so
+    >>> trajectory = so.Trajectory(so.ansatzes.xy(2, 1), [0.3, 0.2, 0.1])
+    >>> experiment = so.Experiment(trajectory, so.U1(2), seed=1)
+    >>> result = so.sweep(experiment, so.Noise(readout=0.05), noise=[0, 2])
+    >>> clean, noisy = result.device("raw_leakage").value
+    >>> print(clean, noisy > 0.1)
+    0.0 True
     """
-    execution = checked_execution(execution)
-    axis, values, points = _points(
-        experiment, backend, execution, noise=noise, depth=depth, shots=shots, seed=seed
-    )
-    simulated = is_simulated(points[0].backend)
-    if directory is None and not simulated:
-        directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-sweep-{draw_seed(None):08x}")
-    if directory is not None:
-        directory = checked_path("directory", directory)
-        # Workers need not share this process's working directory.
-        folders = [directory.absolute() / f"{axis}-{value}" for value in values]
-        points = [replace(point, directory=folder) for point, folder in zip(points, folders, strict=True)]
-    if axis == "noise":
-        points = _sharing_circuits(points, adjustable(backend, "A noise sweep"))
-    if simulated:
-        results = list(spread(_measure, points, execution.pool, "Sweeping"))
-    else:
-        runs = [point.submit() for point in _within_budget(points, execution.max_seconds)]
-        results = [_analyse(run.collect()) for run in runs]
-    comparisons, provenances = zip(*results, strict=True)
-    return Sweep(axis, tuple(values), comparisons, provenances, experiment.title, directory)
+    execution, device = checked_execution(execution), _device(backend)
+    axis, points = _points(experiment, device, execution, noise=noise, depth=depth, shots=shots, seed=seed)
+    folder = folder_for(device, directory)
+    with Budget(execution.max_seconds, folder) as budget:
+        if not device.simulated:
+            device.check(execution)
+            seconds = sum(cost.device_seconds for cost in _costs(points))
+            budget.require(seconds, f"The {len(points)} runs of the sweep", together=True)
+        holder = Acquisition.without_backend(
+            _request(experiment, device, axis), folder, device.service, parts=[]
+        )
+        names = [f"{axis}-{value}" for value in points]
+        placed = [
+            replace(point, directory=folder and folder / name)
+            for name, point in zip(names, points.values(), strict=True)
+        ]
+        if axis == "noise":
+            placed = _sharing_circuits(placed, device_of(adjustable(device.backend, "A noise sweep")))
+        # Every point is stored and listed first, so that the folder alone can resume or cancel them all.
+        runs = {name: point.begin(budget) for name, point in zip(names, placed, strict=True) if folder}
+        holder.hold(names)
+        holder.annotate(title=experiment.title)
+        if device.simulated:
+            results = list(spread(_simulate, placed, execution.pool, "Sweeping"))
+        else:
+            for run in runs.values():
+                run._send()
+            require_complete(runs, folder)
+            results = list(map(analysed, runs.values()))
+    return Sweep(holder, dict(zip(points, results, strict=True)))
 
 
 def plan_sweep(
@@ -99,39 +118,50 @@ def plan_sweep(
 ) -> Cost:
     """What `sweep` with these arguments would cost in all. Nothing is sent, and `directory` is not read."""
     execution = checked_execution(execution)
-    costs = _costs(_points(experiment, backend, execution, **axis)[2])
-    total = total_cost([(cost, 1) for cost in costs], execution)
+    costs = _costs(_points(experiment, _device(backend), execution, **axis)[1])
+    total = Cost.total([(cost, 1) for cost in costs]).against(execution.max_seconds)
     notes = [f"These are the totals of {len(costs)} runs.", *(note for cost in costs for note in cost.notes)]
     return replace(total, notes=tuple(dict.fromkeys([*notes, *total.notes])))
 
 
+def _device(backend: BackendV2 | Noise) -> Device:
+    return device_of(backend.backend() if isinstance(backend, Noise) else backend)
+
+
+def _request(experiment: Experiment, device: Device, axis: str) -> Record:
+    """What the points share. The values are no part of it, so that a later call can add points."""
+    parts = {name.split(".")[-1]: part for name, part in request_parts(experiment.to_request()).items()}
+    shared = parts | {"backend": device.identity, "seed": experiment.seed, "axis": axis}
+    return Record("sweep", {name: value for name, value in shared.items() if name != axis})
+
+
 def _points(
-    experiment: Experiment, backend: BackendV2 | Noise, execution: Execution, **axes: Any
-) -> tuple[str, list[Any], list[_Point]]:
+    experiment: Experiment, device: Device, execution: Execution, **axes: Any
+) -> tuple[str, dict[Any, _PointSetup]]:
     check_experiment(experiment)
     axis, values = _axis(axes)
     execution = replace(execution, pool=None, max_seconds=None)
-    backend = backend.backend() if isinstance(backend, Noise) else checked_backend(backend)
     if axis == "noise":
-        if not is_simulated(backend):
+        if not device.simulated:
             raise InputError(
-                f"The noise of {backend.name} cannot be scaled. Sweep its twin, from "
+                f"The noise of {device.name} cannot be scaled. Sweep its twin, from "
                 "load_backend(a run folder or a calibration file), or sweep the depth."
             )
-        simulator = adjustable(backend, "A noise sweep")
-        experiment = with_fixed_protocol(experiment, simulator)
-        return axis, values, [_Point(experiment, simulator.scaled(value), execution) for value in values]
-    if axis != "depth":
-        return (
-            axis,
-            values,
-            [_Point(replace(experiment, **{axis: value}), backend, execution) for value in values],
-        )
-    experiments = [replace(experiment, trajectory=experiment.trajectory.repeated(value)) for value in values]
-    deepest = experiments[values.index(max(values))]
-    if chooses_layout(deepest, execution) and execution.initial_layout is None:
-        execution = replace(execution, initial_layout=first_circuit(deepest, backend, execution).start)
-    return axis, values, [_Point(own, backend, execution) for own in experiments]
+        simulator = adjustable(device.backend, "A noise sweep")
+        fixed = with_fixed_protocol(experiment, simulator)
+        return axis, {
+            value: _PointSetup(fixed, device_of(simulator.scaled(value)), execution) for value in values
+        }
+    if axis == "depth":
+        varied = {
+            value: replace(experiment, trajectory=experiment.trajectory.repeated(value)) for value in values
+        }
+        deepest = varied[max(values)]
+        if chooses_layout(deepest, execution) and execution.initial_layout is None:
+            execution = replace(execution, initial_layout=first_circuit(deepest, device, execution).start)
+    else:
+        varied = {value: replace(experiment, **{axis: value}) for value in values}
+    return axis, {value: _PointSetup(own, device, execution) for value, own in varied.items()}
 
 
 def _axis(axes: dict[str, Any]) -> tuple[str, list[Any]]:
@@ -176,49 +206,29 @@ def chooses_layout(experiment: Experiment, execution: Execution) -> bool:
     return not routed and not isinstance(execution.pass_manager, StagedPassManager)
 
 
-def first_circuit(experiment: Experiment, backend: BackendV2, execution: Execution) -> CompiledTask:
+def first_circuit(experiment: Experiment, device: Device, execution: Execution) -> CompiledTask:
     """The compiled circuit that decides the experiment's layout."""
-    plan, _ = experiment._plan(backend, experiment.seed or 0)
-    return compile_plan(plan, backend, execution).tasks[plan.tasks[0].name]
+    plan, _ = experiment._plan(device, experiment.seed or 0)
+    return device.compile(plan, execution).tasks[plan.tasks[0].name]
 
 
-def _sharing_circuits(points: list[_Point], backend: BackendV2) -> list[_Point]:
+def _sharing_circuits(points: list[_PointSetup], device: Device) -> list[_PointSetup]:
     """Compile once for all strengths. That takes one seed; a first run's folder keeps a drawn one."""
     first = points[0]
-    experiment = first.experiment
-    if experiment.seed is None:
-        request = experiment.to_request()
-        seed = Acquisition.begin(request, first.backend, first.directory, first.execution).seed
-        experiment = replace(experiment, seed=seed)
-    plan, _ = experiment._plan(backend, experiment.seed or 0)
-    execution = Precompiled(**vars(first.execution), compiled=compile_plan(plan, backend, first.execution))
-    shared = [replace(point, experiment=experiment, execution=execution) for point in points]
-    if first.experiment.seed is None and first.directory is not None:
-        shared[0] = replace(first, execution=execution)
+    experiment = replace(first.experiment, seed=first.begin()._acquisition.seed)
+    circuits = device.compile(experiment._plan(device, experiment.seed or 0)[0], first.execution)
+    shared = [
+        replace(point, experiment=experiment, device=replace(point.device, circuits=circuits))
+        for point in points
+    ]
+    if first.directory is not None:
+        shared[0] = replace(shared[0], experiment=first.experiment)
     return shared
 
 
-def _costs(points: list[_Point]) -> list[Cost]:
-    return [point.experiment.plan(point.backend, point.execution) for point in points]
+def _costs(points: dict[Any, _PointSetup]) -> list[Cost]:
+    return [point.experiment.plan(point.device, point.execution) for point in points.values()]
 
 
-def _within_budget(points: list[_Point], budget: float | None) -> list[_Point]:
-    """Plan every point before any is sent, and give each its share of the budget."""
-    seconds = [cost.device_seconds for cost in _costs(points)]
-    if budget is None:
-        return points
-    refuse_above(budget, sum(seconds), f"The {len(points)} runs of the sweep")
-    return [
-        replace(point, execution=replace(point.execution, max_seconds=own * (budget / sum(seconds))))
-        for point, own in zip(points, seconds, strict=True)
-    ]
-
-
-def _measure(point: _Point) -> tuple[Comparison, dict[str, Any]]:
-    return _analyse(point.submit().collect())
-
-
-def _analyse(run: Run) -> tuple[Comparison, dict[str, Any]]:
-    comparison = run.compare()
-    comparison.differences  # noqa: B018 - cached, so that the worker does the resampling
-    return comparison, run.provenance()
+def _simulate(point: _PointSetup) -> Point:
+    return analysed(point.begin().resume())

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS
-from qiskit_symorg.reporting.cells import Numbers
-from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import (
-    FigureSection,
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.stored_run import StoredRun
+from qiskit_symorg.reporting.page import (
     Section,
-    TableSection,
-    TextSection,
     provenance_section,
+    write_page,
 )
-from qiskit_symorg.reporting.style import COLOURS, IDEAL, MARKERS, axes_or_new, new_figure
+from qiskit_symorg.reporting.style import COLOURS, IDEAL, MARKERS, axes_or_new, draw_intervals, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,16 +34,76 @@ _INDICES = ("psi_device", "psi")
 _BREAKING = ("device_defect", "leakage", "raw_leakage")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
-    """One comparison for each value of `axis`, which is "noise", "depth", "shots" or "seed"."""
+class Point(NamedTuple):
+    comparison: Comparison
+    provenance: dict[str, Any]
 
-    axis: str
-    values: tuple[Any, ...]
-    comparisons: tuple[Comparison, ...]
-    provenances: tuple[dict[str, Any], ...]
-    title: str | None = None
-    directory: Path | None = None
+
+def analysed(run: Run) -> Point:
+    comparison = run.compare()
+    comparison.differences  # noqa: B018 - cached, so that a worker does the resampling
+    return Point(comparison, run.provenance())
+
+
+class Sweep(StoredRun):
+    """One comparison for each value of `axis`, which is "noise", "depth", "shots" or "seed".
+
+    A sweep that is opened from its folder shows every point there whose shots are all stored.
+    """
+
+    KINDS = ("sweep",)
+    _PART = Run
+
+    def __init__(self, acquisition: Acquisition, points: dict[Any, Point] | None = None) -> None:
+        super().__init__(acquisition)
+        self.axis: str = acquisition.request.settings["axis"]
+        self._lacking: list[str] = []
+        if points is not None:
+            self._points = points
+
+    @cached_property
+    def _points(self) -> dict[Any, Point]:
+        runs = {name: run for name, run in self.parts.items() if run.has_all_shots}
+        self._lacking = [name for name in self.parts if name not in runs]
+        self._partial = bool(self._lacking)
+        if not runs:
+            raise InputError(
+                f"No point of the sweep in {self.directory} has its shots. Collect or resume it."
+            )
+        number = float if self.axis == "noise" else int
+        return {
+            number(name.partition("-")[2]): analysed(run)
+            for name, run in progress(runs.items(), "Points", len(runs))
+        }
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return tuple(self._points)
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return tuple(point.comparison for point in self._points.values())
+
+    @property
+    def provenances(self) -> tuple[dict[str, Any], ...]:
+        return tuple(point.provenance for point in self._points.values())
+
+    @property
+    def title(self) -> str | None:
+        return self._acquisition.annotations.get("title") or next(
+            (run.title for run in self.parts.values()), None
+        )
+
+    def provenance(self) -> dict[str, Any]:
+        """What the points have in common."""
+        points = vars(self).get("_points")
+        first, *others = (
+            self.provenances if points else [run.provenance() for run in self.parts.values()] or [{}]
+        )
+        return {key: value for key, value in first.items() if all(own.get(key) == value for own in others)}
+
+    def _send(self) -> None:
+        """A sweep has no jobs but those of its points."""
 
     def device(self, field: str) -> Estimate:
         """(points,): one field of the measured `Index`, with NaN where it was not determined."""
@@ -82,7 +142,9 @@ class Sweep:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for own in self.comparisons for note in own.device.notes))
+        notes = list(dict.fromkeys(note for own in self.comparisons for note in own.device.notes))
+        lacking = f"Left out for lack of shots: {', '.join(self._lacking)}. Collect the sweep, or resume it."
+        return [lacking, *notes] if self._lacking else notes
 
     @property
     def verdict(self) -> str:
@@ -119,14 +181,10 @@ class Sweep:
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
             own = self.device(field)[order]
-            style: dict[str, Any] = {
-                "color": COLOURS[number % len(COLOURS)],
-                "marker": MARKERS[number % len(MARKERS)],
-            }
-            reach = np.maximum([own.value - own.low, own.high - own.value], 0)
-            ax.errorbar(x, own.value, reach, ls=line, ms=4, capsize=2, label=FIELD_TITLES[field], **style)
+            colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
+            draw_intervals(ax, x, own, color=colour, marker=marker, linestyle=line, label=FIELD_TITLES[field])
             if fields is not None and field in TERMS:
-                ax.plot(x, self.ideal(field).value[order], "--", color=style["color"], lw=1)
+                ax.plot(x, self.ideal(field).value[order], "--", color=colour, lw=1)
         if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():
             ax.plot(x, ideal, "--", marker="_", color=IDEAL, lw=1.2, label="Ideal")
         if x[0] > 0 and x[-1] >= 30 * x[0] and self.axis != "seed":
@@ -135,7 +193,6 @@ class Sweep:
             ax.locator_params(axis="x", integer=True)
         ax.set_xlabel(_AXES[self.axis])
         ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
-        ax.spines[["top", "right"]].set_visible(False)
         ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
         return ax
 
@@ -160,18 +217,12 @@ class Sweep:
             self.plot(axes[1], breaking)
         components, (ax,) = new_figure(3.6)
         self.plot(ax, self._measured(TERMS)).legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-        shared = {
-            key: value for key, value in self.provenances[0].items()
-            if all(own.get(key) == value for own in self.provenances)
-        }  # fmt: skip
         sections: list[Section] = [
-            FigureSection("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
-            TableSection("points", "The points", self.table(), numbers=numbers),
-            FigureSection(
-                "components", "Components", components, "Dashed lines are the ideal values.", numbers
-            ),
-            TextSection("notes", "Notes", self.notes),
-            provenance_section(shared),
+            Section("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
+            Section("points", "The points", self.table(), numbers=numbers),
+            Section("components", "Components", components, "Dashed lines are the ideal values.", numbers),
+            Section("notes", "Notes", self.notes),
+            provenance_section(self.provenance()),
         ]
         explanation = Comparison.explanation if "psi_device" in self._leading else ""
         title = self.title or f"Sweep of {self.axis}"

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import logging
+import os
+import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from time import sleep
 from typing import TYPE_CHECKING, Any
@@ -15,19 +18,22 @@ from tqdm import tqdm
 
 from qiskit_symorg.backends.load import backend_identity, calibration_snapshot, load_backend
 from qiskit_symorg.compiling.execution import Execution, checked_execution
-from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.errors import InputError, RunError, checked_path
+from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.jobs.budget import BUDGET, Budget
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.provenance import provenance
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, Ledger
-from qiskit_symorg.jobs.store.manifest import new_manifest
+from qiskit_symorg.jobs.store.manifest import MANIFEST, new_manifest
 from qiskit_symorg.jobs.store.memory import MemoryStore, Store
 from qiskit_symorg.jobs.store.records import merge_shots, plan_from_record
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-from qiskit_symorg.jobs.submitter import Submitter, reopen_damaged
+from qiskit_symorg.jobs.store.version_1 import unlisted_parts
+from qiskit_symorg.jobs.submitter import Submitter, recorded, reopen_damaged, restored
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -43,9 +49,12 @@ class Acquisition:
     """
 
     def __init__(
-        self, store: Store, submitter: Submitter | None = None, service: QiskitRuntimeService | None = None
+        self,
+        store: Store,
+        submitter: Submitter | None = None,
+        account: Callable[[], QiskitRuntimeService] | None = None,
     ) -> None:
-        self._store, self._submitter, self._service = store, submitter, service
+        self._store, self._submitter, self._account = store, submitter, account or _account_of(None)
 
     @classmethod
     def begin(
@@ -55,9 +64,23 @@ class Acquisition:
         directory: str | Path | None = None,
         execution: Execution | None = None,
         seed: int | None = None,
+        budget: Budget | None = None,
     ) -> Acquisition:
-        """Start a run, or resume the one in `directory` if it is for the same request, backend and seed."""
+        """Start a run, or resume the one in `directory` if it is for the same request, backend and seed.
+
+        A run within another is given that one's `budget`.
+        """
         device, execution, drawn = device_of(backend), checked_execution(execution), draw_seed(seed)
+        device.check(execution)
+        folder = folder_for(device, directory)
+        budget = budget or Budget(execution.max_seconds, folder)
+        start = {
+            "execution": recorded(execution),
+            "on_ibm": device.charges,
+            "pass_manager": execution.pass_manager is not None,
+            "max_seconds": None if budget.max_seconds is None else float(budget.max_seconds),
+            "budget": folder and Path(os.path.relpath(budget.directory or folder, folder)).as_posix(),
+        }
         manifest = new_manifest(
             request,
             {"backend": device.identity, "seed": None if seed is None else drawn},
@@ -66,26 +89,42 @@ class Acquisition:
             backend_notes=device.notes,
             simulated=device.simulated,
             seed=drawn,
+            start=start,
         )
-        device.check(execution)
-        if directory is None and not device.simulated:
-            directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{manifest['id'][:6]}")
-            _logger.warning("This run is stored in %s.", directory)
         store: Store
-        if directory is None:
-            store = MemoryStore(manifest | {"request": {"record": request}})
+        if folder is None:
+            store = MemoryStore(request, manifest)
         else:
-            store = RunFolder.begin(
-                directory, request, manifest, lambda: calibration_snapshot(device.backend)
-            )
-        submitter = Submitter(store, device, execution)
+            store = RunFolder.begin(folder, request, manifest, lambda: calibration_snapshot(device.backend))
+        submitter = Submitter(store, device, execution, budget)
         submitter.warn_of_ignored_options()
-        return cls(store, submitter, device.service)
+        acquisition = cls(store, submitter, _account_of(device.service))
+        if not store.rounds:
+            acquisition._amend(lambda _: {"start": start})
+        return acquisition
+
+    @classmethod
+    def without_backend(
+        cls,
+        request: Record,
+        directory: str | Path | None = None,
+        service: QiskitRuntimeService | None = None,
+        **facts: Any,
+    ) -> Acquisition:
+        """A run with no jobs of its own: imported data, an exact training or, with `parts=[]`, a sweep."""
+        manifest = new_manifest(request, {}, backend=None, simulated=False, seed=0, **facts)
+        if directory is None:
+            return cls(MemoryStore(request, manifest))
+        return cls(RunFolder.begin(directory, request, manifest), account=_account_of(service))
 
     @classmethod
     def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> Acquisition:
         """Open a run folder. The account is used only when a job has to be asked about or sent."""
-        return cls(RunFolder.open(directory), service=service)
+        return cls(RunFolder.open(directory), account=_account_of(service))
+
+    @property
+    def kind(self) -> str:
+        return self._store.manifest["request"]["kind"]
 
     @cached_property
     def request(self) -> Record:
@@ -96,8 +135,18 @@ class Acquisition:
         return self._store.manifest["seed"]
 
     @property
-    def simulated(self) -> bool:
-        return self._store.manifest["simulated"]
+    def remote_backend(self) -> str | None:
+        """The backend's name, unless there is none or it is simulated."""
+        return None if self._store.manifest.get("simulated") else self._store.manifest["backend"]
+
+    @property
+    def device(self) -> Device:
+        """The one that the run was begun with, or else one that is rebuilt from its folder."""
+        return self._connect().device
+
+    @property
+    def budget(self) -> Budget:
+        return self._connect().budget
 
     @property
     def directory(self) -> Path | None:
@@ -119,13 +168,35 @@ class Acquisition:
         """What the caller stored beside the round's plan."""
         return self._ledger(round).details
 
-    def annotate(self, changes: dict[str, Any], round: int = 0) -> None:
-        """Replace some of the round's details."""
-        if self.details(round) | changes != self.details(round):
-            with self._store.locked():
-                ledger = self._ledger(round)
-                ledger.details.update(changes)
-                self._store.save(ledger)
+    @property
+    def annotations(self) -> dict[str, Any]:
+        """What may change without making another run, such as the title. Version 1 kept it with round 0."""
+        return self._store.manifest.get("annotations") or (self.details() if self.rounds else {})
+
+    def annotate(self, **changes: Any) -> None:
+        self._amend(lambda manifest: {"annotations": manifest.get("annotations", {}) | plain(changes)})
+
+    @property
+    def parts(self) -> list[str]:
+        """The paths of the runs within this one's folder, less any that the user has removed."""
+        if (directory := self.directory) is None:
+            return []
+        listed = self._store.manifest.get("parts") or unlisted_parts(directory)
+        return [name for name in listed if (directory / name / MANIFEST).is_file()]
+
+    def part(self, name: str) -> Acquisition:
+        assert self.directory is not None
+        return Acquisition(RunFolder.open(self.directory / name), account=self._account)
+
+    def hold(self, names: list[str]) -> None:
+        """List these runs among the parts. They are begun first, and none of their jobs is sent before."""
+        self._amend(lambda _: {"parts": list(dict.fromkeys([*names, *self.parts]))})
+
+    def _amend(self, changes: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        with self._store.locked():
+            manifest = self._store.manifest
+            if manifest | (changed := changes(manifest)) != manifest:
+                self._store.amend(changed)
 
     def shots(self, round: int = 0) -> dict[str, Shots]:
         """The stored shots of each task, with counts of 0 where a job is missing."""
@@ -141,12 +212,14 @@ class Acquisition:
             ledger = self._ledger(round) if plan is None else self._store.ledger(round)
             if ledger is None:
                 assert plan is not None
-                self._connect().start(plan, round, details or {})
+                with self.budget:
+                    self._connect().start(plan, round, details or {})
                 return
             reopen_damaged(self._store, ledger)
             self._refresh(ledger)
             if any(job.missing for job in ledger.jobs):
-                self._connect().resume(ledger)
+                with self.budget:
+                    self._connect().resume(ledger)
 
     def collect(self, round: int = 0, wait: bool = True) -> Status:
         """Store the round's finished jobs, after waiting for those in the queue. Nothing is sent."""
@@ -176,6 +249,12 @@ class Acquisition:
         """Ask about the open jobs of every round, and store those that have finished."""
         return self._status([self._updated(round) for round in range(self.rounds)])
 
+    def wait(self) -> Status:
+        """`collect` every round."""
+        for round in range(self.rounds):
+            self.collect(round)
+        return self.status()
+
     def cancel(self) -> Status:
         """Cancel the jobs that have not finished. Finished ones are stored, and resuming sends the rest."""
         return self._status([self._updated(round, cancel=True) for round in range(self.rounds)])
@@ -198,7 +277,8 @@ class Acquisition:
 
     def _status(self, ledgers: list[Ledger]) -> Status:
         jobs = [job for ledger in ledgers for job in ledger.jobs]
-        return Status.of(jobs, expects_jobs=self._store.manifest["backend"] is not None)
+        started = ledgers or self._store.manifest["backend"] is None
+        return Status.of(jobs, () if started else ("Not started.",))
 
     def _updated(self, round: int, cancel: bool = False) -> Ledger:
         """A round with nothing to ask about is only read, so a read-only folder opens."""
@@ -218,18 +298,25 @@ class Acquisition:
             assert isinstance(self._store, RunFolder)
             Tracker(self._account(), self._store, ledger).refresh(cancel)
 
-    def _account(self) -> QiskitRuntimeService:
-        from qiskit_symorg.backends.ibm_account import saved_service
-
-        if self._service is None:
-            self._service = saved_service()
-        return self._service
-
     def _connect(self) -> Submitter:
         if self._submitter is None:
-            ledger = self._ledger(max(self.rounds - 1, 0))
-            backend = self._stored_backend(on_ibm=ledger.packing is not None)
-            self._submitter = Submitter(self._store, device_of(backend), Execution(**ledger.execution))
+            assert self.directory is not None
+            start, rounds = self._store.manifest.get("start"), self.rounds
+            if start and not rounds and start["pass_manager"]:
+                raise InputError(
+                    f"The run in {self.directory} has a pass manager, which its folder cannot keep. To "
+                    "start it, repeat the request."
+                )
+            if start and not rounds:
+                # Once a job has been sent, the budget's own file has the limit that was given last.
+                options, home = start["execution"], (self.directory / start["budget"]).resolve()
+                budget = Budget(None if (home / BUDGET).exists() else start["max_seconds"], home)
+                backend = self._stored_backend(start["on_ibm"])
+            else:
+                last = self._ledger(max(rounds - 1, 0))
+                options, budget = last.execution, Budget(None, self.directory)
+                backend = self._stored_backend(on_ibm=last.packing is not None)
+            self._submitter = Submitter(self._store, device_of(backend), restored(options), budget)
         return self._submitter
 
     def _stored_backend(self, on_ibm: bool) -> BackendV2:
@@ -251,7 +338,21 @@ class Acquisition:
         )
 
 
-def store_request(request: Record, directory: str | Path) -> Acquisition:
-    """Make a run folder with no plan, for data that was measured elsewhere."""
-    manifest = new_manifest(request, {}, backend=None, simulated=False, seed=0)
-    return Acquisition(RunFolder.begin(directory, request, manifest))
+def folder_for(device: Device, directory: str | Path | None) -> Path | None:
+    """`directory`; or by default a new one under runs/, unless the shots can be simulated again."""
+    if directory is None and not device.simulated:
+        directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
+        _logger.warning("This run is stored in %s.", directory)
+    return None if directory is None else checked_path("directory", directory).absolute()
+
+
+def _account_of(service: QiskitRuntimeService | None) -> Callable[[], QiskitRuntimeService]:
+    """A run and its parts log in once, and only if they must."""
+
+    @cache
+    def account() -> QiskitRuntimeService:
+        from qiskit_symorg.backends.ibm_account import saved_service
+
+        return saved_service() if service is None else service
+
+    return account

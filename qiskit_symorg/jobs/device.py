@@ -27,6 +27,8 @@ from qiskit_symorg.simulation.shots.simulate import simulates_quickly
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
 
+    from qiskit_symorg.jobs.budget import Budget
+
 
 @dataclass(frozen=True, eq=False)
 class Device:
@@ -95,7 +97,13 @@ class Device:
         return local_jobs(plan, compiled, self.backend), None
 
     def run(
-        self, store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution
+        self,
+        store: Store,
+        ledger: Ledger,
+        plan: Plan,
+        compiled: CompiledPlan,
+        execution: Execution,
+        budget: Budget,
     ) -> None:
         """Run, or send, the round's missing jobs. The caller holds the store's lock."""
         store.save(ledger)
@@ -152,12 +160,18 @@ class IbmDevice(Device):
         return jobs, store.put(packing_record(packed), round, "packing")
 
     def run(
-        self, store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, execution: Execution
+        self,
+        store: Store,
+        ledger: Ledger,
+        plan: Plan,
+        compiled: CompiledPlan,
+        execution: Execution,
+        budget: Budget,
     ) -> None:
         from qiskit_symorg.jobs.ibm.sending import Sender
 
         assert isinstance(store, RunFolder)
-        Sender(store, ledger, plan, compiled, self.backend, execution).send_missing()
+        Sender(store, ledger, plan, compiled, self.backend, execution, budget).send_missing()
 
 
 def device_of(backend: Any) -> Device:

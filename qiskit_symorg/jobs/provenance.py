@@ -13,7 +13,7 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
     done = [job for job in jobs if job.shots]
     ids = [job.id for job in jobs if job.id]
     charges = [attempt.seconds for job in jobs for attempt in job.attempts]
-    rows: dict[str, Any] = {}
+    rows: dict[str, Any] = {"files": manifest.get("files") or None}
     if manifest["backend"] is not None:
         rows |= {key: manifest[key] for key in ("backend", "simulated", "seed")}
         rows["calibration gaps"] = " ".join(manifest.get("backend_notes", ())) or None

@@ -10,12 +10,13 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
 
-_RECORDED = ("initial_layout", "optimization_level", "mode", "max_seconds", "max_job_executions")
+_RECORDED = ("initial_layout", "optimization_level", "mode", "max_job_executions")
 _FREE_OPTIONS = ("environment", "max_execution_time")
 """The Sampler options that leave the shots as they are, and so may change when a run resumes."""
 
@@ -34,8 +35,8 @@ def reopen_damaged(store: Store, ledger: Ledger) -> None:
 class Submitter:
     """Runs the rounds of one store on one device. The caller holds the store's lock."""
 
-    def __init__(self, store: Store, device: Device, execution: Execution) -> None:
-        self.store, self.device, self.execution = store, device, execution
+    def __init__(self, store: Store, device: Device, execution: Execution, budget: Budget) -> None:
+        self.store, self.device, self.execution, self.budget = store, device, execution, budget
         self._compiled: dict[int, CompiledPlan] = {}
 
     def start(self, plan: Plan, round: int, details: dict[str, Any]) -> None:
@@ -56,21 +57,21 @@ class Submitter:
             layout=plain(compiled.readout_qubits),
             depth=max(task.depth for task in compiled.tasks.values()),
             two_qubit_gates=max(task.two_qubit_gates for task in compiled.tasks.values()),
-            execution=_recorded(execution),
+            execution=recorded(execution),
             details=plain(details),
             jobs=jobs,
             plan=store.put(plan_record(plan), round, "plan"),
             compiled=store.put(compiled.to_request(), round, "compiled"),
             packing=packing,
         )
-        self.device.run(self.store, ledger, plan, compiled, execution)
+        self.device.run(self.store, ledger, plan, compiled, execution, self.budget)
 
     def resume(self, ledger: Ledger) -> None:
         """Run the missing jobs of a stored round, with its stored circuits."""
         execution = self._continuing(ledger)
-        ledger.execution = _recorded(execution)
+        ledger.execution |= recorded(execution)
         plan = plan_from_record(self.store.get(ledger.plan))
-        self.device.run(self.store, ledger, plan, self._compiled_of(ledger), execution)
+        self.device.run(self.store, ledger, plan, self._compiled_of(ledger), execution, self.budget)
 
     def _compiled_of(self, ledger: Ledger) -> CompiledPlan:
         if ledger.number not in self._compiled:
@@ -85,10 +86,10 @@ class Submitter:
         return replace(first, tasks=first.tasks | self._compiled_of(earlier).tasks)
 
     def _continuing(self, ledger: Ledger | None) -> Execution:
-        """All the shots of a run are taken alike, and its budget holds until another is given."""
+        """All the shots of a run are taken alike."""
         if ledger is None:
             return self.execution
-        stored, given = ledger.execution, _recorded(self.execution)
+        stored, given = ledger.execution, recorded(self.execution)
         free = {name: value for name, value in given["sampler_options"].items() if name in _FREE_OPTIONS}
         fixed = {
             name: value for name, value in stored["sampler_options"].items() if name not in _FREE_OPTIONS
@@ -98,14 +99,13 @@ class Submitter:
             initial_layout=stored["initial_layout"],
             optimization_level=stored["optimization_level"],
             sampler_options=fixed | free or None,
-            max_seconds=stored["max_seconds"] if given["max_seconds"] is None else given["max_seconds"],
         )
 
     def warn_of_ignored_options(self) -> None:
         """The request's hash leaves these out, so a stored run can be met with other ones."""
-        kept = _recorded(self._continuing(self.store.ledger(0)))
-        default = _recorded(Execution())
-        for name, value in _recorded(self.execution).items():
+        kept = recorded(self._continuing(self.store.ledger(0)))
+        default = recorded(Execution())
+        for name, value in recorded(self.execution).items():
             if value not in (kept[name], default[name]):
                 warnings.warn(
                     f"The run in {self.store.directory} keeps its {name} = {kept[name]}, and does not use "
@@ -114,7 +114,15 @@ class Submitter:
                 )
 
 
-def _recorded(execution: Execution) -> dict[str, Any]:
+def restored(options: dict[str, Any]) -> Execution:
+    """Undo `recorded`."""
+    return Execution(
+        **{name: value for name, value in options.items() if name in (*_RECORDED, "sampler_options")}
+    )
+
+
+def recorded(execution: Execution) -> dict[str, Any]:
+    """The options that a run folder keeps."""
     fields = {name: getattr(execution, name) for name in _RECORDED}
     try:
         return plain(fields | {"sampler_options": dict(execution.sampler_options or {})})

@@ -2,36 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.kinds import checked_backend
-from qiskit_symorg.backends.load import backend_identity
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.fingerprint import digest
-from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.experiments.experiment import Experiment
-from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.budget import check_budget, total_cost
 from qiskit_symorg.jobs.cost import Cost
-from qiskit_symorg.jobs.store.manifest import MANIFEST
+from qiskit_symorg.jobs.device import Device
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.symmetries.base import Symmetry
 
-if TYPE_CHECKING:
-    from qiskit.providers import BackendV2
-
 DEFAULT_INPUTS = 12
-_FOLDER = "index"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,53 +74,27 @@ def plan_index(
         raise InputError(f"model is of type {type(model).__name__}. Give Model(ansatz, observable).")
     trajectory = at_weights(model, np.ones(model.num_weights), model.input_rows(inputs)[:DEFAULT_INPUTS])
     experiment = Experiment(trajectory, symmetry, shots=shots, seed=0)
-    count = whole_number("checkpoints", checkpoints)
-    return _cost(experiment, count, backend, checked_execution(execution))
+    count, execution = whole_number("checkpoints", checkpoints), checked_execution(execution)
+    return Cost.total([(experiment.plan(backend, execution), count)]).against(execution.max_seconds)
 
 
-def _cost(experiment: Experiment, times: int, backend: BackendV2, execution: Execution) -> Cost:
-    return total_cost([(experiment.plan(backend, replace(execution, max_seconds=None)), times)], execution)
-
-
-def measure(
+def experiments_at(
     model: Model,
     weights: dict[int, np.ndarray],
     inputs: np.ndarray,
     symmetry: Symmetry,
-    backend: BackendV2,
     shots: int,
     seed: int,
-    directory: Path | None,
-    execution: Execution | None,
-) -> dict[int, Run]:
-    """Run an experiment at each update's weights. Each distinct request gets a folder of its own."""
-    backend, execution = checked_backend(backend), checked_execution(execution)
-    experiments = {
+) -> dict[int, Experiment]:
+    """An experiment at each update's weights."""
+    return {
         update: Experiment(
             at_weights(model, row, inputs), symmetry, shots=shots, seed=child_seed(seed, "index", update)
         )
         for update, row in weights.items()
     }
-    last = experiments[max(experiments)]
-    check_budget(
-        lambda: _cost(last, len(experiments), backend, execution), backend, execution, "Measuring Ψ_G"
-    )
-    name = digest([symmetry.to_dict(), backend_identity(backend), shots, inputs.view(float).tolist()])[:8]
-    folder = directory and directory / _FOLDER / name
-    return {
-        update: experiment.run(backend, folder and folder / f"update-{update}", execution)
-        for update, experiment in progress(experiments.items(), "Checkpoints", len(experiments))
-    }
 
 
-def stored_runs(directory: Path) -> dict[int, Run]:
-    """The checkpoints of the measurement that was written to last."""
-    manifests = list(directory.glob(f"{_FOLDER}/*/update-*/{MANIFEST}"))
-    if not manifests:
-        return {}
-    latest = max(manifests, key=lambda path: path.stat().st_mtime).parent.parent
-    stored = {
-        int(m.parent.name.removeprefix("update-")): m.parent for m in manifests if m.parents[1] == latest
-    }
-    acquisitions = {update: Acquisition.open(stored[update]) for update in sorted(stored)}
-    return {update: Run(found) for update, found in acquisitions.items() if found.complete}
+def measurement_name(symmetry: Symmetry, device: Device, shots: int, inputs: np.ndarray) -> str:
+    """Each distinct request gets a folder of its own, within the training's."""
+    return "index/" + digest([symmetry.to_dict(), device.identity, shots, inputs.view(float).tolist()])[:8]

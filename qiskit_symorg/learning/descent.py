@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +20,18 @@ from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.setup import Setup
 from qiskit_symorg.readers.arrays import read_arrays
 
-if TYPE_CHECKING:
-    from qiskit_symorg.learning.result import Training
-
 HISTORY = "history.npz"
+_SECONDS_BETWEEN_SAVES = 10
 _RUNAWAY = 1e6
 """A run has diverged once a weight is this many times larger than 1, every target and every first weight."""
 
+_logger = logging.getLogger(__name__)
+
 
 class DivergenceError(InputError):
-    """The weights ran away. `training` holds the updates before that."""
+    """The weights ran away. `training` is a `Training` with the updates before that."""
 
-    training: Training
+    training: Any
 
 
 @dataclass
@@ -41,12 +43,39 @@ class History:
     losses: list[float] = field(default_factory=list)
 
     @classmethod
-    def start(cls, setup: Setup, directory: Path | None = None) -> History:
-        """The history that an exact run saved in `directory`, or else a new one."""
-        if directory is None or not (directory / HISTORY).exists():
-            return cls([setup.optimizer.start(setup.first_weights())])
-        arrays, _ = read_arrays(directory / HISTORY, ["states", "gradients", "losses"])
-        return cls(**{name: list(array) for name, array in arrays.items()})
+    def start(cls, setup: Setup) -> History:
+        return cls([setup.optimizer.start(setup.first_weights())])
+
+    @classmethod
+    def stored(cls, setup: Setup, directory: Path) -> History | None:
+        """What an exact run saved in `directory`, or a new history if nothing. `None` if it is damaged."""
+        if not (path := directory / HISTORY).exists():
+            return cls.start(setup)
+        try:
+            arrays, _ = read_arrays(path, ["states", "gradients", "losses"])
+            history = cls(**{name: list(array) for name, array in arrays.items()})
+            if history._follows(setup):
+                return history
+        except (InputError, TypeError):
+            pass
+        _logger.warning("%s is damaged or belongs to another training, so it is made again.", path)
+        return None
+
+    def _follows(self, setup: Setup) -> bool:
+        """Repeat the first and the last update. The archive's own CRC guards what lies between."""
+        updates, first = len(self.gradients), History.start(setup).states[0]
+        if not (len(self.states) == updates + 1 <= setup.updates + 1 and updates <= len(self.losses)):
+            return False
+        if self.states[0].shape != first.shape or not np.allclose(self.states[0], first):
+            return False
+        for update in {0, updates - 1} if updates else ():
+            loss, gradient = setup.exact_terms(update, self.states[update][0])
+            state = setup.optimizer.update(self.states[update], self.gradients[update], update + 1)
+            found = np.r_[loss, gradient, state.ravel()]
+            saved = np.r_[self.losses[update], self.gradients[update], self.states[update + 1].ravel()]
+            if not np.allclose(found, saved):
+                return False
+        return True
 
     def save(self, directory: Path) -> None:
         # An interruption can fall between the appends of one update.
@@ -55,6 +84,24 @@ class History:
         np.savez(buffer, states=self.states, gradients=self.gradients[:updates], losses=self.losses)
         with RunFolder.open(directory).locked():
             write_durably(directory / HISTORY, buffer.getvalue())
+
+
+def descend_exactly(setup: Setup, history: History, directory: Path | None) -> None:
+    """`descend` with exact gradients, saving now and then and at the end, however that comes."""
+    saved = time.monotonic()
+
+    def terms(update: int, weights: np.ndarray) -> Derivatives:
+        nonlocal saved
+        if directory and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+            history.save(directory)
+            saved = time.monotonic()
+        return setup.exact_terms(update, weights)
+
+    try:
+        descend(setup, history, terms)
+    finally:
+        if directory:
+            history.save(directory)
 
 
 def descend(setup: Setup, history: History, terms: Callable[[int, np.ndarray], Derivatives | None]) -> None:

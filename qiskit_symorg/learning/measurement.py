@@ -16,7 +16,7 @@ _X, _Y, _Z = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class RowMeans:
     """⟨O⟩ of each row of a round.
 
     Attributes:
@@ -48,7 +48,7 @@ class Measurement:
         flips, signs = (np.array([getattr(g.paulis, part).any(0) for g in self._groups]) for part in "xz")
         self.bases = np.where(flips, np.where(signs, _Y, _X), _Z) if flips.any() else None
 
-    def read(self, tasks: list[Shots], readout: Readout) -> Readings:
+    def read(self, tasks: list[Shots], readout: Readout) -> RowMeans:
         """The rows of all these tasks, in order."""
         z_values = np.concatenate([readout.z_values()[None], readout.batch_z_values(_CALIBRATION_PARTS)])
         counts = np.concatenate([task.counts for task in tasks])
@@ -69,7 +69,7 @@ class Measurement:
             variances += (np.ptp(scores[:, 0]) / shots) ** 2
         parts = means[:, 1:].T
         shared = (parts - parts.mean(axis=0)) / np.sqrt(len(parts) * (len(parts) - 1))
-        return Readings(means[:, 0], np.sqrt(variances), shared)
+        return RowMeans(means[:, 0], np.sqrt(variances), shared)
 
 
 def _outcomes(packed: np.ndarray, num_bits: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import wrapped
+from qiskit_symorg.core.text import Numbers, cell_text, wrapped
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning import figures
 from qiskit_symorg.learning.chaos import Chaos, json_ready
+from qiskit_symorg.learning.checkpoints import Checkpoint
 from qiskit_symorg.learning.lyapunov import Spectrum
-from qiskit_symorg.reporting.cells import Numbers, cell_text
-from qiskit_symorg.reporting.page import write_page
-from qiskit_symorg.reporting.sections import Headline, Section, TableSection, TextSection, provenance_section
+from qiskit_symorg.learning.path import TrainingPath
+from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.groups.u1 import U1
-
-if TYPE_CHECKING:
-    from qiskit_symorg.learning.result import Training
 
 _VERDICTS = {
     "stable": "The optimiser is stable: runs that start close together converge.",
@@ -38,12 +35,17 @@ class Summary:
         sides: The runs by name: "device" if there is one, and "ideal" unless it is too wide to simulate.
     """
 
-    def __init__(self, training: Training, symmetry: Symmetry | None, scoring: Scoring | None) -> None:
+    def __init__(
+        self,
+        training: TrainingPath,
+        measured: list[Checkpoint],
+        symmetry: Symmetry | None,
+        scoring: Scoring | None,
+    ) -> None:
         self._training = training
         self.sides = {"device": training} if training.measured else {}
         if training.model.simulable:
             self.sides["ideal"] = training.ideal
-        measured = training.measured_index()
         last = measured[0].device.statistics.symmetry if measured and measured[0].device else None
         self.symmetry = symmetry or last or U1(training.model.num_qubits)
         checkpoints = measured if self.symmetry == last else training.index_history(self.symmetry)
@@ -176,10 +178,8 @@ class Summary:
         sections.append(figures.weight_section(run.epochs, run.weights, run.model.parameter_names))
         if self.chaos:
             caption = "After Choudhury, Dutta and Ray (arXiv:2011.07145), by their equation numbers."
-            sections.append(
-                TableSection("chaos", "The path to the steady state", self.chaos.summary(), caption)
-            )
-        sections += [TextSection("notes", "Notes", self.notes), provenance_section(run.provenance())]
+            sections.append(Section("chaos", "The path to the steady state", self.chaos.summary(), caption))
+        sections += [Section("notes", "Notes", self.notes), provenance_section(run.provenance())]
         return write_page(path, title or "Training report", self.verdict, sections, headlines=headlines)
 
     def __repr__(self) -> str:
@@ -195,7 +195,7 @@ def _loss_cell(loss: Estimate | None) -> Estimate | str | None:
     return f"{loss.value:.2e}" if loss and 0 < loss.low == loss.high < 1e-3 else loss
 
 
-def _epoch_losses(run: Training) -> tuple[np.ndarray, np.ndarray]:
+def _epoch_losses(run: TrainingPath) -> tuple[np.ndarray, np.ndarray]:
     """The mean batch loss of each epoch, at the mean of its updates' epochs."""
     epoch = np.arange(len(run.epochs)) // run.setup.updates_per_epoch
     epochs, losses = (

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+from qiskit.providers import BackendV2
 
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, checked_path, require_memory, whole_number
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.jobs.acquisition import Acquisition, store_request
-from qiskit_symorg.jobs.budget import check_budget
+from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.cost import Cost
-from qiskit_symorg.jobs.store.manifest import MANIFEST
-from qiskit_symorg.learning.descent import DivergenceError, History, descend
-from qiskit_symorg.learning.losses import Derivatives
+from qiskit_symorg.jobs.store.run_folder import is_run_folder
 from qiskit_symorg.learning.model import Model
 from qiskit_symorg.learning.on_backend import Rounds
 from qiskit_symorg.learning.optimizers import SPSA, Optimizer
 from qiskit_symorg.learning.result import Training
-from qiskit_symorg.learning.setup import Setup
-
-if TYPE_CHECKING:
-    from qiskit.providers import BackendV2
+from qiskit_symorg.learning.setup import KIND, Setup
 
 DEFAULT_SHOTS = 2000
-_SECONDS_BETWEEN_SAVES = 10
 
 
 def train(
@@ -48,6 +41,7 @@ def train(
     hessians: bool = False,
     directory: str | Path | None = None,
     execution: Execution | None = None,
+    budget: Budget | None = None,
 ) -> Training:
     """Lower the mean loss of `model` on the inputs.
 
@@ -67,19 +61,33 @@ def train(
             circuits that grows as the square of the gates.
         directory: A run folder. The same call on the same folder carries on where it stopped.
         execution: How to run on the backend. Its `max_seconds` is for the whole training.
+        budget: In place of that, one that the training shares with the measurement of its checkpoints.
 
     Raises:
         DivergenceError: If the weights run away. It holds the training so far.
+
+    >>> import qiskit_symorg as so
+    >>> model = so.Model(so.ansatzes.xy(2, 1), "IZ", so.ansatzes.ry_encoder(2))
+    >>> inputs = [[0.5, 2.0], [2.5, 1.0]]
+    >>> targets = model.predict([0.9, 0.0, 0.0], inputs)
+    >>> training = so.train(model, inputs, targets, optimizer=so.SGD(0.5), epochs=100, seed=1)
+    >>> print(training.weights.shape, training.final_loss.value < 1e-6)
+    (101, 3) True
     """
     setup = Setup.checked(model, inputs, targets, optimizer, epochs, initial, loss, gradient, draw_seed(seed))
     if backend is not None:
-        return _on_backend(_with_shots(setup, shots, hessians), backend, directory, execution, seed)
-    if shots is not None or execution is not None:
+        training = _on_backend(
+            _with_shots(setup, shots, hessians), backend, directory, execution, seed, budget
+        )
+    elif shots is not None or execution is not None:
         name = "execution" if shots is None else "shots"
         raise InputError(
             f"{name} was given with no backend. Give a backend, or leave it out to train exactly."
         )
-    return _exactly(setup, directory, seed)
+    else:
+        training = _exact(setup, directory, seed)
+    training._send()
+    return training
 
 
 def plan_training(
@@ -115,30 +123,15 @@ def _with_shots(setup: Setup, shots: int | None, hessians: bool) -> Setup:
     return replace(setup, shots=count, hessians=bool(hessians))
 
 
-def _exactly(setup: Setup, directory: str | Path | None, seed: int | None) -> Training:
+def _exact(setup: Setup, directory: str | Path | None, seed: int | None) -> Training:
     # Whatever cannot be simulated is refused before a folder is made.
     setup.model.outputs(setup.first_weights(), setup.inputs[:1], 0)
-    acquisition = None
-    if directory is not None:
-        if seed is None and (checked_path("directory", directory) / MANIFEST).exists():
-            # The seed that was drawn is part of the stored request. Any other run has none, and is refused.
-            setup = replace(setup, seed=Acquisition.open(directory).request.settings.get("seed") or 0)
-        acquisition = store_request(setup.to_request(), directory)
-    folder = acquisition.directory if acquisition else None
-    history, saved = History.start(setup, folder), time.monotonic()
-
-    def terms(update: int, weights: np.ndarray) -> Derivatives:
-        nonlocal saved
-        if folder and time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
-            history.save(folder)
-            saved = time.monotonic()
-        return setup.exact_terms(update, weights)
-
-    try:
-        return _finish(setup, history, terms, acquisition)
-    finally:
-        if folder:
-            history.save(folder)
+    if directory is None:
+        return Training(Acquisition.without_backend(Record(KIND)), setup)
+    if seed is None and is_run_folder(checked_path("directory", directory)):
+        # The seed that was drawn is part of the stored request. Any other run has none, and is refused.
+        setup = replace(setup, seed=Acquisition.open(directory).request.settings.get("seed") or 0)
+    return Training(Acquisition.without_backend(setup.to_request(), directory), setup)
 
 
 def _on_backend(
@@ -147,33 +140,17 @@ def _on_backend(
     directory: str | Path | None,
     execution: Execution | None,
     seed: int | None,
+    budget: Budget | None,
 ) -> Training:
     execution = checked_execution(execution)
     first_round = Rounds(setup).plan(0, setup.first_weights())
-    acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, seed)
+    acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, seed, budget)
     if acquisition.directory is None:
         size = setup.updates * first_round.executions * -(-first_round.num_bits // 8)
         require_memory(size, "Keeping every shot of this training", "Give a directory, or use fewer shots.")
     setup = replace(setup, seed=acquisition.seed)
-    rounds = Rounds(setup)
-    check_budget(lambda: rounds.cost(backend, execution), backend, execution, "The whole training")
-
-    def terms(update: int, weights: np.ndarray) -> Derivatives:
-        shots = acquisition.measure(rounds.plan(update, weights), update)
-        return [term[0] for term in rounds.terms(update, weights, shots)]
-
-    return _finish(setup, History.start(setup), terms, acquisition)
-
-
-def _finish(
-    setup: Setup,
-    history: History,
-    terms: Callable[[int, np.ndarray], Derivatives],
-    acquisition: Acquisition | None,
-) -> Training:
-    try:
-        descend(setup, history, terms)
-    except DivergenceError as error:
-        error.training = Training(setup, history, acquisition)
-        raise
-    return Training(setup, history, acquisition)
+    if acquisition.device.charges and acquisition.budget.max_seconds is not None:
+        acquisition.budget.require(
+            Rounds(setup).cost(backend, execution).device_seconds, "The whole training"
+        )
+    return Training(acquisition, setup)

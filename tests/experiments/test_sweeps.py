@@ -16,6 +16,7 @@ from qiskit_symorg.backends.load import twin_of
 from qiskit_symorg.compiling import compiler as compilation
 from qiskit_symorg.core.workers import spread, worker_pool
 from qiskit_symorg.experiments.sweep import plan_sweep
+from qiskit_symorg.experiments.sweep_result import Point
 from qiskit_symorg.simulation.shots import simulate as simulation
 
 NOISE = so.Noise(depolarizing=0.02, readout=0.02)
@@ -85,7 +86,7 @@ def test_a_sweep_without_a_seed_resumes_from_its_folders(axis, tmp_path, monkeyp
     first = so.sweep(experiment(seed=None), NOISE, directory=tmp_path, **axis)
     monkeypatch.setattr(simulation, "_run", None)
     assert numbers(so.sweep(experiment(seed=None), NOISE, directory=tmp_path, **axis)) == numbers(first)
-    assert [so.Run.open(folder).index().psi.value for folder in sorted(tmp_path.iterdir())] == [
+    assert [so.Run.open(folder).index().psi.value for folder in sorted(tmp_path.glob("*-*"))] == [
         psi for psi, _ in numbers(first)
     ]
 
@@ -246,7 +247,8 @@ def test_one_field_can_be_named_without_a_list(by_noise):
 def test_the_verdict_follows_a_field_that_several_points_have(by_noise):
     first, second, _ = by_noise.comparisons
     unprobed = so.Comparison(second.ideal, replace(second.device, probes=None))
-    assert so.Sweep("noise", (0, 4), (first, unprobed), ({}, {})).verdict.startswith("Ψ_G goes from")
+    points = {0: Point(first, {}), 4: Point(unprobed, {})}
+    assert so.Sweep(by_noise._acquisition, points).verdict.startswith("Ψ_G goes from")
 
 
 def test_a_sweep_is_planned_with_the_arguments_that_run_it(tmp_path):

@@ -16,7 +16,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs import device, local_jobs
-from qiskit_symorg.jobs.acquisition import Acquisition, store_request
+from qiskit_symorg.jobs.acquisition import Acquisition
 from tests.jobs.ibm.plans import THREE_JOBS, assert_known, begin, known_task
 
 
@@ -140,7 +140,7 @@ def test_what_a_twins_calibration_lacked_is_recorded(tmp_path):
 
 
 def test_imported_data_is_complete_and_never_replaced(tmp_path):
-    store_request(Record("data", arrays={"bits": np.arange(3)}), tmp_path)
+    Acquisition.without_backend(Record("data", arrays={"bits": np.arange(3)}), tmp_path)
     opened = Acquisition.open(tmp_path)
     assert opened.complete and opened.collect().complete
     assert opened.request.arrays["bits"].tolist() == [0, 1, 2]

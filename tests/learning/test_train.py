@@ -65,7 +65,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     stopped = so.Training.open(tmp_path)
     assert (stopped.updates, stopped.complete) == (5, False)
     resumed = so.train(model, inputs, targets, directory=tmp_path, **options)
-    assert calls[6:] == [5, 6, 7, 8, 9, 10]
+    # Opening and resuming each check the stored history by its first and last update.
+    assert calls[6:] == [0, 4, 0, 4, 5, 6, 7, 8, 9, 10]
     whole = so.train(model, inputs, targets, seed=resumed.setup.seed, **options)
     assert np.array_equal(so.Training.open(tmp_path).weights, whole.weights)
     with pytest.raises(so.InputError, match="different request"):

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.fingerprint import digest, request_parts
+from qiskit_symorg.core.fingerprint import digest, gate_labels, request_parts
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import write_durably
 
 MANIFEST = "manifest.json"
 FORMAT = "qiskit-symorg run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def now() -> str:
@@ -30,6 +30,9 @@ def _library_versions() -> dict[str, str]:
 
 def new_manifest(request: Record, identity: dict[str, Any], **facts: Any) -> dict[str, Any]:
     """The head of a new run. `identity` is hashed with the request, and `facts` are only recorded."""
+    identity = identity | {
+        "labels": {name: gate_labels(circuit) for name, circuit in request.circuits.items()}
+    }
     parts = request_parts(request) | {name: digest(value)[:16] for name, value in identity.items()}
     return {
         "id": secrets.token_hex(6),
@@ -41,14 +44,15 @@ def new_manifest(request: Record, identity: dict[str, Any], **facts: Any) -> dic
     }
 
 
-def differing_parts(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
-    """The names of the parts in which the requests of two manifests differ."""
-    changed = one["request_parts"].items() ^ other["request_parts"].items()
+def differing_parts(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+    """The names of the parts in which the requests of two manifests differ. Version 1 hashed no labels."""
+    parts = asked["request_parts"]
+    changed = ({"labels": parts["labels"]} | stored["request_parts"]).items() ^ parts.items()
     return sorted({name.split(".", 1)[-1] for name, _ in changed})
 
 
 def write_manifest(path: Path, content: dict[str, Any]) -> None:
-    body = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
+    body = {"format": FORMAT, **content, "format_version": FORMAT_VERSION}
     write_durably(path, json.dumps({**body, "checksum": digest(body)}, indent=1).encode())
 
 
@@ -66,7 +70,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
     found = content.get("format_version")
     if isinstance(found, int) and found > FORMAT_VERSION:
         raise InputError(
-            f"{path} has the newer format version {found}, and this qiskit-symorg reads version "
+            f"{path} has the newer format version {found}, and this qiskit-symorg reads up to version "
             f"{FORMAT_VERSION}. Upgrade qiskit-symorg to open it."
         )
     checksum = content.pop("checksum", None)

@@ -22,6 +22,9 @@ class Store(Protocol):
     def locked(self) -> AbstractContextManager[Any]:
         """Keep other writers out. Every change reads and saves its ledger inside this."""
 
+    def amend(self, changes: dict[str, Any]) -> None:
+        """Replace some keys of the manifest."""
+
     def ledger(self, round: int) -> Ledger | None: ...
 
     def save(self, ledger: Ledger) -> None: ...
@@ -38,8 +41,8 @@ class MemoryStore:
 
     directory = None
 
-    def __init__(self, manifest: dict[str, Any]) -> None:
-        self.manifest = manifest
+    def __init__(self, request: Record, manifest: dict[str, Any]) -> None:
+        self.manifest = manifest | {"request": self.put(request, 0, "request")}
         self._ledgers: dict[int, Ledger] = {}
 
     @property
@@ -49,6 +52,9 @@ class MemoryStore:
     def locked(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
+    def amend(self, changes: dict[str, Any]) -> None:
+        self.manifest |= changes
+
     def ledger(self, round: int) -> Ledger | None:
         return self._ledgers.get(round)
 
@@ -56,7 +62,7 @@ class MemoryStore:
         self._ledgers[ledger.number] = ledger
 
     def put(self, record: Record, round: int, name: str) -> Reference:
-        return {"record": record}
+        return {"kind": record.kind, "record": record}
 
     def get(self, reference: Reference) -> Record:
         return reference["record"]

@@ -24,13 +24,14 @@ from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import PARTIAL_SUFFIX, explained_write, make_directory, write_durably
 from qiskit_symorg.jobs.store.ledger import Ledger, Reference
 from qiskit_symorg.jobs.store.manifest import MANIFEST, differing_parts, read_manifest, write_manifest
+from qiskit_symorg.jobs.store.version_1 import sweep_manifest
 
 LOCK = ".lock"
 CALIBRATION = "calibration.json"
 QPY_VERSION = 18
 """Fixed, so that a folder written with a later Qiskit opens with every supported one."""
 
-_CLUTTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store"}
+_CLUTTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _logger = logging.getLogger(__name__)
 
 
@@ -46,7 +47,7 @@ class RunFolder:
     @classmethod
     def open(cls, directory: str | Path) -> RunFolder:
         folder = cls(directory)
-        folder.manifest = folder._stored_manifest()
+        folder.manifest = folder._stored_manifest() or sweep_manifest(folder.directory)
         if "request" not in folder.manifest:
             raise InputError(_no_run(directory, folder.directory))
         return folder
@@ -59,18 +60,21 @@ class RunFolder:
         manifest: dict[str, Any],
         calibration: Callable[[], dict[str, Any] | None] = lambda: None,
     ) -> RunFolder:
-        """Open the folder if it holds this request, and create it if it holds nothing."""
+        """Open the folder if it holds this request, and create it if it holds nothing.
+
+        A run that only holds others writes nothing but its manifest, and so may stand among other files.
+        """
         folder = cls(directory)
-        folder._refuse_foreign()
+        folder._refuse_foreign(among_others="parts" in manifest)
         with folder._lock():
             stored = folder._stored_manifest()
-            if stored.get("request_hash") != manifest["request_hash"]:
-                # A run that was refused before its first round holds nothing worth keeping.
-                if "request" in stored and (folder.rounds or stored["backend"] is None):
+            if "request" not in stored or (differing := differing_parts(stored, manifest)):
+                # A run that was refused before its first round or part holds nothing worth keeping.
+                if "request" in stored and (folder.rounds or stored.get("parts", stored["backend"] is None)):
                     raise InputError(
                         f"The directory {directory} holds a different request (it differs in: "
-                        f"{', '.join(differing_parts(stored, manifest)[:8])}). Repeat the original request "
-                        "to resume it, or choose another directory."
+                        f"{', '.join(differing[:8])}). Repeat the original request to resume it, or choose "
+                        "another directory."
                     )
                 folder._create(request, manifest, calibration())
             folder.manifest = folder._stored_manifest()
@@ -80,11 +84,11 @@ class RunFolder:
         path = self.directory / MANIFEST
         return read_manifest(path) if path.exists() else {}
 
-    def _refuse_foreign(self) -> None:
+    def _refuse_foreign(self, among_others: bool) -> None:
         if self.directory.is_file():
             raise InputError(f"directory is {self.directory}, which is a file. Give a new or empty folder.")
         found = sorted(path.name for path in self.directory.glob("*") if path.name not in _CLUTTER)
-        if not self._stored_manifest() and found:
+        if not self._stored_manifest() and found and not among_others:
             raise InputError(
                 f"The directory {self.directory} is not empty (it holds {found[0]}) and has no {MANIFEST}, "
                 "so it is not a run folder. Give a new or empty directory."
@@ -93,7 +97,8 @@ class RunFolder:
     def _create(self, request: Record, manifest: dict[str, Any], calibration: dict[str, Any] | None) -> None:
         # An empty manifest comes first, so that a crash leaves a folder that is known to be ours.
         write_manifest(self.directory / MANIFEST, {})
-        (self.directory / CALIBRATION).unlink(missing_ok=True)
+        if "parts" not in manifest:
+            (self.directory / CALIBRATION).unlink(missing_ok=True)
         if calibration is not None:
             self.put_calibration(calibration, CALIBRATION)
         write_manifest(self.directory / MANIFEST, {**manifest, "request": self._put(request, "request")})
@@ -116,9 +121,14 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with self._lock():
-            if self._stored_manifest().get("id") != self.manifest["id"]:
+            if (stored := self._stored_manifest()).get("id") != self.manifest["id"]:
                 raise RunError(f"Another run has taken over {self.directory}. Choose another directory.")
+            self.manifest = stored  # Another process may have amended it.
             yield
+
+    def amend(self, changes: dict[str, Any]) -> None:
+        self.manifest = self._stored_manifest() | changes
+        write_manifest(self.directory / MANIFEST, self.manifest)
 
     @property
     def rounds(self) -> int:
@@ -213,7 +223,15 @@ class RunFolder:
         return True
 
 
+def is_run_folder(path: str | Path) -> bool:
+    """Say whether `path` is a folder for `open_run`."""
+    folder = checked_path("path", path)
+    return (folder / MANIFEST).is_file() or bool(sweep_manifest(folder))
+
+
 def _no_run(given: str | Path, path: Path) -> str:
+    if path.is_file() and path.name.lower().endswith((".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz")):
+        return f"{given} is an archive. Unzip it, and give the run folder that it holds."
     if path.is_file():
         return f"{given} is a file. Give the run folder, which was named when the run began."
     if inside := min(path.glob(f"*/{MANIFEST}"), default=None):

@@ -62,7 +62,7 @@ def test_a_foreign_directory_is_left_as_it_is(tmp_path, name):
     [
         (lambda text: text[:200], "damaged: it is not valid JSON"),
         (lambda text: text.replace('"seed": 1', '"seed": 2'), "does not match its checksum"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer format version 2"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "newer format version 3"),
     ],
 )
 def test_a_damaged_or_newer_manifest_is_named_and_kept(tmp_path, edit, message):
