@@ -11,7 +11,7 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.backends.load import adjustable
 from qiskit_symorg.backends.noise import Noise
-from qiskit_symorg.backends.twin import Twin
+from qiskit_symorg.backends.noisy import Twin
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.compiling.routing import interactions
 from qiskit_symorg.core.errors import InputError

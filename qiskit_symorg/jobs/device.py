@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.kinds import checked_backend, is_ibm, is_simulated, qubit_limit
-from qiskit_symorg.backends.load import backend_identity, twin_of
+from qiskit_symorg.backends.load import (
+    backend_identity,
+    checked_backend,
+    is_ibm,
+    is_simulated,
+    qubit_limit,
+    twin_of,
+)
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.execution import Execution
