@@ -75,8 +75,9 @@ class Lowered:
         circuit = QuantumCircuit(self.num_qubits, name="lowered")
         angles = iter(ParameterVector("angle", len(self.angles)))
         for gate, wires in self._instructions:
-            params = [next(angles), *gate.params[1:]] if gate.is_parameterized() else gate.params
-            circuit._append(gate.replace(qubits=[circuit.qubits[wire] for wire in wires], params=params))
+            if gate.is_parameterized():
+                gate = _with_angles(gate, [next(angles), *gate.params[1:]])
+            circuit._append(gate.replace(qubits=[circuit.qubits[wire] for wire in wires]))
         return circuit
 
 
@@ -93,6 +94,11 @@ def lower(circuit: QuantumCircuit) -> Lowered:
         elif gate.name not in IDLE:
             gates.append(Fixed(_matrix(gate), wires))
     return Lowered(circuit.num_qubits, tuple(gates), Angles(expressions, circuit.parameters), instructions)
+
+
+def _with_angles(gate: CircuitInstruction, angles: list[Any]) -> CircuitInstruction:
+    """A new gate, since after `replace(params=…)` the instruction's `operation` keeps the old angles."""
+    return CircuitInstruction(_STANDARD[gate.name].base_class(*angles, label=gate.label))
 
 
 def _matrix(gate: CircuitInstruction) -> np.ndarray:
@@ -113,7 +119,7 @@ def _elementary(
         if not gate.is_parameterized():
             yield gate, where
         elif not any(map(_is_free, gate.params)):
-            yield gate.replace(params=[float(value) for value in gate.params]), where
+            yield _with_angles(gate, [float(value) for value in gate.params]), where
         elif gate.name in _EIGENVALUE and not any(map(_is_free, gate.params[1:])):
             yield gate, where
         else:

@@ -7,25 +7,37 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Operation, Parameter
-from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
+from qiskit.circuit import (
+    AnnotatedOperation,
+    Barrier,
+    BoxOp,
+    CircuitInstruction,
+    ControlFlowOp,
+    ControlModifier,
+    Delay,
+    InverseModifier,
+    Measure,
+    Operation,
+    Parameter,
+    Reset,
+    Store,
+)
 from qiskit.circuit.library import (
+    GlobalPhaseGate,
     HamiltonianGate,
+    IGate,
     PauliEvolutionGate,
     PermutationGate,
     UnitaryGate,
-    get_standard_gate_name_mapping,
 )
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Clifford, SparsePauliOp
-from qiskit.transpiler.passes import HighLevelSynthesis
+from qiskit.quantum_info import Clifford, Operator, SparsePauliOp
+from qiskit.synthesis import synth_permutation_basic
 
 from qiskit_symorg.core.errors import InputError
 
 IDLE = frozenset({"barrier", "delay"})
 """Instructions that leave the ideal state alone."""
-
-_KEPT = IDLE | {"measure", "reset"}
 
 _Placed = tuple[CircuitInstruction, tuple[int, ...]]
 
@@ -34,8 +46,9 @@ _Placed = tuple[CircuitInstruction, tuple[int, ...]]
 class Normalised:
     """A circuit of standard gates, `UnitaryGate`s, barriers and delays, on one register.
 
-    It has the parameters of its source, in the same order. Logical qubit q starts on wire q; further
-    wires are routing ancillas, which start and end in |0⟩.
+    Each instruction is what its name says, which Qiskit does not promise of the user's own. It has the
+    parameters of its source, in the same order. Logical qubit q starts on wire q; further wires are routing
+    ancillas, which start and end in |0⟩.
 
     Attributes:
         circuit: The gates.
@@ -70,9 +83,12 @@ def normalise(circuit: Any, name: str, *, from_zero: bool = True) -> Normalised:
     kept = list(range(circuit.num_qubits))
     measured = physical = None
     if circuit.layout is not None:
-        starts = circuit.layout.initial_index_layout(filter_ancillas=True)
-        ends = circuit.layout.final_index_layout()
-        active = {wire for gate, wires in gates if gate.name not in IDLE for wire in wires}
+        try:
+            starts = circuit.layout.initial_index_layout(filter_ancillas=True)
+            ends = circuit.layout.final_index_layout()
+        except TypeError:  # qasm3.loads gives a program on device qubits a layout with no logical ones.
+            starts = ends = kept
+        active = {wire for gate, wires in gates if gate.name not in {*IDLE, "id"} for wire in wires}
         kept = starts + sorted((active | set(ends)) - set(starts))
         measured, physical = tuple(kept.index(end) for end in ends), tuple(kept)
 
@@ -84,10 +100,35 @@ def normalise(circuit: Any, name: str, *, from_zero: bool = True) -> Normalised:
             plain.barrier(qubits)
         elif qubits:
             plain._append(gate.replace(qubits=qubits))
-    # A parameter that no gate uses keeps its column of values by living on in the unobservable phase.
-    used = set(plain.parameters)
-    plain.global_phase = sum(parameter for parameter in circuit.parameters if parameter not in used)
+    keep_parameters(plain, circuit)
     return Normalised(plain, measured, physical)
+
+
+def keep_parameters(circuit: QuantumCircuit, source: QuantumCircuit) -> None:
+    """Put the parameters of `source` that `circuit` lost into its global phase, to keep their columns."""
+    used = set(circuit.parameters)
+    circuit.global_phase += sum(parameter for parameter in source.parameters if parameter not in used)
+
+
+def inverse(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The inverse of a normalised circuit, in the plain form and with the labels that noise goes by."""
+    undone = circuit.inverse()
+    for position, gate in enumerate(reversed(circuit.data)):
+        if gate.label and gate.name not in IDLE:
+            item = undone.data[position]
+            # Qiskit's inverse of iSWAP, say, is no standard gate, and expanding it would lose the label.
+            operation = (
+                item.operation.to_mutable()
+                if item.is_standard_gate()
+                else UnitaryGate(Operator(item.operation))
+            )
+            operation.label = gate.label
+            undone.data[position] = CircuitInstruction(operation, item.qubits)
+    plain = circuit.copy_empty_like()
+    for gate, wires in _flatten(undone, range(circuit.num_qubits), circuit.name):
+        if wires and (gate.name, gate.label) != ("id", "reset"):  # An opening reset is not undone.
+            plain._append(gate.replace(qubits=[plain.qubits[wire] for wire in wires]))
+    return plain
 
 
 def unrouted(circuit: QuantumCircuit, measured: Sequence[int] | None) -> QuantumCircuit:
@@ -105,57 +146,93 @@ def unrouted(circuit: QuantumCircuit, measured: Sequence[int] | None) -> Quantum
 
 
 def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterator[_Placed]:
-    """Expand composite instructions, the way the transpiler would, down to the kinds that are kept."""
+    """Expand composite instructions, each judged by its class. Global phases become gates on no wires."""
     wire_of = dict(zip(circuit.qubits, wires, strict=True))
+    if circuit.global_phase != 0:
+        yield CircuitInstruction(GlobalPhaseGate(circuit.global_phase)), ()
     for gate in circuit.data:
         where = tuple(wire_of[qubit] for qubit in gate.qubits)
-        if gate.name == "box":
-            yield from _flatten(gate.operation.body, where, name)
-            continue
         if any(isinstance(value, float) and not math.isfinite(value) for value in gate.params):
             raise InputError(f"{name} holds {gate.name!r} with the angles {gate.params}. Give finite ones.")
-        if gate.is_control_flow() or gate.name == "store":
+        if gate.is_standard_gate():
+            yield gate, where
+        elif isinstance(operation := gate.operation, BoxOp):
+            yield from _flatten(operation.body, where, name)
+        elif isinstance(operation, ControlFlowOp | Store):
             raise InputError(
                 f"{name} holds the classical control {gate.name!r}. The index is defined for unitary "
                 "circuits: write loops out, and replace conditions by controlled gates."
             )
-        if gate.name == "delay" and gate.is_parameterized():
+        elif isinstance(operation, Delay) and gate.is_parameterized():
             raise InputError(f"{name} has a delay whose duration is a parameter. Assign it first.")
-        if gate.is_standard_gate() or gate.name in _KEPT:
+        elif isinstance(operation, Barrier | Delay | Measure | Reset):
             yield gate, where
-        elif isinstance(gate.operation, UnitaryGate):
+        elif isinstance(operation, UnitaryGate):
             # The copy is in C order, since Aer reads a matrix without regard to its strides.
-            matrix = np.array(gate.operation.to_matrix(), order="C")
+            matrix = np.array(operation.to_matrix(), order="C")
             yield CircuitInstruction(UnitaryGate(matrix, gate.label, check_input=False)), where
         elif not (gate.is_directive() and gate.name.startswith("save_")):  # Aer's, which only look
-            yield from _flatten(_expansion(gate.operation, name), where, name)
+            yield from _flatten(_expansion(operation, name), where, name)
 
 
 def _expansion(operation: Operation, name: str) -> QuantumCircuit:
     """One level of simpler gates that do what `operation` does."""
+    if isinstance(operation, AnnotatedOperation):
+        return _modified(operation, name)
+    if isinstance(operation, Clifford):
+        return operation.to_circuit()
+    if isinstance(operation, PermutationGate):
+        return synth_permutation_basic(operation.pattern)
     if isinstance(operation, HamiltonianGate) and operation.is_parameterized():
         return _exact_evolution(*operation.params)
     try:
         if (definition := getattr(operation, "definition", None)) is not None:
             return definition
-        alone = QuantumCircuit(operation.num_qubits, operation.num_clbits)
-        if hasattr(operation, "__array__") and not isinstance(operation, PermutationGate | Clifford):
-            alone.unitary(np.asarray(operation), alone.qubits)
-            return alone
-        alone.append(operation, alone.qubits, alone.clbits)
-        basis = [*get_standard_gate_name_mapping(), "unitary"]
-        expanded = HighLevelSynthesis(
-            basis_gates=basis, equivalence_library=SessionEquivalenceLibrary, qubits_initially_zero=False
-        )(alone)
-        if operation.name not in expanded.count_ops():
-            return expanded
+        if hasattr(operation, "__array__"):
+            return _alone(UnitaryGate(np.asarray(operation)))
         cause = "it has no definition"
     except (QiskitError, TypeError, ValueError) as error:
         cause = str(error)
+    advice = "Give it a definition or a matrix, or remove it."
+    if any(getattr(value, "parameters", None) for value in getattr(operation, "params", ())):
+        advice = (
+            "If it encodes amplitudes, as RawFeatureVector does, leave it out and give the normalised state "
+            "vectors as inputs, with no encoder. Otherwise assign its parameters, or give it a definition."
+        )
     raise InputError(
-        f"{name} holds {operation.name!r}, which cannot be written as standard gates ({cause}). "
-        "Give it a definition or a matrix, or remove it."
+        f"{name} holds {operation.name!r}, which cannot be written as standard gates ({cause}). {advice}"
     )
+
+
+def _alone(operation: Operation) -> QuantumCircuit:
+    circuit = QuantumCircuit(operation.num_qubits)
+    circuit.append(operation, circuit.qubits, copy=False)
+    return circuit
+
+
+def _modified(operation: AnnotatedOperation, name: str) -> QuantumCircuit:
+    """Inverses, powers and controls. Qiskit adds a control by the gate's name, so it gets plain gates."""
+    circuit = _alone(operation.base_op)
+    for modifier in operation.modifiers:
+        width = circuit.num_qubits
+        gates = [(gate.operation, wires) for gate, wires in _flatten(circuit, range(width), name)]
+        if isinstance(modifier, ControlModifier):
+            count, state = modifier.num_ctrl_qubits, modifier.ctrl_state
+            circuit = QuantumCircuit(count + width)
+            for gate, wires in gates:
+                controlled = gate.control(count, ctrl_state=state, annotated=False)
+                circuit.append(controlled, [*range(count), *(count + wire for wire in wires)])
+            continue
+        power = -1 if isinstance(modifier, InverseModifier) else modifier.power
+        if power == int(power):
+            circuit = QuantumCircuit(width)
+            for gate, wires in gates[:: -1 if power < 0 else 1] * abs(int(power)):
+                circuit.append(gate.inverse() if power < 0 else gate, wires)
+        elif circuit.parameters:
+            raise InputError(f"{name} raises a gate with free parameters to the power {power}. Assign them.")
+        else:
+            circuit = _alone(UnitaryGate(Operator(circuit).power(power)))
+    return circuit
 
 
 def _exact_evolution(hamiltonian: np.ndarray, time: Parameter) -> QuantumCircuit:
@@ -170,10 +247,11 @@ def _exact_evolution(hamiltonian: np.ndarray, time: Parameter) -> QuantumCircuit
 
 
 def _unitary_part(gates: list[_Placed], name: str, from_zero: bool) -> list[_Placed]:
-    """Drop opening resets, final measurements and closing barriers; refuse the ones in between."""
+    """Mark opening resets, drop final measurements and closing barriers, and refuse the ones in between."""
     touched: set[int] = set()
     read: set[int] = set()
-    kept = []
+    kept: list[_Placed] = []
+    resets = {}
     for gate, wires in gates:
         if gate.name == "measure":
             read.update(wires)
@@ -188,10 +266,13 @@ def _unitary_part(gates: list[_Placed], name: str, from_zero: bool) -> list[_Pla
                     f"{name} resets or initialises qubit {wires[0]} after its state was prepared, which is "
                     "not unitary. Remove the reset, or make it the first thing that happens to the qubit."
                 )
+            # On |0⟩ it does nothing, but Aer finds a noise model's error on reset by this label.
+            resets[wires] = CircuitInstruction(IGate(label="reset"))
+            kept = [placed for placed in kept if (placed[0].name, placed[1]) != ("delay", wires)]
         elif wires:
             kept.append((gate, wires))
             if gate.name not in IDLE:
                 touched.update(wires)
     while kept and kept[-1][0].name == "barrier":
         kept.pop()
-    return kept
+    return [(gate, wires) for wires, gate in resets.items()] + kept

@@ -14,7 +14,7 @@ from qiskit_symorg.circuits.normalise import Normalised, normalise, unrouted
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, state_encoder
 from qiskit_symorg.circuits.values import parameter_rows, state_rows
 from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.record import Record
 
 
 class Trajectory:
@@ -191,9 +191,9 @@ class Trajectory:
             segments += [replace(segment, ansatz=ansatz, physical=physical) for segment in sharing]
         return self.from_segments(segments, self.reference_weights)
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """The stored form. Its settings are under "segments"; circuits and arrays carry segment numbers."""
-        request = Request("experiment", {"segments": []})
+        request = Record("experiment", {"segments": []})
         names: dict[int, str] = {}
         for number, segment in enumerate(self.segments):
             name = names.setdefault(id(segment.ansatz), f"ansatz_{number}")
@@ -212,7 +212,7 @@ class Trajectory:
         return request
 
     @classmethod
-    def from_request(cls, request: Request) -> Trajectory:
+    def from_request(cls, request: Record) -> Trajectory:
         """Undo `to_request`."""
         segments = []
         for number, stored in enumerate(request.settings["segments"]):

@@ -1,53 +1,20 @@
 """The echo U, W, U† of an ansatz, and the correlator that it gives with no noise."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import SparsePauliOp
 
-from qiskit_symorg.circuits.blocks import Block, evolve, fuse, gate_blocks
+from qiskit_symorg.circuits.blocks import Block, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
-from qiskit_symorg.circuits.normalise import unrouted
-from qiskit_symorg.circuits.operators import pauli_terms
+from qiskit_symorg.circuits.normalise import inverse, unrouted
 from qiskit_symorg.circuits.segment import Segment
-from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.operators import Symbolic
+from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums, TooManyTermsError
 
-_PLACED_LETTERS = re.compile(r"(?:[IXYZ]_?\d+[\s,]*)+")
 _MOST_AMPLITUDES = 2**20
-
-
-def butterfly_label(butterfly: Any, num_qubits: int) -> str:
-    """The label of a Pauli string, from a label, a `Pauli`, or letters with their qubits as in "X0 Z3"."""
-    advice = f'Give a Pauli label of {num_qubits} letters, or a letter and its qubit, such as "X0".'
-    label = ""
-    if isinstance(butterfly, str):
-        label = butterfly.strip().upper().lstrip("+-")
-    elif isinstance(butterfly, Mapping):
-        label = " ".join(f"{letter}{qubit}" for qubit, letter in butterfly.items()).upper()
-    elif isinstance(butterfly, Symbolic):
-        terms = pauli_terms(butterfly, "butterfly")
-        # W comes with its inverse, so its phase drops out.
-        if len(terms) == 1 and np.isclose(abs(terms.coeffs[0]), 1):
-            label = terms.paulis[0].to_label()
-    if _PLACED_LETTERS.fullmatch(label):
-        placed = [(int(qubit), letter) for letter, qubit in re.findall(r"([IXYZ])_?(\d+)", label)]
-        letters = dict(placed)
-        if len(letters) < len(placed) or max(letters) >= num_qubits:
-            raise InputError(
-                f"butterfly is {butterfly!r}. Name qubits from 0 to {num_qubits - 1}, each once."
-            )
-        label = "".join(letters.get(qubit, "I") for qubit in reversed(range(num_qubits)))
-    if len(label) != num_qubits or set(label) - set("IXYZ"):
-        raise InputError(f"butterfly is {butterfly!r}. {advice}")
-    if set(label) == {"I"}:
-        raise InputError(f"butterfly is the identity, which disturbs nothing. {advice}")
-    return label
 
 
 def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> QuantumCircuit:
@@ -59,7 +26,7 @@ def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> Quan
     *weights, kick = ParameterVector("echo", segment.ansatz.num_parameters + 1)
     forward = segment.ansatz.assign_parameters(weights)
     half = forward.copy()
-    for part in [forward.inverse(), forward] if folded else []:
+    for part in [inverse(forward), forward] if folded else []:
         half.barrier()
         half.compose(part, inplace=True)
     circuit = half.copy("echo")
@@ -70,7 +37,7 @@ def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> Quan
                 kick, segment.measured[qubit] if segment.measured else qubit
             )
     circuit.barrier()
-    circuit.compose(half.inverse(), inplace=True)
+    circuit.compose(inverse(half), inplace=True)
     # A weight that lives only in the phase would cancel there, and lose its column.
     circuit.global_phase = forward.global_phase
     return circuit

@@ -12,7 +12,7 @@ from qiskit.transpiler import CouplingMap
 from qiskit_symorg import InputError, Trajectory
 from qiskit_symorg.circuits import ansatzes
 from qiskit_symorg.circuits.values import parameter_rows
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.simulation.states import state_vectors
 
 ANSATZ, ENCODER = ansatzes.xy(2, 1), ansatzes.ry_encoder(2)
@@ -34,7 +34,7 @@ def stored(trajectory):
     qpy.dump(list(request.circuits.values()), file)
     circuits = dict(zip(request.circuits, qpy.load(io.BytesIO(file.getvalue())), strict=True))
     return Trajectory.from_request(
-        Request("x", json.loads(json.dumps(request.settings)), circuits, request.arrays)
+        Record("x", json.loads(json.dumps(request.settings)), circuits, request.arrays)
     )
 
 
