@@ -9,7 +9,8 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 
-from qiskit_symorg.core.plan import Request, Task
+from qiskit_symorg.core.plan import Task
+from qiskit_symorg.core.record import Record
 
 # Compiled circuits name a parameter by its source and its column there, so that an encoder and an
 # ansatz may use the same names, and a parameter that compiling removes shifts no other.
@@ -103,7 +104,7 @@ class CompiledPlan:
     readout_qubits: tuple[int, ...]
     tasks: dict[str, CompiledTask]
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """The plain form that a run folder stores, with each distinct circuit once."""
         names: dict[int, str] = {}
         circuits: dict[str, QuantumCircuit] = {}
@@ -124,10 +125,10 @@ class CompiledPlan:
             }
             for name, task in self.tasks.items()
         }
-        return Request("compiled", {"readout_qubits": list(self.readout_qubits), "tasks": tasks}, circuits)
+        return Record("compiled", {"readout_qubits": list(self.readout_qubits), "tasks": tasks}, circuits)
 
     @classmethod
-    def from_request(cls, request: Request) -> CompiledPlan:
+    def from_request(cls, request: Record) -> CompiledPlan:
         readout_qubits = tuple(request.settings["readout_qubits"])
         circuits = request.circuits
         tasks = {

@@ -7,7 +7,7 @@ end. Circuits are transpiled without their measurements, which keeps their final
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 
 from qiskit import QuantumCircuit, transpile
@@ -24,13 +24,13 @@ from qiskit.transpiler.passes import VF2PostLayout
 from qiskit_symorg.backends.chip import (
     ONE_QUBIT_GATES,
     STANDARD_GATES,
+    WIDEST_DENSITY_MATRIX,
     Chip,
     active_qubits,
     check_instructions,
-    compilation_target,
     first_unsupported,
 )
-from qiskit_symorg.backends.kinds import WIDEST_DENSITY_MATRIX, checked_backend, is_simulated, qubit_limit
+from qiskit_symorg.backends.load import checked_backend, compilation_target, qubit_limit
 from qiskit_symorg.compiling.compiled import (
     BASIS,
     CIRCUIT,
@@ -49,31 +49,30 @@ from qiskit_symorg.compiling.routing import (
     route_from,
     route_to,
 )
+from qiskit_symorg.compiling.shield import Shield
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Task
 
 _MAX_SIMULATED_QUBIT = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Precompiled(Execution):
-    """An `Execution` for runs that share their circuits, under other noise or other seeds."""
-
-    compiled: CompiledPlan
-
-
 def compile_plan(
-    plan: Plan, backend: BackendV2, execution: Execution | None = None, *, reuse: CompiledPlan | None = None
+    plan: Plan,
+    backend: BackendV2,
+    execution: Execution | None = None,
+    *,
+    reuse: CompiledPlan | None = None,
+    confined: bool = True,
 ) -> CompiledPlan:
     """Compile `plan` for `backend`. The same arguments always give the same circuits.
 
     Args:
         reuse: An earlier result. Its circuits serve the tasks of the same names, and its readout
             qubits serve all.
+        confined: Whether a circuit that fits a density matrix is routed without borrowing qubits, each of
+            which would make that matrix four times as large. A real device has no such need.
     """
-    if reuse is None and isinstance(execution, Precompiled):
-        reuse = execution.compiled
-    compiler = _Compiler(plan, checked_backend(backend), checked_execution(execution), reuse)
+    compiler = _Compiler(plan, checked_backend(backend), checked_execution(execution), reuse, confined)
     try:
         tasks = {task.name: compiler.compile(task) for task in plan.tasks}
     except TranspilerError as error:
@@ -83,9 +82,9 @@ def compile_plan(
 
 class _Compiler:
     def __init__(
-        self, plan: Plan, backend: BackendV2, execution: Execution, reuse: CompiledPlan | None
+        self, plan: Plan, backend: BackendV2, execution: Execution, reuse: CompiledPlan | None, confined: bool
     ) -> None:
-        self.plan, self.backend, self.execution = plan, backend, execution
+        self.plan, self.backend, self.execution, self.confined = plan, backend, execution, confined
         self.earlier = reuse.tasks if reuse else {}
         self.readout_qubits = reuse.readout_qubits if reuse else ()
         self.limit = qubit_limit(backend)
@@ -109,7 +108,7 @@ class _Compiler:
         key = (id(task.circuit), task.wires)
         if key not in self.circuits:
             placed = self._place(task)
-            check_instructions(placed.circuit, self.target, self.backend)
+            self._check(placed.circuit)
             self.readout_qubits = tuple(placed.end[wire] for wire in task.wires)
             self.used |= active_qubits(placed.circuit) | placed.spare
             self.circuits[key] = placed.circuit, placed.start
@@ -126,6 +125,17 @@ class _Compiler:
     def chip(self) -> Chip | None:
         return Chip.from_target(self.target)
 
+    @cached_property
+    def shield(self) -> Shield:
+        return Shield(self.backend, self.target if self.chip else None)
+
+    def _check(self, circuit: QuantumCircuit) -> None:
+        check_instructions(self.shield.hide(circuit)[0], self.target, self.backend)
+
+    def _renamed(self, circuit: QuantumCircuit, source: str) -> QuantumCircuit:
+        circuit = self.shield.without_idle_resets(circuit)
+        return _without_phase(circuit.assign_parameters(numbered_parameters(source, circuit.num_parameters)))
+
     def _width(self, qubits: Sequence[int]) -> int:
         return self.limit if self.chip and self.limit else max(qubits) + 1
 
@@ -139,11 +149,10 @@ class _Compiler:
             end = [pinned[wire] if wire in pinned else next(free) for wire in range(circuit.num_qubits)]
             placed = route_to(circuit, end, self.chip, self._width(end), self.used)
         elif isinstance(self.execution.pass_manager, StagedPassManager):
-            return _run_whole(self.execution.pass_manager, _renamed(task.circuit, CIRCUIT))
+            return _run_whole(self.execution.pass_manager, self._renamed(task.circuit, CIRCUIT))
         elif self.execution.initial_layout is None and self.chip is not None:
             before = [] if task.preparation is None else self._pairs(task.preparation, PREPARATION)
-            # Each qubit that routing borrows would make the density matrix four times as large.
-            confined = is_simulated(self.backend) and circuit.num_qubits <= WIDEST_DENSITY_MATRIX
+            confined = self.confined and circuit.num_qubits <= WIDEST_DENSITY_MATRIX
             placed = choose_layout(circuit, task.wires, before, self._all_pairs(task), self.chip, confined)
         else:
             start = self._checked_layout(circuit.num_qubits)
@@ -165,9 +174,9 @@ class _Compiler:
         couplers = self.target.qargs if self.chip is not None else pairs
         if not all((a, b) in couplers or (b, a) in couplers for a, b in pairs):
             return None
-        circuit = on_qubits(_renamed(task.circuit, CIRCUIT), physical, self._width(physical))
-        if first_unsupported(circuit, self.target) is not None:
-            circuit = self._finish(_in_standard_gates(circuit))
+        circuit = on_qubits(self._renamed(task.circuit, CIRCUIT), physical, self._width(physical))
+        if first_unsupported(self.shield.hide(circuit)[0], self.target) is not None:
+            circuit = self._finish(self.shield.around(_in_standard_gates, circuit))
         return Placed(circuit, physical, physical)
 
     def _checked_layout(self, num_qubits: int) -> Sequence[int]:
@@ -205,7 +214,7 @@ class _Compiler:
         if key not in self.preparations:
             logical = self._unroll(preparation, PREPARATION)
             circuit = self._finish(route_to(logical, end, self.chip, self._width(end), self.used).circuit)
-            check_instructions(circuit, self.target, self.backend)
+            self._check(circuit)
             self.preparations[key] = circuit
         return self.preparations[key]
 
@@ -225,25 +234,27 @@ class _Compiler:
         """The circuit in standard gates on one or two qubits."""
         key = (id(circuit), source)
         if key not in self.unrolled:
-            self.unrolled[key] = _in_standard_gates(_renamed(circuit, source))
+            self.unrolled[key] = self.shield.around(_in_standard_gates, self._renamed(circuit, source))
         return self.unrolled[key]
 
     def _finish(self, circuit: QuantumCircuit) -> QuantumCircuit:
         """Translate and optimise a routed circuit, leaving every wire where it is."""
-        return _without_phase(self.finisher.run(circuit)) if self.finisher is not None else circuit
+        own = self.execution.pass_manager
+        if isinstance(own, StagedPassManager):
+            return _without_phase(_after_routing(own).run(circuit))
+        if self.finisher is not None:
+            circuit = self.shield.around(self.finisher.run, circuit)
+        return _without_phase(circuit if own is None else own.run(circuit))
 
     @cached_property
     def finisher(self) -> PassManager | None:
-        own = self.execution.pass_manager
-        if isinstance(own, StagedPassManager):
-            return _after_routing(own)
         if self.chip is None and STANDARD_GATES.keys() <= set(self.target.operation_names):
-            return own  # a simulator without gate noise, which gains nothing from optimising
+            return None  # a simulator without gate noise, which gains nothing from optimising
         level = self.execution.optimization_level
         preset = generate_preset_pass_manager(
             level, target=self.target, seed_transpiler=0, qubits_initially_zero=False
         )
-        return _after_routing(preset) if own is None else _after_routing(preset) + own
+        return _after_routing(preset)
 
 
 def _in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -285,10 +296,6 @@ def _run_whole(manager: StagedPassManager, circuit: QuantumCircuit) -> Placed:
     return Placed(
         on_qubits(compiled, range(compiled.num_qubits), compiled.num_qubits), tuple(start), tuple(end)
     )
-
-
-def _renamed(circuit: QuantumCircuit, source: str) -> QuantumCircuit:
-    return _without_phase(circuit.assign_parameters(numbered_parameters(source, circuit.num_parameters)))
 
 
 def _without_phase(circuit: QuantumCircuit) -> QuantumCircuit:

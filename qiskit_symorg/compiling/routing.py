@@ -61,7 +61,15 @@ def route_from(
     pairs = {tuple(sorted(start[wire] for wire in wires)) for _, wires in interactions(circuit)}
     if chip is None or pairs <= chip.couplers.keys():
         return Placed(on_qubits(circuit, start, width), start, start)
-    region = [*start, *sorted(_joined(chip, {*start, *spare}) - {*start})]
+    joined: set[int] = set()
+    for part in rx.connected_components(chip.graph()):
+        if cut := [pair for pair in sorted(pairs) if len(part.intersection(pair)) == 1]:
+            raise InputError(
+                f"No working couplers join qubit {cut[0][0]} to qubit {cut[0][1]} in this "
+                "calibration. Choose another initial_layout, or give none."
+            )
+        joined |= _joined(chip, part & {*start, *spare})
+    region = [*start, *sorted(joined - {*start})]
     router = SabreSwap(coupling_within(chip, region), "decay", seed=0, trials=SABRE_TRIALS)
     dag = circuit_to_dag(on_qubits(circuit, range(len(start)), len(region)))
     routed = dag_to_circuit(router.run(dag))
@@ -85,23 +93,17 @@ def _reversed(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def _joined(chip: Chip, qubits: set[int]) -> set[int]:
-    """`qubits`, and the best paths between their separate groups."""
+    """`qubits`, and the best paths between their separate groups, which couplers must connect."""
     graph = chip.graph()
     while True:
         inside = graph.subgraph(sorted(qubits))
         groups = [sorted(inside[node] for node in group) for group in rx.connected_components(inside)]
-        if len(groups) == 1:
+        if len(groups) <= 1:
             return qubits
         hub = graph.add_node(None)
         graph.add_edges_from([(hub, qubit, 0.0) for qubit in groups[0]])
         lengths = dict(rx.dijkstra_shortest_path_lengths(graph, hub, float))
-        reached = [qubit for qubit in sorted(qubits - {*groups[0]}) if qubit in lengths]
-        if not reached:
-            raise InputError(
-                f"No working couplers join qubit {groups[0][0]} to qubit {groups[1][0]} in this "
-                "calibration. Choose another initial_layout, or give none."
-            )
-        nearest = min(reached, key=lengths.__getitem__)
+        nearest = min(sorted(qubits - {*groups[0]}), key=lengths.__getitem__)
         qubits = qubits | {*rx.dijkstra_shortest_paths(graph, hub, nearest, float)[nearest][1:]}
         graph.remove_node(hub)
 

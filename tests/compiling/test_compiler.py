@@ -276,3 +276,33 @@ def test_bad_backends_are_named():
         compile_plan(plan, Noise().backend(3))
     with pytest.raises(InputError, match=r"load_backend\('fake_torino'\)"):
         compile_plan(plan, "fake_torino")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_circuit_as_wide_as_a_chip_in_pieces_is_routed_within_one(seed):
+    rng, width = np.random.default_rng(seed), 7 + seed % 2
+    order = rng.permutation(8).tolist()
+    coupling = CouplingMap([order[k : k + 2] for k in (0, 1, 2, 3, 6)])
+    if order[5] == 7:
+        coupling.add_physical_qubit(7)
+    backend = GenericBackendV2(8, ["rz", "sx", "x", "cz"], coupling_map=coupling, seed=0)
+    wires = rng.permutation(width).tolist()
+    encoder, circuit = QuantumCircuit(width), QuantumCircuit(width)
+    for qubit in range(width):
+        encoder.ry(rng.uniform(0.5, 2.5), qubit)
+    encoder.cx(wires[3], wires[0])
+    circuit.cx(wires[:3], [*wires[1:3], wires[0]])
+    task = fixed_task(circuit, preparation=encoder, preparation_values=np.zeros((1, 0)))
+    compiled = compile_plan(Plan((task,)), backend).tasks["main"]
+    found = Statevector(compiled.body).probabilities(list(compiled.readout_qubits))
+    assert found == pytest.approx(Statevector(encoder.compose(circuit)).probabilities())
+
+
+def test_a_triangle_among_as_many_wires_as_the_device_has_is_planned():
+    circuit = QuantumCircuit(156)
+    circuit.h(0)
+    circuit.cx([0, 1, 2], [1, 2, 0])
+    task = fixed_task(circuit)
+    compiled = compile_plan(Plan((task,)), load_backend("fake_fez"))
+    assert sorted(compiled.readout_qubits) == list(range(156))
+    assert compiled.tasks["main"].two_qubit_gates <= 6
