@@ -2,26 +2,31 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from qiskit import QuantumCircuit, qasm2, qpy
 from qiskit.circuit import (
+    BoxOp,
     CircuitInstruction,
     Gate,
     Instruction,
     Parameter,
-    ParameterExpression,
     ParameterVector,
 )
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
+from qiskit_symorg.circuits.normalise import keep_parameters
+from qiskit_symorg.circuits.values import vector_element
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.readers.qasm_layout import with_measured_layout
 from qiskit_symorg.readers.tables import checked_file, line_error, read_text
 
 MAX_QASM_BYTES = 20 * 10**6
+MAX_QASM3_BYTES = 2 * 10**6
+"""OpenQASM 3 is parsed in Python, and this much takes minutes."""
 MAX_QPY_BYTES = 200 * 10**6
 MAX_QUBITS = 10_000
 MAX_GATES = 2_000_000
@@ -29,11 +34,11 @@ MAX_GATES = 2_000_000
 DECLARED_ORDER = "declared_parameters"
 """Metadata of a circuit whose file declares its parameters in another order than Qiskit sorts them."""
 
+_STANDARD = get_standard_gate_name_mapping()
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|qubit|bit)\s*\[\s*(\d+)|\$(\d+)")
 _QASM3_WORD = re.compile(r"stdgates\.inc|\bqubit\b|\binput\b|\$\d")
 _BEYOND_THE_READER = re.compile("type error|cannot be resolved into a Qiskit|unsupported binary operation")
-_EXPORTED_ELEMENT = re.compile(r"_(\w+)_(0|[1-9]\d{0,5})_")
 
 
 def read_circuit(path: str | Path) -> QuantumCircuit:
@@ -54,20 +59,36 @@ def _read_qpy(path: Path) -> QuantumCircuit:
         raise InputError(f"{path} is not a readable QPY file ({error}). Save it with qpy.dump.") from None
     if len(circuits) != 1:
         raise InputError(f"{path} holds {len(circuits)} circuits. Save each in a file of its own.")
-    return circuits[0]
+    return _relinked(circuits[0])
+
+
+def _relinked(circuit: QuantumCircuit) -> QuantumCircuit:
+    """QPY's reader leaves the parameters of annotated operations out of `circuit.parameters`."""
+    for position, item in enumerate(list(circuit.data)):
+        if item.name in ("annotated", "box"):
+            operation = item.operation
+            if isinstance(operation, BoxOp):
+                operation = operation.replace_blocks([_relinked(operation.body.copy())])
+            circuit.data[position] = CircuitInstruction(operation, item.qubits, item.clbits)
+    return circuit
 
 
 def _read_qasm(path: Path) -> QuantumCircuit:
     text = read_text(path, MAX_QASM_BYTES)
-    code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    code = _blanked(_COMMENT, text)
     for register in _REGISTER.finditer(code):
         if float(register[1] or register[2]) > MAX_QUBITS:
             line = code.count("\n", 0, register.start()) + 1
             raise line_error(path, text, line, f"more than the limit of {MAX_QUBITS:,} qubits or bits")
     version = re.search(r"\bOPENQASM\s+(\d)", code)
     is_third = version[1] != "2" if version else bool(_QASM3_WORD.search(code))
+    if is_third and len(code) > MAX_QASM3_BYTES:
+        raise InputError(
+            f"{path} is over the limit of {MAX_QASM3_BYTES // 10**6} MB for OpenQASM 3, which is slow to "
+            "read. Save the circuit with qpy.dump."
+        )
     try:
-        parsed = _parse_qasm3(text) if is_third else _parse_qasm2(text, code, path.parent)
+        parsed = _parse_qasm3(code) if is_third else _parse_qasm2(_with_includes(code, path.parent))
         circuit = _with_standard_gates(parsed)
     except Exception as error:  # The parsers raise many kinds, from ZeroDivisionError to their own.
         raise _parse_error(path, text, error) from None
@@ -77,13 +98,37 @@ def _read_qasm(path: Path) -> QuantumCircuit:
     return with_measured_layout(path, circuit, parsed.layout is not None, is_third)
 
 
-def _parse_qasm2(text: str, code: str, folder: Path) -> QuantumCircuit:
-    # Old Qiskit wrote gates such as swap and p without defining them; a file's own definition wins.
-    defined = set(re.findall(r"\bgate\s+(\w+)", code))
+def _blanked(pattern: str | re.Pattern[str], text: str) -> str:
+    """The text without the matches, and with its lines numbered as before."""
+    return re.sub(pattern, lambda match: " " + "\n" * match[0].count("\n"), text)
+
+
+def _with_includes(code: str, folder: Path) -> str:
+    """Each included file in place of its `include`, on that one line."""
+
+    def content(include: re.Match[str]) -> str:
+        included = _blanked(_COMMENT, read_text(folder / include[1], MAX_QASM_BYTES))
+        return _with_includes(included, folder).replace("\n", " ")
+
+    return re.sub(r'\binclude\s*"(?!qelib1\.inc")(.*?)"\s*;', content, code)
+
+
+def _parse_qasm2(code: str) -> QuantumCircuit:
+    """Exporters call gates such as swap and ryy without defining them. The file's own definition wins."""
+    code = re.sub(r"\bdelay_\d{9,}\b", "delay", code)  # Qiskit names each further delay by its address.
+    taken = set(re.findall(r"\b(?:gate|[qc]reg)\s+(\w+)", code))
+    known = {gate.name: gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS} | {
+        name: qasm2.CustomInstruction(name, len(gate.params), gate.num_qubits, gate.base_class)
+        for name, gate in _STANDARD.items()
+        if isinstance(gate, Gate) and gate.num_qubits
+    }
+    used = sorted(known.keys() & set(re.findall(r"[;{)]\s*([a-z]\w*)", code)) - taken)
+    # After the opaque declaration of a gate that it knows, Qiskit's parser takes each gate for another.
+    code = _blanked(rf"\bopaque\s+(?:{'|'.join(used)})\b[^;]*;", code) if used else code
     return qasm2.loads(
-        text,
-        include_path=(folder,),
-        custom_instructions=[gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name not in defined],
+        # OpenQASM 2 cannot control a gate, so a global phase never shows.
+        code if "gphase" in taken else _blanked(r"\bgphase\s*\([^;]*;", code),
+        custom_instructions=[replace(known[name], builtin=True) for name in used],
         custom_classical=qasm2.LEGACY_CUSTOM_CLASSICAL,
     )
 
@@ -114,7 +159,6 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
 
     Exports spell out even RZZ, and a gate that merely has a standard name would be compiled as that one.
     """
-    standard = get_standard_gate_name_mapping()
     verified: dict[tuple, type | None] = {}
     sizes: dict[str, int] = {}
 
@@ -132,12 +176,10 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
             if not _has_own_body(instruction):
                 target.append(operation, mapped, instruction.clbits, copy=False)
                 continue
-            key = (
-                operation.name,
-                *(None if isinstance(p, ParameterExpression) else p for p in operation.params),
-            )
+            namesake = _STANDARD.get(re.sub(r"(_\d+)+$", "", operation.name))
+            key = (type(operation), operation.name, *map(str, operation.params if namesake else ()))
             if key not in verified:
-                verified[key] = _standard_class(operation, standard.get(re.sub(r"_\d+$", "", operation.name)))
+                verified[key] = _standard_class(operation, namesake)
             if gate_class := verified[key]:
                 target.append(gate_class(*operation.params), mapped, copy=False)
             else:
@@ -147,13 +189,15 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
         raise ValueError(f"its definitions expand to more than the limit of {MAX_GATES:,} gates.")
     circuit = QuantumCircuit(parsed.qubits, parsed.clbits, global_phase=parsed.global_phase)
     append(circuit, parsed, parsed.qubits)
+    keep_parameters(circuit, parsed)
     return circuit
 
 
 def _has_own_body(instruction: CircuitInstruction) -> bool:
     if instruction.is_standard_gate():
         return False
-    return isinstance(instruction.operation, Gate) and instruction.operation.definition is not None
+    gate = instruction.operation
+    return isinstance(gate, Gate) and not isinstance(gate, UnitaryGate) and gate.definition is not None
 
 
 def _standard_class(gate: Gate, namesake: Instruction | None) -> type | None:
@@ -174,8 +218,8 @@ def _restore_names(circuit: QuantumCircuit, declared: list[str]) -> None:
     declared = [name for name in declared if name in by_name]
     families: dict[str, dict[str, int]] = defaultdict(dict)
     for name in declared:
-        if element := _EXPORTED_ELEMENT.fullmatch(name):
-            families[element[1]][name] = int(element[2])
+        if element := vector_element(name):
+            families[element[0]][name] = element[1]
     restored: dict[str, Parameter] = {}
     for stem, indices in families.items():
         # Exports declare parameters in the circuit's order: 10 comes before 2 only outside a vector.

@@ -1,49 +1,63 @@
-"""The two halves of `qiskit.qasm3.loads`, with the parser sped up and two faults of Qiskit's caught."""
+"""`qiskit.qasm3.loads`, with the program rewritten between parsing and converting.
+
+That admits what other exporters write, and avoids the cases that Qiskit's converter misreads.
+"""
 
 import contextlib
 import io
+import re
 from typing import Any
 
 import openqasm3
-from antlr4 import BailErrorStrategy, CommonTokenStream, InputStream, PredictionMode
 from openqasm3 import ast
-from openqasm3 import parser as reference
-from openqasm3.visitor import QASMVisitor
+from openqasm3.visitor import QASMTransformer
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.qasm3 import STDGATES_INC_GATES
 from qiskit_qasm3_import import convert
 
+_STANDARD = get_standard_gate_name_mapping()
+_INCLUDED = {gate.name for gate in STDGATES_INC_GATES} | {"CX", "phase", "cphase"}
+_OWN = "_000"
+"""Marks the file's own names, so that none is taken for a standard gate's."""
 
-def loads(text: str) -> QuantumCircuit:
-    """The circuit, with the parsers' own exceptions."""
+# Amazon Braket's names for Qiskit's gates.
+_SYNONYMS = {
+    **{"i": "id", "si": "sdg", "ti": "tdg", "v": "sx", "vi": "sxdg", "phaseshift": "p", "prx": "r"},
+    **{"cnot": "cx", "ccnot": "ccx", "cv": "csx", "cphaseshift": "cp", "xx": "rxx", "yy": "ryy", "zz": "rzz"},
+}
+# Gates that files call without a definition. The converter would turn the include's `id` into U(0, 0, 0).
+_DEFINITIONS = {
+    "id": "a { }",
+    "sxdg": "a { inv @ sx a; }",
+    "r": "(m, n) a { rz(-n) a; rx(m) a; rz(n) a; }",
+    "cs": "a, b { ctrl @ s a, b; }",
+    "csdg": "a, b { ctrl @ sdg a, b; }",
+    "csx": "a, b { ctrl @ sx a, b; }",
+    "iswap": "a, b { s a; s b; cz a, b; swap a, b; }",
+    "ecr": "a, b { s a; sx b; cx a, b; x a; gphase(-pi/4); }",
+    "rxx": "(m) a, b { cx a, b; rx(m) a; cx a, b; }",
+    "ryy": "(m) a, b { cy a, b; ry(m) a; cy a, b; }",
+    "rzz": "(m) a, b { cx a, b; rz(m) b; cx a, b; }",
+    "xy": "(m) a, b { cx a, b; crx(-m) b, a; cx a, b; }",
+}
+
+
+def loads(code: str) -> QuantumCircuit:
+    """The circuit of a program without comments. It raises the parsers' own exceptions."""
+    # Qiskit writes a global phase as a gate on no qubits, which the grammar forbids.
+    phase = r"\bglobal_phase(?:_\d+)?(?=\s*\()"
+    code, phases = re.subn(rf"\bgate {phase}\(\w+\) \{{(\s*)\}}", r"\1", code)
     with contextlib.redirect_stderr(io.StringIO()):  # The parser prints each error before raising it.
-        program = _parsed_quickly(text) or openqasm3.parse(text)
+        program = openqasm3.parse(re.sub(phase, "gphase", code) if phases else code)
     _refuse_faulty_export(program)
-    for statement in program.statements:
-        if isinstance(statement, ast.QuantumGateDefinition):
-            renamer = _SortableArguments(statement)
-            for part in (*statement.arguments, *statement.body):
-                renamer.visit(part)
-    return convert(program)
-
-
-def _parsed_quickly(text: str) -> ast.Program | None:
-    """In ANTLR's SLL mode, which builds the same tree or fails.
-
-    By default the parser weighs the whole context at each gate with an angle, which takes most of its time.
-    """
-
-    def refuse(error: Any) -> None:
-        raise ValueError  # The lexer would skip the character, and the parser would print `error`.
-
-    with contextlib.suppress(Exception):  # The default mode then reads the text, or says what is wrong.
-        if reference.parse_version(text) in (None, (3,), (3, 0), (3, 1)):
-            lexer = reference.qasm3Lexer(InputStream(text))
-            lexer.notifyListeners = refuse
-            parser = reference.qasm3Parser(CommonTokenStream(lexer))
-            # ANTLR's Python runtime has no setters for these.
-            parser._errHandler, parser._interp.predictionMode = BailErrorStrategy(), PredictionMode.SLL
-            return reference.QASMNodeVisitor().visitProgram(parser.program())
-    return None
+    rewriter = _Rewriter()
+    rewriter.visit(program)
+    program.statements[:0] = [ast.Include("stdgates.inc"), *rewriter.supplied]
+    circuit = convert(program)
+    marked = [own for own in circuit.parameters if own.name.removesuffix(_OWN) in _INCLUDED]
+    return circuit.assign_parameters({own: Parameter(own.name.removesuffix(_OWN)) for own in marked})
 
 
 def _refuse_faulty_export(program: ast.Program) -> None:
@@ -58,7 +72,8 @@ def _refuse_faulty_export(program: ast.Program) -> None:
         if isinstance(statement, ast.QuantumGateDefinition):
             calls, names = statement.body, [own.name for own in statement.arguments]
             # Standard gates are written correctly, with angles p0, p1, …
-            if statement.qubits[0].name == "_gate_q_0" and names[:1] != ["p0"] and inputs >= set(names):
+            standard = names[:1] == ["p0"] and re.sub(r"(_o?\d+)+$", "", statement.name.name) in _STANDARD
+            if statement.qubits[0].name == "_gate_q_0" and not standard and inputs >= set(names):
                 uncalled[statement.name.name] = statement.arguments
         for call in calls:
             if (
@@ -72,18 +87,48 @@ def _refuse_faulty_export(program: ast.Program) -> None:
                 )
 
 
-class _SortableArguments(QASMVisitor[None]):
-    """Renames a defined gate's angles, since the converter binds them in the order of their names.
+class _Rewriter(QASMTransformer[None]):
+    """Renames what the file defines, and gathers in `supplied` the definitions that it lacks."""
 
-    Else g(theta, phi) would swap its two, and _w_10_ would take the place of _w_1_.
-    """
+    def __init__(self) -> None:
+        self.supplied: list[ast.Statement] = []
+        self._gates: set[str] = set()
+        self._angles: dict[str, str] = {}
 
-    def __init__(self, gate: ast.QuantumGateDefinition) -> None:
-        self._names = {own.name: f"{gate.name.name}_{place:06}" for place, own in enumerate(gate.arguments)}
+    def visit_Include(self, node: ast.Include) -> ast.Include | None:
+        return None if node.filename == "stdgates.inc" else node
 
-    def visit_QuantumGate(self, node: ast.QuantumGate) -> None:
-        for part in (*node.modifiers, *node.arguments):
-            self.visit(part)
+    def visit_Pragma(self, node: ast.Pragma) -> None:
+        if not re.match(r"\s*braket\s+(result|verbatim)\b", node.command):
+            line = node.span.start_line if node.span else 1
+            raise ValueError(f"{line},0: this pragma may change the state. Write it as gates, or remove it")
 
-    def visit_Identifier(self, node: ast.Identifier) -> None:
-        node.name = self._names.get(node.name, node.name)
+    def visit_QuantumPhase(self, node: ast.QuantumPhase) -> ast.QuantumPhase:
+        if not node.modifiers:
+            node.qubits = []
+        return self.generic_visit(node)
+
+    def visit_QuantumGateDefinition(self, node: ast.QuantumGateDefinition) -> ast.QuantumGateDefinition:
+        # The converter binds angles in the order of their names, so g(theta, phi) would swap its two.
+        name = node.name.name
+        self._angles = {own.name: f"{name}_{place:06}" for place, own in enumerate(node.arguments)}
+        self.generic_visit(node)
+        self._angles = {}
+        self._gates.add(name)
+        node.name.name = name + _OWN
+        return node
+
+    def visit_QuantumGate(self, node: ast.QuantumGate) -> ast.QuantumGate:
+        name = node.name.name
+        self.generic_visit(node)
+        name = name if name in self._gates else _SYNONYMS.get(name, name)
+        if name in _DEFINITIONS and name not in self._gates:
+            (definition,) = openqasm3.parse(f"gate {name} {_DEFINITIONS[name]}").statements
+            self.supplied.append(_Rewriter().visit(definition))
+            self._gates.add(name)
+        node.name.name = name + _OWN if name in self._gates else name
+        return node
+
+    def visit_Identifier(self, node: ast.Identifier) -> ast.Identifier:
+        node.name = self._angles.get(node.name, node.name + _OWN if node.name in _INCLUDED else node.name)
+        return node

@@ -8,8 +8,7 @@ from qiskit.transpiler import CouplingMap
 
 from qiskit_symorg import Trajectory
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.plan import Request
-from qiskit_symorg.jobs.store.fingerprint import request_parts
+from qiskit_symorg.core.fingerprint import request_parts
 from qiskit_symorg.readers import qasm3 as qasm3_parsing
 from qiskit_symorg.readers.circuits import read_circuit
 from qiskit_symorg.readers.values import read_values
@@ -211,23 +210,20 @@ def test_a_bad_qpy_file_is_refused(tmp_path, count, keep, message):
         "bit[1] c; rz(0.3) $4; /* cx $1, $2; */ cz $4, $2; // end\n c[0] = measure $2;",
     ],
 )
-def test_the_quick_mode_reads_what_qiskit_reads(body):
-    quick, judge = (load(QASM3 + body) for load in (qasm3_parsing.loads, qasm3.loads))
-    assert quick.size() > 1
-    assert request_parts(Request("", {}, {"c": quick}, {})) == request_parts(
-        Request("", {}, {"c": judge}, {})
+def test_rewriting_keeps_what_qiskit_reads(body):
+    ours, judge = (
+        Trajectory(each, np.ones((1, each.num_parameters)))
+        for each in (qasm3_parsing.loads(QASM3 + body), qasm3.loads(QASM3 + body))
     )
+    assert ours.ansatz.size() > 1
+    assert request_parts(ours.to_request()) == request_parts(judge.to_request())
 
 
-def test_the_slow_mode_is_only_for_files_that_the_quick_one_cannot_read(tmp_path, monkeypatch, capsys):
-    good = QASM3 + "qubit q;\nrz(0.1) q;\n"
-    with pytest.raises(InputError, match="line 5"):
-        loaded(tmp_path, good + "x q; ?\n")
+def test_an_unknown_version_and_a_long_program_are_refused(tmp_path):
     with pytest.raises(InputError, match="unsupported version"):
-        loaded(tmp_path, good.replace("3.0", "4.0"))
-    assert capsys.readouterr() == ("", "")
-    monkeypatch.delattr("openqasm3.parse")
-    assert loaded(tmp_path, good).size() == 1
+        loaded(tmp_path, QASM3.replace("3.0", "4.0") + "qubit q;")
+    with pytest.raises(InputError, match=r"limit of 2 MB.*qpy\.dump"):
+        loaded(tmp_path, QASM3 + "qubit q;" + "rz(0.1) q;\n" * 200_000)
 
 
 def test_an_ansatz_exported_as_one_gate_keeps_the_order_of_its_angles(tmp_path):
