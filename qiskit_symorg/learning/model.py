@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,11 +14,11 @@ from qiskit_symorg.circuits.lowering import Lowered, Rotation, lower
 from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.circuits.segment import Segment, state_encoder
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.circuits.values import parameter_rows, state_rows
+from qiskit_symorg.circuits.values import in_order, parameter_rows, require_same_order, state_rows
 from qiskit_symorg.core.errors import InputError, finite_array
-from qiskit_symorg.core.plan import Request
+from qiskit_symorg.core.operators import hermitian_sum
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.learning.losses import Derivatives, Loss, loss_named
-from qiskit_symorg.learning.observable import pauli_sum
 from qiskit_symorg.learning.shift_rules import Rule, Stencil, shift_rule
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ class Model:
             raise InputError(f"scale must be one number other than 0, but is {scale!r}.")
         self._segment = blank.segments[0]
         self.ansatz, self.encoder = (None if part is None else part.copy() for part in (ansatz, encoder))
-        self.observable = pauli_sum(observable, self.num_qubits)
+        self.observable = hermitian_sum(observable, "observable", self.num_qubits)
         self.scale, self.bias = float(factor), bool(bias)
         self.num_circuit_weights: int = ansatz.num_parameters
 
@@ -115,13 +114,7 @@ class Model:
 
     def weight_row(self, weights: Any, name: str = "weights") -> np.ndarray:
         """Check one set of weights, and return it as an array."""
-        if isinstance(weights, Mapping):
-            named = dict(weights)
-            if self.bias and BIAS not in named:
-                raise InputError(f"{name} lacks {BIAS!r}. Give a value for every weight.")
-            bias = [finite_array(f"{name}[{BIAS!r}]", named.pop(BIAS))] if self.bias else []
-            weights = np.hstack([parameter_rows(self._segment.ansatz, named, name).ravel(), *bias])
-        row = finite_array(name, weights)
+        row = in_order(self.parameter_names, weights, name)
         if row.size != self.num_weights or row.squeeze().ndim > 1:
             raise InputError(
                 f"{name} has shape {row.shape}, but the model has {self.num_weights} weights"
@@ -141,6 +134,7 @@ class Model:
 
     def samples(self, inputs: Any, targets: Any, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
         """Check that inputs and targets pair up. With no inputs, every sample starts from the same state."""
+        require_same_order([inputs, targets], "inputs and targets")
         rows, wanted = self.input_rows(inputs), loss.checked_targets(targets)
         if inputs is None:
             rows = np.zeros((len(wanted), 0))
@@ -272,7 +266,7 @@ class Model:
             for i, state in enumerate(inputs)
         ]
 
-    def to_request(self) -> Request:
+    def to_request(self) -> Record:
         """The stored form."""
         request = Trajectory.from_segments([self._segment]).to_request()
         terms = dict(
@@ -286,7 +280,7 @@ class Model:
         return request
 
     @classmethod
-    def from_request(cls, request: Request) -> Model:
+    def from_request(cls, request: Record) -> Model:
         """Undo `to_request`."""
         segment, stored = Trajectory.from_request(request).segments[0], request.settings["model"]
         observable = SparsePauliOp.from_list([tuple(term) for term in stored["observable"]])

@@ -6,7 +6,7 @@ from qiskit.circuit import ParameterExpression
 from qiskit.circuit.library import PermutationGate
 from qiskit.quantum_info import Operator
 
-from qiskit_symorg.symmetries.base import QubitMap
+from qiskit_symorg.symmetries.generators import QubitMap
 
 norm = np.linalg.norm
 
