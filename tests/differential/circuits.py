@@ -1,6 +1,7 @@
 """Seeded random circuits from all that Qiskit offers, and their unitaries as Qiskit computes them."""
 
 import os
+import pickle
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
@@ -25,7 +26,7 @@ LONG = os.environ.get("SYMORG_LONG") == "1"
 STANDARD = [gate for gate in library.get_standard_gate_name_mapping().values() if isinstance(gate, Gate)]
 LABELS = ["mine", "ideal", "cx", "measure", "a b"]
 ODD_NAMES = [
-    *("measure", "barrier", "box", "reset", "store", "if_else", "save_statevector", "unitary"),
+    *("measure", "barrier", "box", "reset", "if_else", "save_statevector", "unitary"),
     *("x", "h", "id", "rz", "cx", "swap", "rzz", "mcx", "permutation", "state_preparation", "my gate", "θ"),
 ]
 PARAMETER_NAMES = ["a", "t", "θ", "p0", "w10", "w2", "x y"]
@@ -101,16 +102,20 @@ def random_values(circuit, seed):
     return np.random.default_rng([seed, 2]).uniform(0.2, 1.2, circuit.num_parameters)
 
 
+def independent(original):
+    """Even a deep copy shares parts of boxes and annotations, which binding it would change."""
+    return pickle.loads(pickle.dumps(original))
+
+
 def bound(circuit, values=()):
     """The circuit at these values, without the boxes and measurements that `Statevector` refuses."""
-    circuit = circuit.assign_parameters(values) if len(values) else circuit
     opened = QuantumCircuit(circuit.qubits, global_phase=circuit.global_phase)
     for item in circuit.data:
         if isinstance(item.operation, BoxOp):
             opened.compose(bound(item.operation.body), item.qubits, inplace=True)
         elif not isinstance(item.operation, Measure):
-            opened.append(item.operation, item.qubits, copy=False)
-    return opened
+            opened.append(independent(item.operation), item.qubits, copy=False)
+    return opened.assign_parameters(values) if len(values) else opened
 
 
 def unitary(circuit, values=()):
@@ -140,8 +145,8 @@ class _Draw:
         form = self.pick(self.pick([AFFINE[:1], AFFINE[:1], AFFINE, AFFINE, AFFINE, NONLINEAR]))
         return form(self.pick(self.parameters), self.pick(self.parameters), self.rng.uniform(0.3, 2))
 
-    def fill(self, circuit, count, depth, top=False):
-        if self.rng.random() < 0.2:
+    def fill(self, circuit, count, depth, top=False, phase=True):
+        if phase and self.rng.random() < 0.2:
             circuit.global_phase = self.angle()
         for _ in range(count):
             wires = self.rng.permutation(circuit.num_qubits).tolist()
@@ -152,7 +157,7 @@ class _Draw:
                 circuit.delay(int(self.rng.integers(1, 9)) * 16, wires[0], unit="ns")
             elif roll < 0.14:
                 with circuit.box():
-                    self.fill(circuit, 2, depth - 1)
+                    self.fill(circuit, 2, depth - 1, phase=False)  # Qiskit cannot bind a box's phase.
             else:
                 operation = self.operation(len(wires), depth)
                 circuit.append(operation, wires[: operation.num_qubits])

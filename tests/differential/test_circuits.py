@@ -1,0 +1,244 @@
+"""Random circuits through each fast path, against Qiskit's dense matrices and finite differences.
+
+SYMORG_LONG=1 runs 5,000 circuits in place of the first few.
+"""
+
+import io
+import re
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+from qiskit import ClassicalRegister, QuantumCircuit, qasm2, qasm3, qpy
+from qiskit.circuit import BoxOp, CircuitError, Gate, Instruction
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import SparsePauliOp, Statevector, random_hermitian
+
+import qiskit_symorg as so
+from qiskit_symorg.circuits.lowering import lower
+from qiskit_symorg.circuits.normalise import unrouted
+from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.echo.circuit import exact_otoc
+from qiskit_symorg.learning.shift_rules import Stencil
+from qiskit_symorg.readers.circuits import read_circuit
+from qiskit_symorg.simulation.states import state_vectors
+from tests.differential.circuits import (
+    LONG,
+    ODD_NAMES,
+    as_submitted,
+    basis_states_on,
+    independent,
+    random_circuit,
+    random_values,
+    unitary,
+)
+from tests.reference.circuits import hamiltonian_defect, unitary_defect
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::scipy.sparse.SparseEfficiencyWarning", "ignore:Duration is rounded"
+)
+
+SEEDS = range(5000 if LONG else 60)
+STEP = 1e-5
+REFUSALS = {
+    "not a readable QPY file .MSGate": "refused: Qiskit cannot read its own MSGate back",
+    "seems transpiled": "refused: routed through a spare qubit",
+    "Qiskit cannot read this expression": "refused: an expression beyond Qiskit's reader",
+    "is not the circuit that was exported": "refused: the export applies an angle twice",
+    r"The line reads .*(\dj\b|pauli\w*\()": "refused: the export has text or a complex angle",
+}
+
+
+class Case:
+    """A random ansatz after an encoder, which is RY on each qubit or another random circuit."""
+
+    def __init__(self, seed):
+        self.seed, self.rng = seed, np.random.default_rng(seed)
+        self.circuit = as_submitted(random_circuit(seed), seed)
+        self.weights = random_values(self.circuit, seed)
+        self.unitary = unitary(self.circuit, self.weights)
+        self.width = len(self.unitary).bit_length() - 1
+        own = seed % 4 == 0
+        self.encoder = random_circuit(seed + 10**6, self.width) if own else so.ansatzes.ry_encoder(self.width)
+        self.inputs = random_values(self.encoder, seed + 1)[None]
+        self.input = unitary(self.encoder, self.inputs[0])[:, 0]
+        self.state = self.unitary @ self.input
+
+    def trajectory(self):
+        return so.Trajectory(self.circuit, self.weights[None], encoder=self.encoder, inputs=self.inputs)
+
+
+def assert_same_ray(found, wanted, tolerance=1e-7):
+    """Equal up to a global phase."""
+    overlap = np.vdot(found, wanted)
+    assert found * np.exp(1j * np.angle(overlap)) == pytest.approx(wanted, abs=tolerance)
+
+
+def check_ideal(case):
+    trajectory, symmetry = case.trajectory(), so.U1(case.width)
+    assert_same_ray(state_vectors(trajectory.segments)[0], case.state)
+    index = so.ideal(trajectory, symmetry)
+    charges = [state.bit_count() for state in range(len(case.state))]
+    assert index.populations.value[0] == pytest.approx(np.bincount(charges, abs(case.state) ** 2), abs=1e-7)
+
+    if "x" in trajectory.ansatz.count_ops():
+        return  # An opening X may move to the encoder.
+    whole, angles = unitary_defect(case.unitary, symmetry)[0], lower(trajectory.ansatz).angles
+    if whole < 1e-9 or not len(angles):
+        assert index.defect.value == pytest.approx(whole, abs=1e-6)
+    elif not angles.nonlinear:
+        try:
+            back, fixed, ahead = (unitary(case.circuit, e * case.weights) for e in (-STEP, 0, STEP))
+        except (ZeroDivisionError, RuntimeError, TypeError, CircuitError):
+            return  # A global phase such as log(w) has no value at 0.
+        back, ahead = (each * np.exp(-1j * np.angle(np.vdot(fixed, each))) for each in (back, ahead))
+        hamiltonian = 1j * fixed.conj().T @ (ahead - back) / (2 * STEP)
+        hamiltonian -= np.eye(len(fixed)) * np.trace(hamiltonian) / len(fixed)
+        moving = hamiltonian_defect(hamiltonian, symmetry)[0] if np.linalg.norm(hamiltonian) > 1e-6 else 0
+        formula = moving + unitary_defect(fixed, symmetry)[0]
+        assert index.defect.value == pytest.approx(formula if formula > 1e-7 else whole, abs=1e-5)
+
+
+def check_model(case):
+    observable = random_hermitian(len(case.state), seed=case.seed).data
+    model = so.Model(case.circuit, observable, case.encoder)
+
+    def expectation(state):
+        return np.vdot(state, observable @ state).real
+
+    value = expectation(case.state)
+    assert model.predict(case.weights, case.inputs) == pytest.approx([value], abs=1e-7)
+    if not len(case.weights):
+        return
+    direction = case.rng.normal(size=len(case.weights))
+    back, ahead = (unitary(case.circuit, case.weights + e * direction) @ case.input for e in (-STEP, STEP))
+    slope = pytest.approx((expectation(ahead) - expectation(back)) / (2 * STEP), rel=1e-4, abs=1e-5)
+    assert model.outputs(case.weights, case.inputs, 1)[1][0] @ direction == slope
+
+    # A device runs the lowered circuit at shifted angles.
+    stencil, angles = Stencil.of(model.shift_rules, 1), model.angles(case.weights[None])
+    shifted, _ = model.simulator.run(angles + stencil.offsets.toarray(), case.inputs, gradient=False)
+    assert model.by_weights(case.weights, stencil.derivatives(shifted))[1][0] @ direction == slope
+    run = unrouted(model.lowered.circuit(), case.trajectory().segments[0].measured)
+    assert_same_ray(unitary(run, angles[0])[: len(case.state), : len(case.state)], case.unitary)
+
+
+def check_echo(case):
+    butterfly = "".join(case.rng.permutation([case.rng.choice(list("XYZ")), *"I" * (case.width - 1)]))
+    spread = case.unitary.conj().T @ SparsePauliOp(butterfly).to_matrix() @ case.unitary
+    signs = 1 - 2 * (np.arange(len(spread))[:, None] >> np.arange(case.width) & 1)
+    wanted = [np.trace(spread * z @ spread * z).real / len(spread) for z in signs.T]
+    segments = so.Trajectory(case.circuit, case.weights[None]).segments
+    assert exact_otoc(segments, butterfly, None)[0] == pytest.approx(wanted, abs=1e-7)
+
+
+@cache
+def line(entangler):
+    couplers = [[0, 1], [1, 2], [3, 2]]
+    return GenericBackendV2(4, ["rz", "sx", "x", entangler], coupling_map=couplers, seed=0)
+
+
+def check_compiled(case):
+    task = case.trajectory().segments[0].task("main", 1)
+    backend, level = line(["cz", "ecr", "cx"][case.seed % 3]), int(case.rng.choice([0, 1, 2, 2, 2, 3]))
+    compiled = compile_plan(so.Plan((task,)), backend, so.Execution(optimization_level=level)).tasks["main"]
+    state = Statevector(compiled.body.assign_parameters(compiled.body_values(task)[0])).data
+    # Qiskit's two-qubit synthesis allows itself an infidelity of 1e-9, so 3e-5 in an amplitude.
+    assert_same_ray(state[basis_states_on(compiled.readout_qubits)], case.state, 1e-4)
+
+
+def qpy_bytes(circuit):
+    qpy.dump(circuit, file := io.BytesIO())
+    return file.getvalue()
+
+
+def check_stored(case):
+    """A run folder keeps the normalised circuits as QPY."""
+    request = case.trajectory().to_request()
+    for name, circuit in request.circuits.items():
+        (request.circuits[name],) = qpy.load(io.BytesIO(qpy_bytes(circuit)))
+    assert_same_ray(state_vectors(so.Trajectory.from_request(request).segments)[0], case.state)
+
+
+def check_qpy(case, folder):
+    try:
+        (folder / "c.qpy").write_bytes(qpy_bytes(case.circuit))
+    except Exception:
+        return "Qiskit cannot write it"
+    return compare_file(case, folder / "c.qpy", case.circuit, case.weights)
+
+
+def check_qasm(case, folder, version):
+    """The circuit as it is; if that gives nothing to compare, in standard gates and matrices."""
+    if case.circuit.layout is not None:
+        # The measurements are all that OpenQASM keeps of a layout.
+        measured = case.circuit.copy()
+        measured.add_register(bits := ClassicalRegister(case.width, "c"))
+        measured.measure(case.circuit.layout.final_index_layout(), bits)
+        return export_and_compare(case, folder, version, measured)
+    # The exports put loose qubits elsewhere, so that the file is another circuit.
+    circuit = QuantumCircuit(case.width, case.circuit.num_clbits).compose(case.circuit)
+    if (outcome := export_and_compare(case, folder, version, circuit)) == "right":
+        return outcome
+    return f"{outcome}; expanded: {export_and_compare(case, folder, version, case.trajectory().ansatz)}"
+
+
+def export_and_compare(case, folder, version, circuit):
+    weights = case.weights
+    if version is qasm2:
+        if any(isinstance(item.operation, BoxOp) for item in circuit.data):
+            return "Qiskit cannot write it"
+        circuit, weights = independent(circuit).assign_parameters(weights), weights[:0]
+        if has_false_name(circuit):
+            return "Qiskit writes a gate as its namesake"
+    try:
+        text = version.dumps(circuit)
+    except Exception:
+        return "Qiskit cannot write it"
+    (folder / "c.qasm").write_text(text, encoding="utf-8")
+    return compare_file(case, folder / "c.qasm", circuit, weights)
+
+
+def has_false_name(circuit):
+    return any(
+        (item.name in ODD_NAMES and type(item.operation) in (Gate, Instruction))
+        or (getattr(item.operation, "definition", None) and has_false_name(item.operation.definition))
+        for item in circuit.data
+        if not item.is_standard_gate()
+    )
+
+
+def compare_file(case, path, circuit, weights):
+    """The outcome: right, or a refusal for a known cause."""
+    routed = circuit.layout is not None
+    value = {p.name.replace(" ", "_"): weight for p, weight in zip(circuit.parameters, weights, strict=True)}
+    try:
+        read = read_circuit(path)
+        # OpenQASM 3 has "x y" as _x_y and t as t_0, which may sort differently.
+        row = [value[re.sub(r"^_|_\d+$", "", p.name).replace(" ", "_")] for p in read.parameters]
+        trajectory = so.Trajectory(read, [row], inputs=None if routed else case.input)
+    except so.InputError as error:
+        for words, cause in REFUSALS.items():
+            if re.search(words, str(error)):
+                return cause
+        raise
+    assert len(row) == len(weights)
+    assert_same_ray(state_vectors(trajectory.segments)[0], case.unitary[:, 0] if routed else case.state)
+    return "right"
+
+
+def test_random_circuits_are_right_or_clearly_refused(tmp_path):
+    outcomes = Counter()
+    for seed in SEEDS:
+        print(f"seed {seed}", end="\r")  # The last one shown is the one that failed.
+        case = Case(seed)
+        for check in (check_ideal, check_model, check_echo, check_compiled, check_stored):
+            check(case)
+        outcomes["QPY", check_qpy(case, tmp_path)] += 1
+        outcomes["OpenQASM 2", check_qasm(case, tmp_path, qasm2)] += 1
+        outcomes["OpenQASM 3", check_qasm(case, tmp_path, qasm3)] += 1
+    print(*(f"\n{count:5} {form}: {outcome}" for (form, outcome), count in sorted(outcomes.items())))
+    for form in ("QPY", "OpenQASM 2", "OpenQASM 3"):
+        right = sum(count for key, count in outcomes.items() if key[0] == form and key[1].endswith("right"))
+        assert right >= 0.85 * len(SEEDS)
