@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.readers.counts import read_counts
 from qiskit_symorg.readers.shots import read_shot_data
@@ -98,3 +99,15 @@ def test_other_archives_are_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(InputError, match=message):
         read_shot_data([tmp_path / "a.npz"])
+
+
+def test_archives_may_differ_in_their_shots_but_not_in_their_qubits(tmp_path):
+    rng = np.random.default_rng(0)
+    paths = [tmp_path / f"{name}.npz" for name in "abc"]
+    for path, shape in zip(paths, [(2000, 2), (3000, 2), (100, 3)], strict=True):
+        recipes = rng.integers(3, size=shape)
+        np.savez(path, recipes=recipes, bits=rng.integers(2, size=shape) * (recipes != 2))  # |0…0⟩
+    populations = so.estimate(read_shot_data(paths[:2]), so.U1(2)).populations
+    assert populations.covers(np.array([[1, 0, 0]] * 2)).all()
+    with pytest.raises(InputError, match=r"c\.npz has 3 qubits"):
+        read_shot_data(paths)
