@@ -8,14 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from qiskit.providers import BackendV2
 
-from qiskit_symorg.backends.kinds import is_ibm
-from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, checked_path
-from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.store.ledger import Attempt, Job, Ledger
-from qiskit_symorg.jobs.store.manifest import MANIFEST, read_manifest, write_manifest
+from qiskit_symorg.jobs.store.manifest import FORMAT, MANIFEST, read_manifest, write_manifest
 
 BUDGET, BUDGET_LOCK = "budget.json", ".budget.lock"
 
@@ -68,10 +64,11 @@ class Budget:
             yield
 
     def _ledgers(self, home: Path) -> Iterator[Ledger]:
+        """Other programs have manifests too, and those are passed over."""
         for path in sorted(home.rglob(MANIFEST)):
             if path in self._finished:
                 yield self._finished[path]
-            elif fields := read_manifest(path).get("round"):
+            elif FORMAT.encode() in path.read_bytes() and (fields := read_manifest(path).get("round")):
                 yield (ledger := Ledger.from_dict(fields))
                 if all(job.state == "done" for job in ledger.jobs):
                     self._finished[path] = ledger
@@ -98,22 +95,3 @@ class Budget:
         to_come = self._queued_together - sum(job.estimated_seconds for job in jobs if not job.missing)
         for job in missing:
             job.allowed_seconds = int((limit - committed) * job.estimated_seconds / max(needed, to_come))
-
-
-def total_cost(parts: list[tuple[Cost, int]], execution: Execution) -> Cost:
-    """The cost of running each part that many times."""
-    return Cost.total(parts).against(execution.max_seconds)
-
-
-def check_budget(cost: Callable[[], Cost], backend: BackendV2, execution: Execution, what: str) -> None:
-    """Refuse to start on a device what `execution.max_seconds` could not finish."""
-    if execution.max_seconds is not None and is_ibm(backend):
-        refuse_above(execution.max_seconds, cost().device_seconds, what)
-
-
-def refuse_above(max_seconds: float, seconds: float, what: str) -> None:
-    if seconds > max_seconds:
-        raise InputError(
-            f"{what} would take about {seconds:,.0f} s of device time, above max_seconds = "
-            f"{max_seconds:g}. Nothing was sent. Ask for less, or raise max_seconds."
-        )

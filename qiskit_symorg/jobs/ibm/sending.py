@@ -48,7 +48,7 @@ class Sender:
     compiled: CompiledPlan
     backend: IBMBackend
     execution: Execution
-    budget: Budget | None = None
+    budget: Budget
 
     def send_missing(self) -> None:
         """Check the jobs that are unsent, failed or cancelled, put their tags on disk, and send them."""
@@ -56,8 +56,7 @@ class Sender:
         pairs = zip(self.ledger.jobs, packing_from_record(self.folder.get(self.ledger.packing)), strict=True)
         missing = [(job, packed) for job, packed in pairs if job.missing]
         check_against_target(self.plan, self.compiled, self.backend.target, self.backend.name)
-        budget = self.budget or Budget(self.execution.max_seconds)
-        with budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
+        with self.budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
             self._approve([job for job, _ in missing])
             self.folder.save(self.ledger)
             with self._mode(sum(job.allowed_seconds or 0 for job, _ in missing) or None) as mode:
