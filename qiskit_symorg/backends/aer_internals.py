@@ -13,7 +13,14 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Delay, Instruction
 from qiskit.quantum_info import PTM
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, PauliError, QuantumError, ReadoutError, RelaxationNoisePass
+from qiskit_aer.noise import (
+    NoiseModel,
+    PauliError,
+    PauliLindbladError,
+    QuantumError,
+    ReadoutError,
+    RelaxationNoisePass,
+)
 
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations
@@ -95,6 +102,19 @@ def error_matrix(error: Any) -> np.ndarray:
 def error_digest(error: Any) -> str:
     """The same for errors that were built in the same way."""
     return _error_digest(_Keyed(error.id, error))
+
+
+def is_plain(error: Any) -> bool:
+    """Say whether this is one of Aer's own kinds of error, made of instructions that Aer runs."""
+    return _is_plain(_Keyed(error.id, error))
+
+
+@lru_cache(maxsize=4096)
+def _is_plain(keyed: _Keyed) -> bool:
+    error = keyed.value
+    if type(error) is not QuantumError:
+        return type(error) in (PauliError, PauliLindbladError)
+    return all(term.count_ops().keys() <= _PLAIN for term in error.circuits)
 
 
 @lru_cache(maxsize=4096)

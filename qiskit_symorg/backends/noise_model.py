@@ -11,7 +11,7 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.synthesis.one_qubit.one_qubit_decompose import ONE_QUBIT_EULER_BASIS_GATES
 from qiskit.transpiler import CouplingMap, PassManager, Target
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, PauliError, PauliLindbladError, QuantumError
+from qiskit_aer.noise import NoiseModel
 
 from qiskit_symorg.backends import aer_internals
 from qiskit_symorg.backends.channels import Channels
@@ -25,7 +25,6 @@ from qiskit_symorg.backends.chip import (
 )
 from qiskit_symorg.core.errors import InputError
 
-_KNOWN_ERRORS = (QuantumError, PauliError, PauliLindbladError)
 _EXACT_METHODS = (None, "statevector", "density_matrix", "matrix_product_state", "stabilizer")
 # How the names begin of the options that change Aer's speed or output, and not its distribution.
 _HARMLESS_OPTIONS = (
@@ -107,10 +106,13 @@ class ModelChannels(Channels):
             return "the noise model has passes of its own"
         for key, name, qubits in gates:
             error = self.errors.get(self._entry(key, qubits))
-            if error is not None and (error.num_qubits != len(qubits) or key == "measure" != name):
+            if error is None:
+                continue
+            if error.num_qubits != len(qubits) or (key == "measure" and name != "measure"):
                 return f"the error on {key!r} was not made for {name}"
-        unknown = [type(error).__name__ for error in self.errors.values() if type(error) not in _KNOWN_ERRORS]
-        return f"the noise model holds a {unknown[0]}" if unknown else None
+            if not aer_internals.is_plain(error):
+                return f"the error on {key!r} is of an unusual kind"
+        return None
 
     def untouched(self, circuits: list[QuantumCircuit]) -> list[str]:
         if shared := [qubits for qubits in self.misreadings if len(qubits) > 1]:

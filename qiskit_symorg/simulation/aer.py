@@ -7,6 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.circuit.library import UnitaryGate
+from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.blocks import Block
@@ -31,7 +32,10 @@ def aer_circuit(
 
 def run_aer(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int = 1, seed: int = 0) -> list[Any]:
     """The data of each circuit's result."""
-    result = simulator.run(circuits, shots=shots, seed_simulator=seed, memory=True).result()
+    try:
+        result = simulator.run(circuits, shots=shots, seed_simulator=seed, memory=True).result()
+    except (QiskitError, ValueError) as error:
+        raise RunError(f"Aer could not simulate the circuit: {error}") from error
     if not result.success:
         raise RunError(f"Aer could not simulate the circuit: {result.status}")
     return [result.data(index) for index in range(len(circuits))]
