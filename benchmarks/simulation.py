@@ -35,7 +35,7 @@ import qiskit_symorg as so
 from qiskit_symorg.backends.chip import active_qubits, placed_operations
 from qiskit_symorg.backends.load import twin_of
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.simulation import aer as aer_calls
+from qiskit_symorg.simulation import mps as aer_calls
 
 SHOTS = 48
 AER_SETTINGS = [{}, {"fusion_threshold": 1, "fusion_max_qubit": 2}]

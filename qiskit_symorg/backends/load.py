@@ -215,11 +215,6 @@ def adjustable(backend: BackendV2 | Noise, purpose: str) -> Twin | ProfileAer:
     return twin_of(backend)
 
 
-def local_stand_in(backend: BackendV2) -> BackendV2:
-    """The backend itself if it is simulated, else its twin."""
-    return backend if is_simulated(backend) else twin_of(backend)
-
-
 class AerNoise(NamedTuple):
     """The noise of a backend that runs on Aer.
 

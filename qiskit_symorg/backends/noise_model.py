@@ -123,7 +123,7 @@ class ModelChannels(Channels):
         gates = self._gates(circuits)
         self._check_applies(gates)
         for name in sorted(self.noisy & TWO_QUBIT_GATES):
-            self._check_couplers(name, [at for key, _, at in gates if key == name])
+            self._check_couplers(name, [at for key, _, at in gates if key == name and len(at) == 2])
         if self.of_device:
             return []
         notes = []

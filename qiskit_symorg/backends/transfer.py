@@ -1,5 +1,6 @@
-"""Pauli transfer matrices: channels as real matrices on the expectation values of I, X, Y and Z.
+"""Pauli transfer matrices: R_PQ = Tr(P Λ(Q)) / 2ᵏ, real and (4ᵏ, 4ᵏ), for a channel Λ on k qubits.
 
+R acts on the expectation values of the Pauli strings (Greenbaum, arXiv:1509.02921, section 2).
 The first qubit of a channel is the lowest base-4 digit of its index, as in Qiskit's `PTM`.
 """
 
@@ -57,7 +58,7 @@ def is_identity(matrix: np.ndarray) -> bool:
 
 
 def kraus_operators(matrix: np.ndarray) -> list[np.ndarray]:
-    """The channel's Kraus operators, the likeliest first, which is the order in which Aer tries them."""
+    """K_i = √w_i v_i from the Choi matrix's eigenpairs, the likeliest first, as Aer tries them."""
     dimension = round(len(matrix) ** 0.5)
     paulis = _paulis(dimension).reshape(len(matrix), -1)
     choi = (paulis.T @ matrix @ paulis.conj() / dimension).reshape([dimension] * 4).transpose(0, 2, 1, 3)

@@ -18,7 +18,7 @@ from tests.differential.noise_models import random_case, random_error
 from tests.simulation.sampled import AXES, full_circuits, histograms, same_source
 
 SHOTS = 4000
-# Among 1,000 cases that are all right, one falls below this once in 100 runs.
+# Were all of the long mode's cases right, one would fall below this for 1% of the choices of seeds.
 ACCEPT = 1e-5
 
 
@@ -63,7 +63,7 @@ def as_written(seed):
 
 
 def test_a_circuit_in_the_models_gates_gets_aers_distribution():
-    outcomes = {seed: as_written(seed) for seed in range(600 if LONG else 60)}
+    outcomes = {seed: as_written(seed) for seed in range(1000 if LONG else 60)}
     tally = Counter(outcomes.values())
     print(dict(tally))
     assert [seed for seed, outcome in outcomes.items() if outcome == "wrong"] == []

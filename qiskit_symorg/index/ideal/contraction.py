@@ -10,6 +10,7 @@ from qiskit_symorg.core.readings import sphere_grid
 from qiskit_symorg.symmetries.base import CountingRule
 from qiskit_symorg.symmetries.counting import Tally
 
+# Stays within the processor's cache.
 _ENTRIES_AT_ONCE = 2**15
 
 

@@ -23,6 +23,7 @@ from qiskit_symorg.symmetries.base import Symmetry
 # Amplitudes over all steps: state vectors come first below one limit, and are not tried above the other.
 _QUICK_AMPLITUDES = 2**23
 _MOST_AMPLITUDES = 2**27
+# One state is then 64 MB.
 _WIDEST_VECTORS = 22
 
 _UNAVAILABLE = (
@@ -45,6 +46,14 @@ def ideal(trajectory: Trajectory, symmetry: Symmetry, scoring: Scoring | None = 
     """The exact index of the circuits that a device would run.
 
     Size is never an error. Past about 22 qubits, fields that are out of reach are `None`, with a note.
+
+    Example:
+        >>> from qiskit import QuantumCircuit
+        >>> from qiskit_symorg import U1
+        >>> circuit = QuantumCircuit(2)
+        >>> _ = circuit.h([0, 1])
+        >>> np.round(ideal(Trajectory.from_circuits([circuit]), U1(2)).populations.value, 2)
+        array([[0.25, 0.5 , 0.25]])
     """
     return ideal_with(defect(trajectory, symmetry), scoring)
 

@@ -19,6 +19,7 @@ from qiskit_symorg.symmetries.groups.permutation import Permutation
 # Limits on multiplications, of a few minutes for populations and a few seconds for purities.
 _POPULATION_WORK = 10**11
 _PURITY_WORK = 10**9
+# That of two layers of two-qubit gates on a ring, for a guess at the cost before the states are known.
 _TYPICAL_BOND = 16
 
 _EQUIVARIANT = "The ideal populations are those of the inputs, which an equivariant ansatz keeps."

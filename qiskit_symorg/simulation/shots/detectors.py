@@ -17,7 +17,7 @@ from qiskit_symorg.simulation.shots.program import noisy_operations, split
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """`effects` (axes, 4) times a qubit's ⟨I⟩, ⟨X⟩, ⟨Y⟩, ⟨Z⟩ is its probability of reading 0."""
+    """P(0) = effects · (1, ⟨X⟩, ⟨Y⟩, ⟨Z⟩): a two-outcome POVM on one qubit, `effects` being (axes, 4)."""
 
     effects: np.ndarray
 

@@ -11,6 +11,7 @@ from qiskit_symorg.simulation.evolve import Cluster
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, collapse, sample
 
+# In |00⟩, |01⟩, |10⟩ and |11⟩.
 _ONES = np.array([0, 1, 1, 2])
 
 

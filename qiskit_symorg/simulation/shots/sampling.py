@@ -1,4 +1,4 @@
-"""Draw the shots of many measurement bases from one state."""
+"""Draw the shots of many bases from one state: p(b) = |⟨b| ⊗ U_q |ψ⟩|², or Tr(ρ ⊗ E_q[b_q]) with noise."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from qiskit_symorg.simulation.shots.detectors import Detector
 
 # Array entries handled at a time, so that they stay in the processor's cache.
 CACHE_ENTRIES = 2**16
+# A shot's level, index and bits take about four entries.
 _SHOTS_AT_A_TIME = 2**14
 
 Bits = dict[int, np.ndarray]

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.backends.chip import WIDEST_STATE_VECTOR, Qubits, active_qubits
-from qiskit_symorg.backends.load import AerNoise, aer_noise, is_simulated
+from qiskit_symorg.backends.load import AerNoise, aer_noise
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
@@ -73,7 +73,7 @@ def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
     unknown = next(filter(None, map(unknown_instruction, circuits)), None)
-    if doubt := noise.doubt or noise.channels.doubt(circuits) or (unknown and f"they hold {unknown}"):
+    if doubt := noise.doubt or noise.channels.doubt(circuits) or (unknown and f"they hold a gate that is too wide or unusual ({unknown})"):
         return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
     return Route("fast", tuple(notes))
 
@@ -158,9 +158,7 @@ def _work(methods: list[Method], tasks: list[Task]) -> float:
 
 
 def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
-    """Say whether hundreds of entangled states of this width take seconds. On real devices they do."""
-    if not is_simulated(backend):
-        return True
+    """Say whether hundreds of entangled states of this width take seconds on a simulated backend."""
     noise = aer_noise(backend)
     return num_qubits <= (
         WIDEST_STATE_VECTOR if noise and not noise.channels.has_gate_noise else ALWAYS_DENSE

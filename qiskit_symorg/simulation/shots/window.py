@@ -1,7 +1,8 @@
 """Noisy shots of a wide, shallow circuit, from a window of qubits that moves across it.
 
 A qubit enters at its first gate and is measured after its last. With the gates in a good order, few are
-present at once: 2d + 1 for d layers of a chain. Each shot is one quantum trajectory on those.
+present at once: 2d + 1 for d layers of a chain. Each shot is one quantum trajectory on those: a gate
+takes ψ to K_i ψ with probability ‖K_i ψ‖² (Dalibard, Castin and Mølmer, Phys. Rev. Lett. 68, 580).
 """
 
 from __future__ import annotations
