@@ -23,7 +23,12 @@ def test_a_models_errors():
 
 
 def test_a_model_holds_no_other_noise():
-    names = ["default_quantum_errors", "local_quantum_errors", "default_readout_error", "local_readout_errors"]
+    names = [
+        "default_quantum_errors",
+        "local_quantum_errors",
+        "default_readout_error",
+        "local_readout_errors",
+    ]
     names += ["custom_noise_passes", "basis_gates", "noise_instructions", "noise_qubits"]
     assert set(vars(NoiseModel())) == {f"_{name}" for name in names}
 

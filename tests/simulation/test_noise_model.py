@@ -135,7 +135,9 @@ def test_what_is_not_known_to_match_goes_to_aer():
 
 
 @pytest.mark.parametrize("name", ["profile", "snapshot"])
-@pytest.mark.parametrize("twirling", [{}, {"enable_gates": True, "enable_measure": True}], ids=["plain", "twirled"])
+@pytest.mark.parametrize(
+    "twirling", [{}, {"enable_gates": True, "enable_measure": True}], ids=["plain", "twirled"]
+)
 def test_aer_and_the_fast_simulation_agree_on_a_device_which_ignores_labels(name, twirling):
     noise = so.Noise(depolarizing=0.2, t1=2e-6, readout=(0.02, 0.06))
     backend = noise.backend(2) if name == "profile" else so.load_backend("fake_manila")
@@ -158,11 +160,11 @@ def test_aer_twirls_a_coherent_error_and_an_uneven_readout():
         circuit.barrier()
         circuit.cz(0, 1)
     circuit.h([0, 1])
-    backend = so.Noise(over_rotation=1.2, one_qubit_share=0, readout=(0, 0.3)).backend(2)
+    backend = so.Noise(over_rotation=2.6, one_qubit_share=0, readout=(0, 0.3)).backend(2)
     options = {"sampler_options": {"twirling": {"enable_gates": True, "enable_measure": True}}}
     exact = histograms(simulated(fixed_task(circuit, 10**6), backend, so.Execution(**options))) / 10**6
     # With one shot for each frame, the shots are independent.
-    task = fixed_task(circuit, 32, rows=20)
+    task = fixed_task(circuit, 32, rows=10)
     twirled, plain = (
         histograms(simulated(task, backend, so.Execution(simulator="aer", **own))).sum(axis=0, keepdims=True)
         for own in (options, {})

@@ -73,7 +73,11 @@ def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
     unknown = next(filter(None, map(unknown_instruction, circuits)), None)
-    if doubt := noise.doubt or noise.channels.doubt(circuits) or (unknown and f"they hold a gate that is too wide or unusual ({unknown})"):
+    if (
+        doubt := noise.doubt
+        or noise.channels.doubt(circuits)
+        or (unknown and f"they hold a gate that is too wide or unusual ({unknown})")
+    ):
         return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
     return Route("fast", tuple(notes))
 
