@@ -1,4 +1,4 @@
-"""The gates to compile for, and the part of a device that is in service."""
+"""The gates of a circuit and of a device, and the part of a device that is in service."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import BackendV2
-from qiskit.synthesis.one_qubit.one_qubit_decompose import ONE_QUBIT_EULER_BASIS_GATES
-from qiskit.transpiler import CouplingMap, Target
+from qiskit.transpiler import Target
 
-from qiskit_symorg.backends.kinds import aer_couplers, has_own_target
 from qiskit_symorg.core.errors import InputError
 
 Qubits = tuple[int, ...]
@@ -36,34 +34,6 @@ DEAD_ERROR = 0.5
 # are fixed, and not read from the machine, so that a seed gives the same shots everywhere.
 WIDEST_DENSITY_MATRIX = 12
 WIDEST_STATE_VECTOR = 26
-
-
-def compilation_target(backend: BackendV2) -> Target:
-    """The instructions that circuits for `backend` may hold."""
-    if has_own_target(backend):
-        return without_bounded_gates(backend.target)
-    model, couplers = backend.options.get("noise_model"), aer_couplers(backend)
-    gates = set(backend.configuration().basis_gates) & set(STANDARD_GATES)
-    if model is not None and gates & set(model.noise_instructions):
-        gates = _prefer_noisy(gates, set(model.noise_instructions))
-    elif not couplers:
-        gates = set(STANDARD_GATES)  # the local simulation runs these as they are
-    coupling = CouplingMap(couplers) if couplers else None
-    return Target.from_configuration([*sorted(gates), "measure", "delay"], coupling_map=coupling)
-
-
-def _prefer_noisy(gates: set[str], noisy: set[str]) -> set[str]:
-    """Drop noiseless gates that noisy ones can replace, so that compiling cannot sidestep the noise.
-
-    Aer adds rz, sx and cx to the basis of every noise model, whichever gates the model names.
-    """
-    if gates & noisy & (TWO_QUBIT_GATES - {"swap"}):
-        gates = gates - (TWO_QUBIT_GATES - noisy)
-    kept = (gates & noisy & ONE_QUBIT_GATES) | (gates & {"rz", "u1", "p"})
-    # Qiskit has no rules that translate gates with free parameters to ry and rz alone.
-    if any(kept.issuperset(basis) for name, basis in ONE_QUBIT_EULER_BASIS_GATES.items() if name != "ZYZ"):
-        gates = gates - (ONE_QUBIT_GATES - kept)
-    return gates
 
 
 def without_bounded_gates(target: Target) -> Target:
@@ -158,8 +128,8 @@ class Chip:
 
     def graph(self) -> rx.PyGraph:
         """Nodes are numbered as the device's qubits, and edges weigh more the worse they are."""
-        graph: rx.PyGraph = rx.PyGraph()
-        graph.add_nodes_from(range(self.num_qubits))
+        graph = qubit_graph(self.num_qubits, [])
+        # The 0.01 makes the shorter of two flawless paths the lighter.
         graph.add_edges_from([(a, b, 0.01 - math.log1p(-error)) for (a, b), error in self.couplers.items()])
         return graph
 

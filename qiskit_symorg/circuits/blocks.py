@@ -1,4 +1,4 @@
-"""Gates multiplied together into small matrices, and applied to many state vectors at once."""
+"""Gates multiplied together into blocks: small matrices, one for each row of parameter values."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
@@ -6,9 +6,6 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from qiskit_symorg.circuits.lowering import Fixed, Lowered
-
-# The state vectors that are evolved together stay within the processor's cache.
-_CHUNK_AMPLITUDES = 2**15
 
 
 class Block(NamedTuple):
@@ -95,40 +92,3 @@ def merge(blocks: Iterable[Block], qubits: tuple[int, ...]) -> Block:
 def fuse(blocks: Iterable[Block], size: int = 2) -> list[Block]:
     """The same circuit in fewer blocks, on at most `size` qubits unless a gate is wider."""
     return [merge(members, qubits) for qubits, members in group(blocks, size)]
-
-
-def evolve(blocks: Sequence[Block], states: np.ndarray, width: int) -> np.ndarray:
-    """Apply blocks on `width` wires to (rows or 1, 2ⁿ, columns) states of the first n wires.
-
-    The other wires are ancillas, which start and end in |0⟩.
-    """
-    rows = max(len(states), count_rows(blocks))
-    _, dimension, columns = states.shape
-    if columns << width >= 2**10:
-        # Moving amplitudes costs more than multiplying them, so wider blocks pay on long vectors.
-        blocks = fuse(blocks, 4)
-    states = np.broadcast_to(states, (rows, dimension, columns))
-    evolved = np.empty(states.shape, complex)
-    chunk = max(1, _CHUNK_AMPLITUDES // (columns << width))
-    for start in range(0, rows, chunk):
-        part = slice(start, start + chunk)
-        padded = np.zeros((len(states[part]), 2**width, columns), complex)
-        padded[:, :dimension] = states[part]
-        evolved[part] = _apply([block.rows(part) for block in blocks], padded, width)[:, :dimension]
-    return evolved
-
-
-def _apply(blocks: list[Block], states: np.ndarray, width: int) -> np.ndarray:
-    """Each block brings its qubits to the front and leaves them there, so it costs one copy."""
-    rows, _, columns = states.shape
-    shape = (rows, *[2] * width, columns)
-    natural = order = list(range(width))[::-1]
-
-    def reordered(wanted: list[int]) -> np.ndarray:
-        return states.reshape(shape).transpose(0, *(order.index(qubit) + 1 for qubit in wanted), -1)
-
-    for matrices, qubits in blocks:
-        wanted = [*reversed(qubits), *(qubit for qubit in order if qubit not in qubits)]
-        states = matrices @ reordered(wanted).reshape(rows, 2 ** len(qubits), -1)
-        order = wanted
-    return reordered(natural).reshape(rows, -1, columns)
