@@ -80,6 +80,7 @@ class DeviceTable(TomlTable):
     backend: str | None = None
     initial_layout: list[Whole] | None = None
     optimization_level: Whole | None = None
+    simulator: Word | None = None
     mode: Word | None = None
     sampler_options: dict[str, Any] | None = None
     max_seconds: Real | None = None

@@ -40,6 +40,8 @@ class FileRequest:
         seed: int | None = None,
     ) -> None:
         self.path = path / "experiment.toml" if path.is_dir() else path
+        if self.path.suffix.lower() == ".zip":
+            raise InputError(f"{path} is an archive. Unzip it, and give the file or folder that it holds.")
         if self.path.suffix.lower() in (".qasm", ".qpy", ".csv", ".npy", ".json"):
             raise InputError(f"{path} is not an experiment file. `symorg example DIR` writes one to adapt.")
         self.spec, self._service = read_experiment_file(self.path), service
@@ -168,7 +170,9 @@ class FileRequest:
         """`out`, or a folder named by the request: repeating a command resumes, and a change starts anew."""
         if out is not None:
             return out
-        device = self.spec.device.given("initial_layout", "optimization_level", "sampler_options")
+        device = self.spec.device.given(
+            "initial_layout", "optimization_level", "sampler_options", "simulator"
+        )
         identity = None if self.is_exact else self.device.identity
         request = digest([request_parts(self._request()), device, identity, self.spec.measurement.seed])
         backend = "exact" if self.is_exact else re.sub(r"\W+", "_", self.backend.name)[:40]

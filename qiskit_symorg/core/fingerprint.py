@@ -39,12 +39,12 @@ def request_parts(request: Record) -> dict[str, str]:
 
 def gate_labels(circuit: QuantumCircuit) -> list[Any]:
     """The label of each instruction, and of those within it. A noise model may go by them."""
-    return [
-        [item.label, gate_labels(item.operation.definition) if _is_composite(item.operation) else None]
-        if not item.is_standard_gate()
-        else item.label
-        for item in circuit.data
-    ]
+    labels: list[Any] = []
+    for item in circuit.data:
+        labels.append(item.label)
+        if not item.is_standard_gate() and _is_composite(item.operation):
+            labels.append(gate_labels(item.operation.definition))
+    return labels
 
 
 def _is_composite(operation: Operation) -> bool:
@@ -62,6 +62,8 @@ def _describe_circuit(circuit: QuantumCircuit) -> list[Any]:
     wire = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     gates = []
     for instruction in circuit.data:
+        if (instruction.name, instruction.label) == ("id", "reset"):
+            continue  # The mark of an opening reset, which format version 1 dropped. Its label is hashed.
         if instruction.is_standard_gate():
             gate = [instruction.name, *map(_describe_value, instruction.params)]
         else:

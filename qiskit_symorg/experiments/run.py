@@ -162,7 +162,7 @@ class Run(StoredRun):
         outcome, found, ideal = self._outcome, self._setup.defect, self._setup.ideal
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
         probes = probe_statistics(outcome, found, mitigate)
-        steps, notes = outcome.data.num_steps, list(found.notes)
+        steps, notes = outcome.data.num_steps, [*found.notes, *self._acquisition.simulation_notes]
         exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None

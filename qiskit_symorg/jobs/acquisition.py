@@ -140,6 +140,11 @@ class Acquisition:
         return None if self._store.manifest.get("simulated") else self._store.manifest["backend"]
 
     @property
+    def simulation_notes(self) -> list[str]:
+        """Why Aer ran, and which parts of a noise model touched no gate."""
+        return self._store.manifest.get("simulation_notes", [])
+
+    @property
     def device(self) -> Device:
         """The one that the run was begun with, or else one that is rebuilt from its folder."""
         return self._connect().device

@@ -28,7 +28,7 @@ from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
 from qiskit_symorg.jobs.store.ledger import Job, Ledger, Reference
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-from qiskit_symorg.simulation.shots.simulate import simulates_quickly
+from qiskit_symorg.simulation.shots.simulate import choose_route, simulates_quickly
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -86,6 +86,13 @@ class Device:
             raise InputError(
                 f"max_seconds cannot be enforced on {self.name}, only on IBM devices. Leave it out."
             )
+        self._refuse_simulator(execution)
+
+    def _refuse_simulator(self, execution: Execution) -> None:
+        if execution.simulator != "auto":
+            raise InputError(
+                f"simulator is {execution.simulator!r}, but {self.name} is not simulated. Leave it out."
+            )
 
     def compile(
         self, plan: Plan, execution: Execution | None, reuse: CompiledPlan | None = None
@@ -100,7 +107,7 @@ class Device:
         self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution
     ) -> tuple[list[Job], Reference | None]:
         """The jobs of a round, and the stored record of which rows go into each, if they need one."""
-        return local_jobs(plan, compiled, self.backend), None
+        return local_jobs(plan, compiled, self.backend, execution), None
 
     def run(
         self,
@@ -135,6 +142,22 @@ class SimulatedDevice(Device):
     def check(self, execution: Execution) -> None:
         """Every option is taken, so that a device run can be rehearsed unchanged."""
 
+    def run(
+        self,
+        store: Store,
+        ledger: Ledger,
+        plan: Plan,
+        compiled: CompiledPlan,
+        execution: Execution,
+        budget: Budget,
+    ) -> None:
+        route = choose_route(compiled, self.backend, execution)
+        for key, found in (("simulators", [route.simulator]), ("simulation_notes", route.notes)):
+            known = store.manifest.get(key, [])
+            if new := [item for item in found if item not in known]:
+                store.amend({key: known + new})
+        super().run(store, ledger, plan, compiled, execution, budget)
+
 
 class IbmDevice(Device):
     """A device behind IBM's service. The client is slow to import, so it loads on first use."""
@@ -148,6 +171,7 @@ class IbmDevice(Device):
     def check(self, execution: Execution) -> None:
         from qiskit_symorg.jobs.ibm.sending import check_device
 
+        self._refuse_simulator(execution)
         check_device(self.backend, execution)
 
     def split(

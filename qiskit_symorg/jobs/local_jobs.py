@@ -20,9 +20,9 @@ _WORK_PER_JOB = 4e10
 _FEWEST_ROWS = 4
 
 
-def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2) -> list[Job]:
+def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution) -> list[Job]:
     """The pieces depend on the plan alone, and not on the machine or its workers."""
-    work = checked_work(plan, compiled, backend)
+    work = checked_work(plan, compiled, backend, execution)
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
     return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
 

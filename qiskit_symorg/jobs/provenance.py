@@ -16,6 +16,7 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
     rows: dict[str, Any] = {"files": manifest.get("files") or None}
     if manifest["backend"] is not None:
         rows |= {key: manifest[key] for key in ("backend", "simulated", "seed")}
+        rows["simulator"] = ", ".join(manifest.get("simulators", ())) or None
         rows["calibration gaps"] = " ".join(manifest.get("backend_notes", ())) or None
     if ledgers:
         rows |= {

@@ -16,7 +16,7 @@ from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
 
-_RECORDED = ("initial_layout", "optimization_level", "mode", "max_job_executions")
+_RECORDED = ("initial_layout", "optimization_level", "simulator", "mode", "max_job_executions")
 _FREE_OPTIONS = ("environment", "max_execution_time")
 """The Sampler options that leave the shots as they are, and so may change when a run resumes."""
 
@@ -98,6 +98,7 @@ class Submitter:
             self.execution,
             initial_layout=stored["initial_layout"],
             optimization_level=stored["optimization_level"],
+            simulator=stored.get("simulator", "auto"),
             sampler_options=fixed | free or None,
         )
 
