@@ -97,7 +97,8 @@ class Device:
     def compile(
         self, plan: Plan, execution: Execution | None, reuse: CompiledPlan | None = None
     ) -> CompiledPlan:
-        return compile_plan(plan, self.backend, execution, reuse=reuse or self.circuits)
+        reuse = reuse or self.circuits
+        return compile_plan(plan, self.backend, execution, reuse=reuse, confined=self.simulated)
 
     def footprints(self, plan: Plan, compiled: CompiledPlan, execution: Execution) -> list[Footprint]:
         """The size and duration of each task's circuit."""

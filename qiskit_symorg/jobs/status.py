@@ -29,7 +29,7 @@ class Status:
     @classmethod
     def of(cls, jobs: list[Job], unplanned: tuple[str, ...] = ()) -> Status:
         errors = (
-            f"Job {job.id} failed: {attempt.error}"
+            attempt.error if attempt.id in attempt.error else f"Job {attempt.id} has failed: {attempt.error}"
             for job in jobs
             for attempt in job.attempts
             if job.state == "failed" and attempt.id == job.id and attempt.error

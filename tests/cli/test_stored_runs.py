@@ -22,7 +22,7 @@ def test_the_commands_use_the_public_names_alone():
                     if package == "qiskit_symorg" and inner:
                         assert inner[0] in ("cli", "core", "readers", *so.__all__), (path.name, inner)
             elif isinstance(node, ast.Attribute) and (owner := ast.unparse(node.value)) != "self":
-                assert not node.attr.startswith("_"), (path.name, node.attr)
+                assert not node.attr.startswith("_") or node.attr.endswith("__"), (path.name, node.attr)
                 assert owner != "so" or node.attr in so.__all__, (path.name, node.attr)
 
 
@@ -73,7 +73,7 @@ def test_a_failure_in_a_sweep_is_named_and_stray_files_cost_nothing(symorg, expe
     ibm.failing = {1}
     for attempt in (command, ("collect", "run")):
         told = symorg(*attempt, service=ibm.service, code=1).err
-        assert "depth-2: Job job001 failed" in told
+        assert "depth-2: Job job001 has failed" in told
         assert "Hardware fault" in told
     for name in ("notes.txt", "Thumbs.db"):
         Path("run", name).write_text("mine")

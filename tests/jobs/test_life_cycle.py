@@ -103,17 +103,17 @@ def test_each_call_reaches_the_queued_jobs(kind, ibm, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["training", "checkpoints", "sweep"])
 def test_resuming_from_the_folder_keeps_to_the_budget(kind, ibm, tmp_path, monkeypatch):
-    ibm.hold, ibm.charge, execution = True, 4.0, so.Execution(max_seconds=6)
+    ibm.hold, ibm.charge, execution = True, 6.0, so.Execution(max_seconds=7)
     stopped(lambda: KINDS[kind](ibm.backend, tmp_path, execution), monkeypatch, acquisition, "sleep")
     ibm.hold = False
-    with pytest.raises(so.InputError, match="max_seconds is 6"):
+    with pytest.raises(so.InputError, match="max_seconds is 7"):
         so.open_run(tmp_path, ibm.service).collect().resume()
-    assert 0 < ibm.charged() <= 6
+    assert 0 < ibm.charged() <= 7
 
 
 def test_an_unfinished_sweep_shows_the_points_that_it_has(ibm, tmp_path):
     ibm.failing = {1}
-    with pytest.raises(so.RunError, match=r"depth-2: Job job001 failed: .*Hardware fault"):
+    with pytest.raises(so.RunError, match=r"depth-2: Job job001 has failed:\sHardware fault"):
         KINDS["sweep"](ibm.backend, tmp_path)
     run = so.open_run(tmp_path, ibm.service)
     assert run.values == (1,)
