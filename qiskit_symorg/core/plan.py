@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qiskit_symorg.core.record import Record as Request  # noqa: F401
-
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 

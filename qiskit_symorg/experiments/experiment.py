@@ -93,7 +93,13 @@ class Experiment(ExperimentSetup):
         device = device_of(backend)
         experiment, expected = (self, None) if stderr is None else shots_for(self, stderr, device, execution)
         plan, design = experiment._plan(device, self.seed or 0)
-        return ExperimentPlan.of(cost(plan, device.backend, execution), design, experiment.shots, expected)
+        return ExperimentPlan(
+            **vars(cost(plan, device, execution)),
+            protocol=design.protocol,
+            reason=design.reason,
+            shots=experiment.shots,
+            expected_stderr=expected,
+        )
 
     def submit(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

@@ -16,7 +16,6 @@ from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device
-from qiskit_symorg.protocols.base import Design
 
 _ROUGH_PILOTS, _FINAL_PILOTS = range(6), range(6, 54)
 _ROUGH_ROUNDS = 5
@@ -40,16 +39,6 @@ class ExperimentPlan(Cost):
     reason: str
     shots: int
     expected_stderr: float | None
-
-    @classmethod
-    def of(cls, cost: Cost, design: Design, shots: int, expected_stderr: float | None) -> ExperimentPlan:
-        return cls(
-            **vars(cost),
-            protocol=design.protocol,
-            reason=design.reason,
-            shots=shots,
-            expected_stderr=expected_stderr,
-        )
 
     def to_dict(self) -> dict[str, Any]:
         own = ("protocol", "reason", "shots", "expected_stderr")

@@ -100,7 +100,7 @@ class Run(StoredRun):
         if acquisition.rounds:
             acquisition.submit()
         else:
-            plan, design = self._setup._plan(acquisition.device, acquisition.seed)
+            plan, design = self._setup._plan(acquisition.submitter.device, acquisition.seed)
             acquisition.submit(plan, details={"design": design.to_dict()})
 
     @property
@@ -162,7 +162,7 @@ class Run(StoredRun):
         outcome, found, ideal = self._outcome, self._setup.defect, self._setup.ideal
         statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
         probes = probe_statistics(outcome, found, mitigate)
-        steps, notes = outcome.data.num_steps, [*found.notes, *self._acquisition.simulation_notes]
+        steps, notes = outcome.data.num_steps, [*found.notes, *self.simulation_notes]
         exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None

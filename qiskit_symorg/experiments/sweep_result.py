@@ -180,9 +180,9 @@ class Sweep(StoredRun):
         order = np.argsort(self.values)
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
-            own = self.device(field)[order]
             colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
-            draw_intervals(ax, x, own, color=colour, marker=marker, linestyle=line, label=FIELD_TITLES[field])
+            look = {"color": colour, "marker": marker, "linestyle": line, "label": FIELD_TITLES[field]}
+            draw_intervals(ax, x, self.device(field)[order], False, **look)
             if fields is not None and field in TERMS:
                 ax.plot(x, self.ideal(field).value[order], "--", color=colour, lw=1)
         if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():

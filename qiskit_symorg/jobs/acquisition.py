@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import logging
-import os
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from time import sleep
 from typing import TYPE_CHECKING, Any
@@ -16,24 +14,24 @@ from typing import TYPE_CHECKING, Any
 from qiskit.providers import BackendV2
 from tqdm import tqdm
 
-from qiskit_symorg.backends.load import backend_identity, calibration_snapshot, load_backend
+from qiskit_symorg.backends.load import calibration_snapshot
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, RunError, checked_path
 from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.jobs.budget import BUDGET, Budget
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.provenance import provenance
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, Ledger
 from qiskit_symorg.jobs.store.manifest import MANIFEST, new_manifest
-from qiskit_symorg.jobs.store.memory import MemoryStore, Store
+from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import merge_shots, plan_from_record
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 from qiskit_symorg.jobs.store.version_1 import unlisted_parts
-from qiskit_symorg.jobs.submitter import Submitter, recorded, reopen_damaged, restored
+from qiskit_symorg.jobs.submitter import Submitter, reopen_damaged, start_options
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -49,12 +47,9 @@ class Acquisition:
     """
 
     def __init__(
-        self,
-        store: Store,
-        submitter: Submitter | None = None,
-        account: Callable[[], QiskitRuntimeService] | None = None,
+        self, store: Store, service: QiskitRuntimeService | None = None, holder: Acquisition | None = None
     ) -> None:
-        self._store, self._submitter, self._account = store, submitter, account or _account_of(None)
+        self._store, self._service, self._holder = store, service, holder
 
     @classmethod
     def begin(
@@ -74,13 +69,7 @@ class Acquisition:
         device.check(execution)
         folder = folder_for(device, directory)
         budget = budget or Budget(execution.max_seconds, folder)
-        start = {
-            "execution": recorded(execution),
-            "on_ibm": device.charges,
-            "pass_manager": execution.pass_manager is not None,
-            "max_seconds": None if budget.max_seconds is None else float(budget.max_seconds),
-            "budget": folder and Path(os.path.relpath(budget.directory or folder, folder)).as_posix(),
-        }
+        start = start_options(device, execution, budget, folder)
         manifest = new_manifest(
             request,
             {"backend": device.identity, "seed": None if seed is None else drawn},
@@ -91,14 +80,13 @@ class Acquisition:
             seed=drawn,
             start=start,
         )
-        store: Store
         if folder is None:
-            store = MemoryStore(request, manifest)
+            store = Store(request, manifest)
         else:
             store = RunFolder.begin(folder, request, manifest, lambda: calibration_snapshot(device.backend))
-        submitter = Submitter(store, device, execution, budget)
-        submitter.warn_of_ignored_options()
-        acquisition = cls(store, submitter, _account_of(device.service))
+        acquisition = cls(store, device.service)
+        acquisition.submitter = Submitter(store, device, execution, budget)
+        acquisition.submitter.warn_of_ignored_options()
         if not store.rounds:
             acquisition._amend(lambda _: {"start": start})
         return acquisition
@@ -113,45 +101,36 @@ class Acquisition:
     ) -> Acquisition:
         """A run with no jobs of its own: imported data, an exact training or, with `parts=[]`, a sweep."""
         manifest = new_manifest(request, {}, backend=None, simulated=False, seed=0, **facts)
-        if directory is None:
-            return cls(MemoryStore(request, manifest))
-        return cls(RunFolder.begin(directory, request, manifest), account=_account_of(service))
+        store = (
+            Store(request, manifest) if directory is None else RunFolder.begin(directory, request, manifest)
+        )
+        return cls(store, service)
 
     @classmethod
     def open(cls, directory: str | Path, service: QiskitRuntimeService | None = None) -> Acquisition:
         """Open a run folder. The account is used only when a job has to be asked about or sent."""
-        return cls(RunFolder.open(directory), account=_account_of(service))
+        return cls(RunFolder.open(directory), service)
 
     @property
     def kind(self) -> str:
-        return self._store.manifest["request"]["kind"]
+        return self.manifest["request"]["kind"]
 
     @cached_property
     def request(self) -> Record:
-        return self._store.get(self._store.manifest["request"])
+        return self._store.get(self.manifest["request"])
 
     @property
     def seed(self) -> int:
-        return self._store.manifest["seed"]
+        return self.manifest["seed"]
 
     @property
-    def remote_backend(self) -> str | None:
-        """The backend's name, unless there is none or it is simulated."""
-        return None if self._store.manifest.get("simulated") else self._store.manifest["backend"]
+    def manifest(self) -> dict[str, Any]:
+        return self._store.manifest
 
-    @property
-    def simulation_notes(self) -> list[str]:
-        """Why Aer ran, and which parts of a noise model touched no gate."""
-        return self._store.manifest.get("simulation_notes", [])
-
-    @property
-    def device(self) -> Device:
-        """The one that the run was begun with, or else one that is rebuilt from its folder."""
-        return self._connect().device
-
-    @property
-    def budget(self) -> Budget:
-        return self._connect().budget
+    @cached_property
+    def submitter(self) -> Submitter:
+        """With the device that the run was begun with, or else one that is rebuilt from its folder."""
+        return Submitter.from_folder(self._store, self._account)
 
     @property
     def directory(self) -> Path | None:
@@ -176,7 +155,7 @@ class Acquisition:
     @property
     def annotations(self) -> dict[str, Any]:
         """What may change without making another run, such as the title. Version 1 kept it with round 0."""
-        return self._store.manifest.get("annotations") or (self.details() if self.rounds else {})
+        return self.manifest.get("annotations") or (self.details() if self.rounds else {})
 
     def annotate(self, **changes: Any) -> None:
         self._amend(lambda manifest: {"annotations": manifest.get("annotations", {}) | plain(changes)})
@@ -186,12 +165,12 @@ class Acquisition:
         """The paths of the runs within this one's folder, less any that the user has removed."""
         if (directory := self.directory) is None:
             return []
-        listed = self._store.manifest.get("parts") or unlisted_parts(directory)
+        listed = self.manifest.get("parts") or unlisted_parts(directory)
         return [name for name in listed if (directory / name / MANIFEST).is_file()]
 
     def part(self, name: str) -> Acquisition:
         assert self.directory is not None
-        return Acquisition(RunFolder.open(self.directory / name), account=self._account)
+        return Acquisition(RunFolder.open(self.directory / name), holder=self)
 
     def hold(self, names: list[str]) -> None:
         """List these runs among the parts. They are begun first, and none of their jobs is sent before."""
@@ -217,14 +196,12 @@ class Acquisition:
             ledger = self._ledger(round) if plan is None else self._store.ledger(round)
             if ledger is None:
                 assert plan is not None
-                with self.budget:
-                    self._connect().start(plan, round, details or {})
+                self.submitter.start(plan, round, details or {})
                 return
             reopen_damaged(self._store, ledger)
             self._refresh(ledger)
             if any(job.missing for job in ledger.jobs):
-                with self.budget:
-                    self._connect().resume(ledger)
+                self.submitter.resume(ledger)
 
     def collect(self, round: int = 0, wait: bool = True) -> Status:
         """Store the round's finished jobs, after waiting for those in the queue. Nothing is sent."""
@@ -282,7 +259,7 @@ class Acquisition:
 
     def _status(self, ledgers: list[Ledger]) -> Status:
         jobs = [job for ledger in ledgers for job in ledger.jobs]
-        started = ledgers or self._store.manifest["backend"] is None
+        started = ledgers or self.manifest["backend"] is None
         return Status.of(jobs, () if started else ("Not started.",))
 
     def _updated(self, round: int, cancel: bool = False) -> Ledger:
@@ -303,44 +280,13 @@ class Acquisition:
             assert isinstance(self._store, RunFolder)
             Tracker(self._account(), self._store, ledger).refresh(cancel)
 
-    def _connect(self) -> Submitter:
-        if self._submitter is None:
-            assert self.directory is not None
-            start, rounds = self._store.manifest.get("start"), self.rounds
-            if start and not rounds and start["pass_manager"]:
-                raise InputError(
-                    f"The run in {self.directory} has a pass manager, which its folder cannot keep. To "
-                    "start it, repeat the request."
-                )
-            if start and not rounds:
-                # Once a job has been sent, the budget's own file has the limit that was given last.
-                options, home = start["execution"], (self.directory / start["budget"]).resolve()
-                budget = Budget(None if (home / BUDGET).exists() else start["max_seconds"], home)
-                backend = self._stored_backend(start["on_ibm"])
-            else:
-                last = self._ledger(max(rounds - 1, 0))
-                options, budget = last.execution, Budget(None, self.directory)
-                backend = self._stored_backend(on_ibm=last.packing is not None)
-            self._submitter = Submitter(self._store, device_of(backend), restored(options), budget)
-        return self._submitter
+    def _account(self) -> QiskitRuntimeService:
+        """A run and its parts log in once, and only if they must."""
+        from qiskit_symorg.backends.ibm_account import saved_service
 
-    def _stored_backend(self, on_ibm: bool) -> BackendV2:
-        """The device, or a simulator with exactly the run's noise, from its name or its calibration."""
-        manifest = self._store.manifest
-        if on_ibm:
-            from qiskit_symorg.backends.ibm_account import ibm_backend
-
-            return ibm_backend(manifest["backend"], self._account())
-        # A twin can bear a device's name, which must never lead to the device.
-        by_name = manifest["backend"].startswith(("aer", "fake"))
-        for source in [manifest["backend"]] * by_name + [self.directory]:
-            with suppress(InputError):
-                if backend_identity(backend := load_backend(source)) == manifest["backend_identity"]:
-                    return backend
-        raise InputError(
-            f"The backend {manifest['backend']} cannot be rebuilt from {self.directory}. To resume, run the "
-            "same request on this folder again, with that backend."
-        )
+        if self._service is None:
+            self._service = self._holder._account() if self._holder else saved_service()
+        return self._service
 
 
 def folder_for(device: Device, directory: str | Path | None) -> Path | None:
@@ -349,15 +295,3 @@ def folder_for(device: Device, directory: str | Path | None) -> Path | None:
         directory = Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
         _logger.warning("This run is stored in %s.", directory)
     return None if directory is None else checked_path("directory", directory).absolute()
-
-
-def _account_of(service: QiskitRuntimeService | None) -> Callable[[], QiskitRuntimeService]:
-    """A run and its parts log in once, and only if they must."""
-
-    @cache
-    def account() -> QiskitRuntimeService:
-        from qiskit_symorg.backends.ibm_account import saved_service
-
-        return saved_service() if service is None else service
-
-    return account

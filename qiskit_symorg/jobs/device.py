@@ -22,6 +22,7 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.job_tags import job_tag
 from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.ibm.footprint import Footprint, measure_footprints
 from qiskit_symorg.jobs.ibm.packing import pack, packing_record
 from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
@@ -32,8 +33,6 @@ from qiskit_symorg.simulation.shots.simulate import choose_route, simulates_quic
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
-
-    from qiskit_symorg.jobs.budget import Budget
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,13 @@ class StoredRun(ABC):
     @property
     def devices(self) -> list[str]:
         """The backends of this run and its parts that are not simulated."""
-        return sorted({run._acquisition.remote_backend or "" for run in self._family().values()} - {""})
+        manifests = [run._acquisition.manifest for run in self._family().values()]
+        return sorted({each["backend"] for each in manifests if each["backend"] and not each["simulated"]})
+
+    @property
+    def simulation_notes(self) -> list[str]:
+        """Why Aer ran, if that was not asked for, and which parts of a noise model touched no gate."""
+        return self._acquisition.manifest.get("simulation_notes", [])
 
     @property
     def has_all_shots(self) -> bool:

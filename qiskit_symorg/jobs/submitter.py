@@ -1,17 +1,24 @@
 """Start a round, or carry on with a stored one."""
 
+from __future__ import annotations
+
 import logging
+import os
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from qiskit_symorg.backends.load import load_backend
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.jobs.budget import Budget
-from qiskit_symorg.jobs.device import Device
+from qiskit_symorg.jobs.budget import BUDGET, Budget
+from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
@@ -39,6 +46,29 @@ class Submitter:
         self.store, self.device, self.execution, self.budget = store, device, execution, budget
         self._compiled: dict[int, CompiledPlan] = {}
 
+    @classmethod
+    def from_folder(cls, store: Store, account: Callable[[], Any]) -> Submitter:
+        """With the options of the last round, or else those that `start_options` recorded."""
+        folder, start = store.directory, store.manifest.get("start")
+        assert folder is not None
+        if (last := store.ledger(max(store.rounds - 1, 0))) is not None:
+            options, on_ibm, budget = last.execution, last.packing is not None, Budget(None, folder)
+        elif start is None or start["pass_manager"]:
+            raise InputError(
+                f"The run in {folder} stopped before its circuits were compiled, and the folder lacks the "
+                "options for that. Repeat the original request on it."
+            )
+        else:
+            options, on_ibm, home = start["execution"], start["on_ibm"], (folder / start["budget"]).resolve()
+            # Once a job has been sent, the budget's own file has the limit that was given last.
+            budget = Budget(None if (home / BUDGET).exists() else start["max_seconds"], home)
+        execution = Execution(**{name: value for name, value in options.items() if name != "max_seconds"})
+        if on_ibm:
+            from qiskit_symorg.backends.ibm_account import ibm_backend
+
+            return cls(store, device_of(ibm_backend(store.manifest["backend"], account())), execution, budget)
+        return cls(store, _simulated_device(store), execution, budget)
+
     def start(self, plan: Plan, round: int, details: dict[str, Any]) -> None:
         """Compile, split and store a new round, and run it."""
         store, earlier = self.store, self.store.ledger(round - 1) if round else None
@@ -57,21 +87,23 @@ class Submitter:
             layout=plain(compiled.readout_qubits),
             depth=max(task.depth for task in compiled.tasks.values()),
             two_qubit_gates=max(task.two_qubit_gates for task in compiled.tasks.values()),
-            execution=recorded(execution),
+            execution=_recorded(execution),
             details=plain(details),
             jobs=jobs,
             plan=store.put(plan_record(plan), round, "plan"),
             compiled=store.put(compiled.to_request(), round, "compiled"),
             packing=packing,
         )
-        self.device.run(self.store, ledger, plan, compiled, execution, self.budget)
+        with self.budget:
+            self.device.run(self.store, ledger, plan, compiled, execution, self.budget)
 
     def resume(self, ledger: Ledger) -> None:
         """Run the missing jobs of a stored round, with its stored circuits."""
         execution = self._continuing(ledger)
-        ledger.execution |= recorded(execution)
+        ledger.execution |= _recorded(execution)
         plan = plan_from_record(self.store.get(ledger.plan))
-        self.device.run(self.store, ledger, plan, self._compiled_of(ledger), execution, self.budget)
+        with self.budget:
+            self.device.run(self.store, ledger, plan, self._compiled_of(ledger), execution, self.budget)
 
     def _compiled_of(self, ledger: Ledger) -> CompiledPlan:
         if ledger.number not in self._compiled:
@@ -89,7 +121,7 @@ class Submitter:
         """All the shots of a run are taken alike."""
         if ledger is None:
             return self.execution
-        stored, given = ledger.execution, recorded(self.execution)
+        stored, given = ledger.execution, _recorded(self.execution)
         free = {name: value for name, value in given["sampler_options"].items() if name in _FREE_OPTIONS}
         fixed = {
             name: value for name, value in stored["sampler_options"].items() if name not in _FREE_OPTIONS
@@ -104,9 +136,9 @@ class Submitter:
 
     def warn_of_ignored_options(self) -> None:
         """The request's hash leaves these out, so a stored run can be met with other ones."""
-        kept = recorded(self._continuing(self.store.ledger(0)))
-        default = recorded(Execution())
-        for name, value in recorded(self.execution).items():
+        kept = _recorded(self._continuing(self.store.ledger(0)))
+        default = _recorded(Execution())
+        for name, value in _recorded(self.execution).items():
             if value not in (kept[name], default[name]):
                 warnings.warn(
                     f"The run in {self.store.directory} keeps its {name} = {kept[name]}, and does not use "
@@ -115,14 +147,34 @@ class Submitter:
                 )
 
 
-def restored(options: dict[str, Any]) -> Execution:
-    """Undo `recorded`."""
-    return Execution(
-        **{name: value for name, value in options.items() if name in (*_RECORDED, "sampler_options")}
+def _simulated_device(store: Store) -> Device:
+    """A simulator with exactly the run's noise, from its name or its calibration."""
+    name = store.manifest["backend"]
+    # A twin can bear a device's name, which must never lead to the device.
+    for source in [name] * name.startswith(("aer", "fake")) + [store.directory]:
+        with suppress(InputError):
+            if (device := device_of(load_backend(source))).identity == store.manifest["backend_identity"]:
+                return device
+    raise InputError(
+        f"The backend {name} cannot be rebuilt from {store.directory}. To resume, run the same request on "
+        "this folder again, with that backend."
     )
 
 
-def recorded(execution: Execution) -> dict[str, Any]:
+def start_options(
+    device: Device, execution: Execution, budget: Budget, folder: Path | None
+) -> dict[str, Any]:
+    """What a folder needs to start its first round alone."""
+    return {
+        "execution": _recorded(execution),
+        "on_ibm": device.charges,
+        "pass_manager": execution.pass_manager is not None,
+        "max_seconds": None if budget.max_seconds is None else float(budget.max_seconds),
+        "budget": folder and Path(os.path.relpath(budget.directory or folder, folder)).as_posix(),
+    }
+
+
+def _recorded(execution: Execution) -> dict[str, Any]:
     """The options that a run folder keeps."""
     fields = {name: getattr(execution, name) for name in _RECORDED}
     try:

@@ -96,7 +96,7 @@ class Summary:
     @property
     def _notes_on_table(self) -> list[str]:
         run = self._training
-        notes = list(run._acquisition.simulation_notes)
+        notes = list(run.simulation_notes)
         if not run.setup.targets_in_reach:
             notes.append(
                 "Some targets lie far outside what the model can put out, so the loss cannot come near 0. "

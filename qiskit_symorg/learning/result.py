@@ -42,7 +42,7 @@ class Training(TrainingPath):
         history = saved or History.start(setup)
         try:
             if self.measured:
-                with acquisition.budget:
+                with acquisition.submitter.budget:
                     descend(setup, history, from_shots)
             else:
                 descend_exactly(setup, history, self.directory)

@@ -149,8 +149,7 @@ def _on_backend(
         size = setup.updates * first_round.executions * -(-first_round.num_bits // 8)
         require_memory(size, "Keeping every shot of this training", "Give a directory, or use fewer shots.")
     setup = replace(setup, seed=acquisition.seed)
-    if acquisition.device.charges and acquisition.budget.max_seconds is not None:
-        acquisition.budget.require(
-            Rounds(setup).cost(backend, execution).device_seconds, "The whole training"
-        )
+    device, budget = acquisition.submitter.device, acquisition.submitter.budget
+    if device.charges and budget.max_seconds is not None:
+        budget.require(Rounds(setup).cost(device, execution).device_seconds, "The whole training")
     return Training(acquisition, setup)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 from dataclasses import replace
 
@@ -109,6 +110,13 @@ def test_resuming_from_the_folder_keeps_to_the_budget(kind, ibm, tmp_path, monke
     with pytest.raises(so.InputError, match="max_seconds is 7"):
         so.open_run(tmp_path, ibm.service).collect().resume()
     assert 0 < ibm.charged() <= 7
+
+
+@every_kind
+def test_a_run_in_memory_has_the_same_calls_and_can_pass_between_processes(kind):
+    run = KINDS[kind](NOISY, None)
+    assert run.resume().collect().cancel().complete
+    assert numbers(pickle.loads(pickle.dumps(run))) == numbers(run)
 
 
 def test_an_unfinished_sweep_shows_the_points_that_it_has(ibm, tmp_path):

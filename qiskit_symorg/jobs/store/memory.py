@@ -1,45 +1,17 @@
-"""Where a run keeps its records: the interface, and the version without a folder."""
+"""Where a run keeps its records: in memory, unless it is a `RunFolder`."""
 
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.ledger import Ledger, Reference
 
 
-class Store(Protocol):
+class Store:
     """A manifest, a ledger for each round, and the circuits and arrays that they refer to."""
 
-    manifest: dict[str, Any]
-
-    @property
-    def directory(self) -> Path | None: ...
-
-    @property
-    def rounds(self) -> int: ...
-
-    def locked(self) -> AbstractContextManager[Any]:
-        """Keep other writers out. Every change reads and saves its ledger inside this."""
-
-    def amend(self, changes: dict[str, Any]) -> None:
-        """Replace some keys of the manifest."""
-
-    def ledger(self, round: int) -> Ledger | None: ...
-
-    def save(self, ledger: Ledger) -> None: ...
-
-    def put(self, record: Record, round: int, name: str) -> Reference: ...
-
-    def get(self, reference: Reference) -> Record: ...
-
-    def intact(self, reference: Reference) -> bool: ...
-
-
-class MemoryStore:
-    """Holds the objects themselves, for simulations that need no folder."""
-
-    directory = None
+    directory: Path | None = None
 
     def __init__(self, request: Record, manifest: dict[str, Any]) -> None:
         self.manifest = manifest | {"request": self.put(request, 0, "request")}
@@ -50,9 +22,11 @@ class MemoryStore:
         return len(self._ledgers)
 
     def locked(self) -> AbstractContextManager[Any]:
+        """Keep other writers out. Every change reads and saves its ledger inside this."""
         return nullcontext()
 
     def amend(self, changes: dict[str, Any]) -> None:
+        """Replace some keys of the manifest."""
         self.manifest |= changes
 
     def ledger(self, round: int) -> Ledger | None:

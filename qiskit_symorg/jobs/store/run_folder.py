@@ -24,6 +24,7 @@ from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.store.durable import PARTIAL_SUFFIX, explained_write, make_directory, write_durably
 from qiskit_symorg.jobs.store.ledger import Ledger, Reference
 from qiskit_symorg.jobs.store.manifest import MANIFEST, differing_parts, read_manifest, write_manifest
+from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.version_1 import sweep_manifest
 
 LOCK = ".lock"
@@ -35,8 +36,10 @@ _CLUTTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.
 _logger = logging.getLogger(__name__)
 
 
-class RunFolder:
+class RunFolder(Store):
     """A `Store` in a directory. Reading takes no lock and writes nothing."""
+
+    directory: Path
 
     def __init__(self, directory: str | Path) -> None:
         self.directory = checked_path("directory", directory).absolute()
