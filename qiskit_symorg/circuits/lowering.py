@@ -68,32 +68,34 @@ class Lowered:
     num_qubits: int
     gates: tuple[Fixed | Rotation, ...]
     angles: Angles
-    _instructions: tuple[tuple[CircuitInstruction, tuple[int, ...]], ...]
+    _source: QuantumCircuit
 
     def circuit(self) -> QuantumCircuit:
         """An equal circuit whose parameters are the angles, in order. Barriers and delays stay."""
         circuit = QuantumCircuit(self.num_qubits, name="lowered")
         angles = iter(ParameterVector("angle", len(self.angles)))
-        for gate, wires in self._instructions:
+        for gate, wires in _elementary(self._source, range(self.num_qubits), whole=("u", "u3")):
             if gate.is_parameterized():
-                gate = _with_angles(gate, [next(angles), *gate.params[1:]])
+                # u stays whole, for a noise model to find. It turns by λ, θ and φ in that order.
+                order = (2, 0, 1) if gate.name in ("u", "u3") else (0,)
+                own = {place: next(angles) for place in order if _is_free(gate.params[place])}
+                gate = _with_angles(gate, [own.get(place, value) for place, value in enumerate(gate.params)])
             circuit._append(gate.replace(qubits=[circuit.qubits[wire] for wire in wires]))
         return circuit
 
 
 def lower(circuit: QuantumCircuit) -> Lowered:
     """Lower a circuit that `normalise` returned. Values stay in `circuit.parameters` order."""
-    instructions = tuple(_elementary(circuit, range(circuit.num_qubits)))
     gates: list[Fixed | Rotation] = []
     expressions: list[ParameterExpression] = []
-    for gate, wires in instructions:
+    for gate, wires in _elementary(circuit, range(circuit.num_qubits)):
         if gate.is_parameterized():
             generator, *spectrum = _generator(gate.name, tuple(map(float, gate.params[1:])))
             gates.append(Rotation(generator, wires, len(expressions), *spectrum))
             expressions.append(gate.params[0])
         elif gate.name not in IDLE:
             gates.append(Fixed(_matrix(gate), wires))
-    return Lowered(circuit.num_qubits, tuple(gates), Angles(expressions, circuit.parameters), instructions)
+    return Lowered(circuit.num_qubits, tuple(gates), Angles(expressions, circuit.parameters), circuit)
 
 
 def _with_angles(gate: CircuitInstruction, angles: list[Any]) -> CircuitInstruction:
@@ -110,9 +112,9 @@ def _is_free(value: Any) -> bool:
 
 
 def _elementary(
-    circuit: QuantumCircuit, wires: Sequence[int]
+    circuit: QuantumCircuit, wires: Sequence[int], whole: Sequence[str] = ()
 ) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
-    """Split gates until each is fixed, or an exponential in its first parameter alone."""
+    """Split gates until each is fixed, an exponential in its first parameter alone, or among `whole`."""
     wire_of = dict(zip(circuit.qubits, wires, strict=True))
     for gate in circuit.data:
         where = tuple(wire_of[qubit] for qubit in gate.qubits)
@@ -120,7 +122,7 @@ def _elementary(
             yield gate, where
         elif not any(map(_is_free, gate.params)):
             yield _with_angles(gate, [float(value) for value in gate.params]), where
-        elif gate.name in _EIGENVALUE and not any(map(_is_free, gate.params[1:])):
+        elif gate.name in whole or (gate.name in _EIGENVALUE and not any(map(_is_free, gate.params[1:]))):
             yield gate, where
         else:
             yield from _elementary(_factors(gate), where)
