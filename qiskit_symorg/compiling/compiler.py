@@ -7,19 +7,22 @@ end. Circuits are transpiled without their measurements, which keeps their final
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 
 from qiskit import QuantumCircuit, transpile
+from qiskit.dagcircuit import DAGCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import (
     PassManager,
     StagedPassManager,
     Target,
+    TransformationPass,
     TranspilerError,
     generate_preset_pass_manager,
 )
-from qiskit.transpiler.passes import VF2PostLayout
+from qiskit.transpiler.passes import MinimumPoint, VF2PostLayout
 
 from qiskit_symorg.backends.chip import (
     ONE_QUBIT_GATES,
@@ -274,15 +277,28 @@ def _after_routing(manager: StagedPassManager) -> PassManager:
     """The stages that follow routing, without the search that would move the circuit again."""
     stages = list(manager.expanded_stages)
     first = stages.index("post_routing") + 1 if "post_routing" in stages else 0
-    return PassManager(
-        [
-            task
-            for stage in stages[first:]
-            if getattr(manager, stage) is not None
-            for task in getattr(manager, stage).to_flow_controller().tasks
-            if not isinstance(task, VF2PostLayout)
-        ]
-    )
+    kept = PassManager()
+    for stage in filter(None, (getattr(manager, name) for name in stages[first:])):
+        for task in stage.to_flow_controller().tasks:
+            if isinstance(task, MinimumPoint):
+                kept.append(_ConstantAngles())
+            if not isinstance(task, VF2PostLayout):
+                kept.append(task)
+    return kept
+
+
+class _ConstantAngles(TransformationPass):
+    """Writes a − a as a number. Level 3 copies the circuit as it goes, and fails on such an angle."""
+
+    def run(self, dag: DAGCircuit) -> DAGCircuit:
+        for node in dag.op_nodes():
+            if node.is_standard_gate() and node.is_parameterized():
+                angles = list(node.params)
+                for place, angle in enumerate(angles):
+                    with suppress(TypeError):
+                        angles[place] = float(angle)
+                dag.substitute_node(node, node.op.base_class(*angles, label=node.label))
+        return dag
 
 
 def _run_whole(manager: StagedPassManager, circuit: QuantumCircuit) -> Placed:

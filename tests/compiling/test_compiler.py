@@ -306,3 +306,17 @@ def test_a_triangle_among_as_many_wires_as_the_device_has_is_planned():
     compiled = compile_plan(Plan((task,)), load_backend("fake_fez"))
     assert sorted(compiled.readout_qubits) == list(range(156))
     assert compiled.tasks["main"].two_qubit_gates <= 6
+
+
+def test_angles_that_cancel_in_translation_compile_at_the_highest_level():
+    circuit, angle = QuantumCircuit(2), Parameter("a")
+    circuit.h(0)
+    circuit.cu(0.3, angle, angle, 0, 0, 1)
+    task, backend = (
+        random_task(circuit, settings=0, preparation=QuantumCircuit(2)),
+        GenericBackendV2(2, seed=0),
+    )
+    compiled = compile_plan(Plan((task,)), backend, Execution(optimization_level=3)).tasks["main"]
+    state = Statevector(compiled.body.assign_parameters(compiled.body_values(task)[0]))
+    wanted = Statevector(circuit.assign_parameters(task.values[0]))
+    assert state.equiv(wanted if compiled.readout_qubits == (0, 1) else wanted.reverse_qargs())
