@@ -68,7 +68,7 @@ class Angles:
 
     @cached_property
     def _quickest_linear(self) -> np.ndarray | csr_array:
-        """A small sparse product is mostly overhead, which shows in the gradients of small models."""
+        """`linear`, as a dense array if it is small: a small sparse product is mostly overhead."""
         return self.linear.toarray() if math.prod(self.linear.shape) <= 10_000 else self.linear
 
     @cached_property

@@ -31,6 +31,16 @@ class Trajectory:
         inputs: The encoder's values; with no encoder, state vectors (steps, 2ⁿ).
         reference_weights: The one row of weights at which to take the defect, in place of the mean
             over steps.
+
+    Example:
+        >>> from qiskit.circuit import Parameter
+        >>> ansatz = QuantumCircuit(2)
+        >>> _ = ansatz.rxx(Parameter("a"), 0, 1), ansatz.rz(Parameter("b"), 0)
+        >>> trajectory = Trajectory(ansatz, {"a": [0.1, 0.2, 0.3], "b": 0.5})
+        >>> trajectory
+        Trajectory(2 qubits, 3 steps, 2 weights)
+        >>> trajectory.weights[2].tolist()
+        [0.3, 0.5]
     """
 
     segments: tuple[Segment, ...]

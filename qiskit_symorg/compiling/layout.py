@@ -172,7 +172,10 @@ def _bridges(num_qubits: int, pairs: list[Pair], candidates: Iterable[Pair]) -> 
 
 
 def _scoring_target(chip: Chip, qubits: list[int], pulses: float) -> Target:
-    """Qiskit averages readout error with that of a qubit's gates. Here it counts once, in full."""
+    """A target whose error for a qubit is 1 − (1 − readout error)(1 − pulse error)^pulses.
+
+    Given the device's own, Qiskit's search would average the readout error with that of the gates.
+    """
     number = {qubit: index for index, qubit in enumerate(qubits)}
     target = Target(num_qubits=len(qubits))
     fidelity = {q: (1 - chip.readout[q]) * math.pow(1 - chip.pulse[q], pulses) for q in qubits}

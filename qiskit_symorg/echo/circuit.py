@@ -44,7 +44,10 @@ def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> Quan
 
 
 def exact_otoc(segments: Sequence[Segment], butterfly: str, initial: str | None) -> np.ndarray:
-    """(steps, qubits): F in the basis state `initial`, or averaged over all; NaN at steps out of reach."""
+    """The out-of-time-order correlator F_q = ⟨W(t) Z_q W(t) Z_q⟩ with W(t) = U†WU, as (steps, qubits).
+
+    It is taken in the basis state `initial`, or averaged over all. Steps too large to compute are NaN.
+    """
     otoc = np.full((sum(len(segment.steps) for segment in segments), len(butterfly)), np.nan)
     for segment in segments:
         starts = 2 ** len(butterfly) if initial is None else 1
@@ -74,7 +77,7 @@ def _from_vectors(segment: Segment, butterfly: str, initial: str | None) -> np.n
 
 
 def _from_pauli_weights(segment: Segment, butterfly: str) -> np.ndarray:
-    """Over all states, F on a qubit is 1 − 2 × the weight of the strings in U†WU that flip it."""
+    """F_q = 1 − 2 Σ c_P², over the Pauli strings P of U†WU = Σ c_P P with X or Y on q; (steps, qubits)."""
     otoc = np.full((len(segment.steps), len(butterfly)), np.nan)
     for row, blocks in enumerate(_row_blocks(unrouted(segment.ansatz, segment.measured), segment.weights)):
         spread = PauliSums.of(SparsePauliOp(butterfly), segment.ansatz.num_qubits)

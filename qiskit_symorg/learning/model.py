@@ -42,6 +42,18 @@ class Model:
         encoder: The circuit that prepares each input.
         scale: A fixed factor on ⟨O⟩.
         bias: Whether to add a trainable number.
+
+    Example:
+        RY(w) gives f = cos w, so the loss f² has the slope −sin 2w.
+
+        >>> from qiskit.circuit import Parameter
+        >>> ansatz = QuantumCircuit(1)
+        >>> _ = ansatz.ry(Parameter("w"), 0)
+        >>> model = Model(ansatz, "Z")
+        >>> model.predict([np.pi / 3]).round(3).tolist()
+        [0.5]
+        >>> model.gradient([np.pi / 3], inputs=None, targets=[0]).round(3).tolist()
+        [-0.866]
     """
 
     def __init__(
@@ -146,7 +158,7 @@ class Model:
 
     @cached_property
     def _state_qubits(self) -> int:
-        """The width of input states. An opening reset would erase them, so normalising refuses it."""
+        """The width of input states. It raises for an ansatz whose opening reset would erase them."""
         normalise(self.ansatz, "ansatz", from_zero=False)
         return self.num_qubits
 
@@ -196,7 +208,10 @@ class Model:
         return totals
 
     def by_weights(self, weights: np.ndarray, by_angles: Derivatives) -> Derivatives:
-        """From ⟨O⟩ and its derivatives by the angles to f and its own by the weights, over leading axes."""
+        """The chain rule: ∇f = scale Jᵀ∇⟨O⟩ and ∇²f = scale (Jᵀ∇²⟨O⟩J + Σ_a ∂_a⟨O⟩ ∇²a), J = ∂a/∂weights.
+
+        `by_angles` holds ⟨O⟩ (…), its gradient (…, angles) and its Hessian, as far as they are wanted.
+        """
         result = [self.scale * by_angles[0] + (weights[-1] if self.bias else 0.0)]
         if len(by_angles) == 1:
             return result

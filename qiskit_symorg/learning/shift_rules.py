@@ -15,10 +15,11 @@ Rule = tuple[np.ndarray, np.ndarray]
 
 
 def shift_rule(eigenvalues: np.ndarray) -> Rule:
-    """The rule for exp(−iah), where h has these rising, evenly spaced eigenvalues.
+    """f′(a) = Σ_μ c_μ [f(a + s_μ) − f(a − s_μ)] for a gate exp(−iah), with μ = 0, …, R − 1.
 
-    Expectation values then hold R frequencies, the gaps between R + 1 levels, and differentiating their
-    trigonometric interpolant takes 2R points. No exact rule has a smaller Σ|c| (Bernstein's inequality).
+    h has R + 1 distinct `eigenvalues`, rising in steps of g. Then s_μ = (μ + ½)π/(Rg) and
+    c_μ = (−1)^μ g / (4R sin²(g s_μ/2)), the general parameter-shift rule (Wierichs et al., Quantum 6, 677).
+    No exact rule has a smaller Σ|c|, by Bernstein's inequality.
     """
     count = np.count_nonzero(np.diff(eigenvalues) > 1e-9)
     gap = round(float(eigenvalues[-1] - eigenvalues[0]) / count, 12)

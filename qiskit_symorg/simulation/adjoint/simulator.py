@@ -11,7 +11,10 @@ from qiskit_symorg.simulation.adjoint.lanes import WIDTH
 
 
 class Simulator:
-    """An encoder or given state vectors, then an ansatz. `observable` is on the ansatz's wires."""
+    """⟨ψ|U†OU|ψ⟩ and its gradient by the adjoint method (Jones and Gacon, arXiv:2009.02823).
+
+    U is the ansatz, O is `observable` on its wires, and ψ comes from the encoder or is given as a vector.
+    """
 
     def __init__(self, ansatz: Lowered, observable: SparsePauliOp, encoder: Lowered | None) -> None:
         # Three states in each lane, and the observable's sparse matrix with room to build it.
