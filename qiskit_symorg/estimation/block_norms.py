@@ -1,4 +1,8 @@
-"""Sector statistics from the batches' density matrices, by products of independent batches."""
+"""‖P_λρP_μ‖_F² ≈ the mean over batches a ≠ b of Tr P_λρ_aP_μρ_b, and likewise the purities.
+
+These are U-statistics of the batches' classical shadows ρ_b, so they have no bias. See Rath et al., PRX
+Quantum 4, 010318 (2023), on batch shadows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +12,7 @@ import numpy as np
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.bootstrap import Resampler, stack
-from qiskit_symorg.estimation.shadows import basis_probabilities, density_matrices, pauli_means
+from qiskit_symorg.estimation.shadows import density_matrices, pauli_means
 from qiskit_symorg.index.statistics import Sampled
 from qiskit_symorg.symmetries.base import Symmetry
 
@@ -17,7 +21,7 @@ _UNTOUCHED = 1e-4
 
 
 @dataclass
-class Tomography:
+class ShadowStatistics:
     """Gathers the steps one at a time, so that only one step's matrices are in memory.
 
     Attributes:
@@ -43,15 +47,10 @@ class Tomography:
         self._state_sums: list[np.ndarray] = []
         self._coherence = np.zeros((self.resampler.batches,) * 2)
 
-    def add(self, readings: Readings, z_basis: Readings | None) -> None:
-        """Add a step. Shots set aside for the Z basis sharpen its diagonal, by inverse-variance weights."""
+    def add(self, readings: Readings) -> None:
+        """Add a step."""
         means, missing = pauli_means(readings, self.z_values, self.fit_duals)
-        matrices = density_matrices(means)
-        if z_basis is not None:
-            diagonal, counted = np.einsum("bii->bi", matrices), basis_probabilities(z_basis, self.z_values)
-            own_noise, counted_noise = (part.var(axis=0).sum() for part in (diagonal.real, counted))
-            diagonal += (counted - diagonal) * own_noise / (own_noise + counted_noise + 1e-30)
-        matrices = self._by_sector(matrices)
+        matrices = self._by_sector(density_matrices(means))
         states = list(self._multiplicity_states(matrices))
         populations = np.stack([np.einsum("bii->b", state).real for state in states], axis=1).astype(float)
         self._populations.append(populations)
@@ -82,9 +81,9 @@ class Tomography:
             yield np.trace(matrices[:, rows, rows].reshape(-1, d, r, d, r), axis1=2, axis2=4)
 
     def _mark_undetermined(self, missing: np.ndarray) -> None:
-        """Send random values for the unmeasured Paulis through the same steps, and see what they touch."""
-        ghost = missing * stream(0, "unmeasured").uniform(1, 2, (1, len(missing)))
-        matrix = self._by_sector(density_matrices(ghost)) * 2**self.symmetry.num_qubits
+        """A statistic is undetermined if it is not 0 for a random sum of the (4ⁿ,) `missing` Paulis."""
+        unmeasured = missing * stream(0, "unmeasured").uniform(1, 2, (1, len(missing)))
+        matrix = self._by_sector(density_matrices(unmeasured)) * 2**self.symmetry.num_qubits
         states = list(self._multiplicity_states(matrix))
         touched = {
             "populations": [np.trace(state[0]) for state in states],
@@ -98,6 +97,7 @@ class Tomography:
         return np.stack(self._populations, axis=1)
 
     def blocks(self) -> Sampled | None:
+        """(steps, sectors, sectors)."""
         if "blocks" in self.undetermined:
             return None
         position = np.zeros((len(self._sectors),) * 2, int)
@@ -105,7 +105,7 @@ class Tomography:
         return stack(self._blocks)[:, position]
 
     def purities(self, mean_populations: Sampled) -> Sampled | None:
-        """Only the traceless part comes from tomography; the trace is known better from the populations."""
+        """(sectors,): ‖traceless part of p̄σ‖_F² + p̄²/d. Counting gives p̄ better than tomography does."""
         if "purities" in self.undetermined:
             return None
         grams = []

@@ -1,4 +1,4 @@
-"""Independent batches of shots, and resamples of what is computed from them.
+"""The bootstrap over independent batches of shots.
 
 Batch b holds part b of every step and of the readout calibration, so the batches are independent
 repetitions of the whole experiment, whatever the steps share. A resample reweights whole batches.
@@ -18,9 +18,11 @@ from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.index.statistics import Sampled
 
 FEWEST_BATCHES = 4
-"""Fewer leave the variance of a product undetermined."""
+"""An unbiased variance for a U-statistic of pairs needs two pairs."""
 RESAMPLES = 400
+"""The end of a 95% interval is then off by about 7% of its half-width."""
 _SIGN_FLIPS = 1999
+"""With the data itself that makes 2,000, so p-values come in steps of 0.0005."""
 
 
 def capacity(readings: Readings) -> int:
@@ -61,7 +63,11 @@ def assign(
 
 
 class Resampler:
-    """A Gaussian multiplier bootstrap over batches, widened to Student's t for their number."""
+    """θ* = θ̂ + Σ_b g_b (θ_b − θ̂) / √(B(B − 1)), with Gaussian g_b: the multiplier bootstrap over B batches.
+
+    See Chernozhukov, Chetverikov and Kato, Ann. Stat. 41, 2786 (2013). The g_b are scaled by `widening`,
+    so that the 95% quantiles are those of Student's t. `use` names their random stream.
+    """
 
     def __init__(self, batches: int, use: str = "state", resamples: int = RESAMPLES) -> None:
         self.batches = batches
@@ -78,7 +84,10 @@ class Resampler:
         return Sampled(mean, mean + np.tensordot(self._multipliers, values - mean, axes=1))
 
     def product(self, gram: np.ndarray) -> Sampled:
-        """An unbiased squared norm from (terms, batches, batches) inner products of batch estimates."""
+        """Σ_{a≠b} ⟨x_a, x_b⟩ / B(B − 1): the U-statistic for ‖E x‖² (Hoeffding, 1948).
+
+        `gram` is (terms, batches, batches), the inner products. The resamples have the jackknife's variance.
+        """
         count = self.batches
         apart = 1 - np.eye(count)
         rows = (gram * apart).sum(axis=-1) / (count - 1)
@@ -97,7 +106,7 @@ class Resampler:
         return self._rng.choice([-1.0, 1.0], size=(_SIGN_FLIPS, self.batches))
 
     def chance_of_zero(self, gram: np.ndarray) -> float:
-        """The p-value for a mean of zero, under which any batch could as well have had the other sign."""
+        """P(Σ s_a s_b gram_ab ≥ Σ gram_ab) over random signs s: the sign-flip test of a mean of zero."""
         flipped = np.sum((self._signs @ gram) * self._signs, axis=1)
         as_large = np.count_nonzero(flipped >= gram.sum() - 1e-9 * np.abs(gram).sum())
         return (1 + as_large) / (1 + _SIGN_FLIPS)

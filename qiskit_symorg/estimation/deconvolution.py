@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +16,23 @@ from scipy import fft
 
 from qiskit_symorg.core.estimate import Z_95
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.index.statistics import Fitted, Sampled
+from qiskit_symorg.estimation.populations import apply_rule
+from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.symmetries.base import CountingRule, Symmetry
 from qiskit_symorg.symmetries.counting import Tally
 
 _LOST_ABOVE = 0.1**2
 """The variance at which a mode, whose size is at most 1, is lost in noise."""
 _BOUNDARY_ALLOWANCE = 1.5
-"""Fits to resamples cannot cross p = 0 either, so they scatter less than the fit errs."""
+"""Widens the resamples, as fits held to p ≥ 0 scatter less than they err. With 1, coverage falls to 90%."""
 _CEILING_NOISE = 0.3
-"""For one step; probes are averaged over up to 17 sectors."""
+"""The standard error left in one step's upper bounds. Their mean over 17 sectors has a quarter of it."""
 _ITERATIONS = 200
+"""Of the fit. The number is fixed, so that the data and all its resamples are fitted alike."""
+_SMOOTHNESS_NOTE = (
+    "Readout error blurs neighbouring counts at this size. Mitigation takes a spread-out "
+    "distribution to be smooth, so it would miss a finer pattern, such as even counts only."
+)
 
 
 class _Modes(NamedTuple):
@@ -48,12 +56,17 @@ class _Spectrum(NamedTuple):
         return cls(fft.rfft(value, length), fft.rfft(distributions.resamples[::2, step] - value, length))
 
 
-def deconvolve(unbiased: Sampled, raw: Sampled, tally: Tally) -> Fitted:
-    """Fit true distributions to unbiased (steps, outcomes) estimates, each mode weighted by its precision.
+def deconvolve(unbiased: Sampled, raw: Sampled, symmetry: Symmetry, rule: CountingRule) -> SectorStatistics:
+    """The p ≥ 0 that minimises Σ_ω |p̃(ω) − ũ(ω)|² / Var ũ(ω), for `unbiased` (steps, outcomes) estimates u.
 
     Modes that are lost in noise are expected to go on decaying as the measured ones do. Those of a sharp
     distribution do not decay; there, that probabilities are not negative pins them down.
     """
+    tally, to_sectors = rule.tally, partial(apply_rule, rule)
+    if rule.axis == "sphere":
+        # The spins' own populations must not be negative, which says more than that the counts' are not.
+        spins, unbiased, raw = len(symmetry.labels), unbiased.map(to_sectors), raw.map(to_sectors)
+        tally, to_sectors = Tally.of_ones(spins, range(spins - 1)), partial(np.asarray)
     length = fft.next_fast_len(tally.size, real=True)
     spectra, steps = fft.rfft(unbiased.value, length), range(len(unbiased.value))
     variances = np.array(
@@ -82,10 +95,17 @@ def deconvolve(unbiased: Sampled, raw: Sampled, tally: Tally) -> Fitted:
     # Among thousands of outcomes the fit lowers each peak and drops small ones, which the inverse does not.
     telling = np.array(sharp) & (unbiased.variance < 4 * _LOST_ABOVE)
     tops = telling * np.maximum(unbiased.value + Z_95 * unbiased.stderr, 0)
-    return Fitted(value, resamples, scatter, tops, _ceilings(unbiased, modes, length))
+    return SectorStatistics(
+        symmetry,
+        Sampled(value, resamples).map(to_sectors),
+        noise_resamples=to_sectors(scatter),
+        upper_bounds=_upper_bounds(unbiased, modes, length).map(to_sectors),
+        least_high=to_sectors(tops),
+        notes=(_SMOOTHNESS_NOTE,),
+    )
 
 
-def _ceilings(unbiased: Sampled, modes: _Modes, length: int) -> Sampled:
+def _upper_bounds(unbiased: Sampled, modes: _Modes, length: int) -> Sampled:
     """Each probability with a share of its neighbours': unbiased, never too low, and no noisier than needed.
 
     The shares are those of random flips of the qubits, at the least rate that damps the noisy modes.
@@ -184,8 +204,11 @@ def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.nd
     return fits[:, : len(allowed)] / fits.sum(axis=1, keepdims=True, dtype=float)
 
 
-def shrink_towards_raw(mitigated: Sampled, raw: Sampled) -> Fitted:
-    """Apply only as much of each step's correction as stands out from its noise. The rest is uncertainty."""
+def shrink_towards_raw(mitigated: Sampled, raw: Sampled, symmetry: Symmetry) -> SectorStatistics:
+    """raw + g (mitigated − raw), with Wiener's gain g = signal / (signal + noise) for each step.
+
+    Both are (steps, sectors). The part of the correction that is left out widens the resamples.
+    """
     correction = mitigated.value - raw.value
     noise = mitigated.variance.sum(axis=-1, keepdims=True)
     # No correction can be told from noise that is nearly as large as the populations themselves.
@@ -194,6 +217,5 @@ def shrink_towards_raw(mitigated: Sampled, raw: Sampled) -> Fitted:
     value = raw.value + share * correction
     signs = np.resize([1, -1, -1, 1], len(mitigated.resamples))[:, None, None]
     scatter = value + (1 - share) * raw.noise + share * mitigated.noise
-    return Fitted(
-        value, value + mitigated.noise + signs * (mitigated.value - value), scatter, 0 * value, mitigated
-    )
+    populations = Sampled(value, value + mitigated.noise + signs * (mitigated.value - value))
+    return SectorStatistics(symmetry, populations, noise_resamples=scatter, upper_bounds=mitigated)

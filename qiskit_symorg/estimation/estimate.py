@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -10,18 +9,19 @@ from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
-from qiskit_symorg.estimation.block_norms import Tomography
+from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
 from qiskit_symorg.estimation.deconvolution import deconvolve, shrink_towards_raw
 from qiskit_symorg.estimation.populations import BatchedShots, apply_rule, count_distributions
 from qiskit_symorg.estimation.readout import RAW_Z, Readout
 from qiskit_symorg.index.index import Index, score
-from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
-from qiskit_symorg.symmetries.counting import Tally
 
 MAX_TOMOGRAPHY_QUBITS = 12
+"""Each batch holds 4ⁿ entries, so one step of 13 qubits would take over 30 GB."""
 COUNTING_BATCHES = 32
+"""Student's t then widens an interval by only 4%."""
 _IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
 _FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
 _HARMLESS_AMPLIFICATION = 3.0
@@ -33,6 +33,14 @@ def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> In
 
     Shots do not show the circuit that made them, so Δ = 0 and C = 1. `mitigate` matters only for data
     that holds a readout calibration.
+
+    >>> import qiskit_symorg as so
+    >>> bell = so.ShotData.from_counts([{"ZZ": {"00": 500, "11": 500}}])
+    >>> index = so.estimate(bell, so.U1(2))
+    >>> round(index.sector_entropy.value, 3)  # ln 2 / ln 3
+    0.631
+    >>> index.psi is None  # The Z basis alone does not show coherence.
+    True
     """
     if not isinstance(data, ShotData):
         raise InputError(
@@ -147,37 +155,17 @@ def _from_counting(
     resampler, shots = Resampler(batches, use, _counting_resamples(rule)), BatchedShots.of(direct, batches)
     z_values = readout.batch_z_values(batches) if readout else None
     distributions = count_distributions(shots, rule, z_values)
-    notes: tuple[str, ...] = ()
     counted = rule.tally.qubits
     if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
-        populations = resampler.mean(apply_rule(rule, distributions))
+        inverse = resampler.mean(apply_rule(rule, distributions))
+        found = SectorStatistics(symmetry, inverse, frequencies=readout is None and rule.axis != "sphere")
     elif 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
         raw = resampler.mean(count_distributions(shots, rule, None))
-        populations = _fitted(resampler.mean(distributions), raw, rule)
-        notes = (
-            "Readout error blurs neighbouring counts at this size. Mitigation takes a spread-out "
-            "distribution to be smooth, so it would miss a finer pattern, such as even counts only.",
-        )
+        found = deconvolve(resampler.mean(distributions), raw, symmetry, rule)
     else:
         raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule, None)))
-        populations = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw)
-    return SectorStatistics(
-        symmetry,
-        populations,
-        resolution=1 / _fewest_shots(direct),
-        notes=notes,
-        widening=resampler.widening,
-        frequencies=readout is None and rule.axis != "sphere",
-    )
-
-
-def _fitted(unbiased: Sampled, raw: Sampled, rule: CountingRule) -> Sampled:
-    to_sectors = partial(apply_rule, rule)
-    if rule.axis != "sphere":
-        return deconvolve(unbiased, raw, rule.tally).map(to_sectors)
-    # The spins' own populations must not be negative, which says more than that the counts' are not.
-    spins = rule.matrix.shape[0]
-    return deconvolve(unbiased.map(to_sectors), raw.map(to_sectors), Tally.of_ones(spins, range(spins - 1)))
+        found = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw, symmetry)
+    return replace(found, resolution=1 / _fewest_shots(direct), widening=resampler.widening)
 
 
 def _from_tomography(
@@ -189,10 +177,7 @@ def _from_tomography(
     use: str,
 ) -> SectorStatistics:
     require_tomography_memory(data.num_qubits, "Analyse data.marginal(qubits) for fewer qubits.")
-    z_basis = (
-        data.direct if data.direct_axis == "z" and min(map(capacity, data.direct)) >= FEWEST_BATCHES else ()
-    )
-    limits = [*map(capacity, (*direct, *z_basis)), *([readout.shots] if readout else [])]
+    limits = [*map(capacity, direct), *([readout.shots] if readout else [])]
     batches = batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
     resampler = Resampler(batches, use)
     z_values = readout.batch_z_values(batches) if readout else None
@@ -200,9 +185,9 @@ def _from_tomography(
 
     # Outside shots in random bases get the plain shadow, so that they match what their authors published.
     fit_duals = bool(data.direct or data.calibration)
-    tomography = Tomography(symmetry, resampler, as_read if z_values is None else z_values, fit_duals)
-    for number, step in enumerate(progress(steps, "Analysing steps")):
-        tomography.add(step, z_basis[number] if z_basis else None)
+    tomography = ShadowStatistics(symmetry, resampler, as_read if z_values is None else z_values, fit_duals)
+    for step in progress(steps, "Analysing steps"):
+        tomography.add(step)
 
     values, rule = tomography.populations(), symmetry.counting_rule
     if rule and direct:
@@ -223,9 +208,12 @@ def _from_tomography(
 
 
 def _best_mixture(counted: np.ndarray, tomographic: np.ndarray) -> np.ndarray:
-    """Weigh two unbiased (batches, steps, sectors) estimates for the least relative variance."""
+    """c + s (t − c), for two unbiased (batches, steps, sectors) estimates: t − c is a control variate.
+
+    One s = −Cov(c, t − c) / Var(t − c) serves all sectors, each weighted by 1 / Var c.
+    """
     noise, gap = counted - counted.mean(axis=0), tomographic - counted
-    if np.abs(gap).max() < 1e-5:
+    if np.abs(gap).max() < 1e-5:  # The same shots, up to single precision.
         return counted
     scale = 1 / (np.mean(noise**2, axis=(0, 1)) + 1e-12)
     share = -np.sum(scale * noise * gap) / (np.sum(scale * (gap - gap.mean(axis=0)) ** 2) + 1e-12)

@@ -1,7 +1,7 @@
-"""Populations from counting, with readout mitigation that is polynomial in the qubits.
+"""Populations from counting: P(Σ_q w_q x_q = k) is the inverse Fourier transform of E Π_q exp(−iω w_q x_q).
 
-Mitigation turns each bit into a signed mixture of 0 and 1. The distribution of a sum of such bits is a
-product in Fourier space, so no 2ⁿ-sized object is needed.
+Readout mitigation turns each bit x_q into a signed mixture of 0 and 1 (Bravyi et al., Phys. Rev. A 103,
+042605 (2021)). That changes one factor at a time, so no 2ⁿ-sized object is needed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,7 @@ from qiskit_symorg.symmetries.counting import Tally
 _CHUNK_ENTRIES = 2**16
 """Small enough to stay in the processor's cache."""
 _MODES_AT_ONCE = 64
+"""So that a table of 256 byte values for each mode stays in the cache too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ def count_distributions(shots: BatchedShots, rule: CountingRule, z_values: np.nd
 
 
 def _by_walking(shots: BatchedShots, tally: Tally, chance_of_one: np.ndarray) -> np.ndarray:
-    """Terms on several qubits do not factor, so each shot's mixture is carried along the qubits."""
+    """The same by a transfer matrix along the qubits, for terms on several qubits, which do not factor."""
     means = np.zeros((*shots.shape, tally.size))
     # The walk makes a call for each state of the memory, so it pays to go beyond the cache.
     entries = max(tally.size // 2, tally.entries // 32)

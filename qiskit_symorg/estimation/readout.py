@@ -1,4 +1,4 @@
-"""Readout calibration, and its inverse."""
+"""⟨Z⟩ = (⟨Z as read⟩ − e₁ + e₀) / (1 − e₀ − e₁), for each qubit with errors e₀ = P(1|0) and e₁ = P(0|1)."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_symorg.core.plan import Shots, Task, unpack_bits
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
 
 _NAMES = ("readout-0", "readout-1")
-_LEAST_CONTRAST = 0.2
-_LEAST_SHOTS = 4
+LEAST_CONTRAST = 0.2
+"""Of 1 − e₀ − e₁. Inverting less would multiply the variance by over 25, for one qubit alone."""
 RAW_Z = np.array([1.0, -1.0])
 """The value of Z for a bit read as 0 and as 1."""
 
@@ -29,7 +30,7 @@ def calibration_tasks(num_bits: int, shots: int) -> tuple[Task, ...]:
 
 def calibration_bits(results: Mapping[str, Shots]) -> tuple[np.ndarray, np.ndarray] | None:
     """The (shots, qubits) outcomes of `calibration_tasks`, if enough of them came back."""
-    if any(name not in results or len(results[name].packed) < _LEAST_SHOTS for name in _NAMES):
+    if any(name not in results or len(results[name].packed) < FEWEST_BATCHES for name in _NAMES):
         return None
     zeros, ones = (unpack_bits(results[name].packed, results[name].num_bits) for name in _NAMES)
     return zeros, ones
@@ -65,7 +66,7 @@ class Readout:
     @cached_property
     def blind(self) -> np.ndarray:
         """(qubits,): those whose reading says too little about their state to be corrected."""
-        return 1 - self.errors.sum(axis=-1) < _LEAST_CONTRAST
+        return 1 - self.errors.sum(axis=-1) < LEAST_CONTRAST
 
     @cached_property
     def _contrast(self) -> np.ndarray:

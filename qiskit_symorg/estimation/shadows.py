@@ -1,4 +1,7 @@
-"""One unbiased density matrix for each batch of shots, in memory that does not grow with the shots."""
+"""ρ_b = the mean over batch b of ⊗_q (I + v_q·σ)/2, where v_q is the Bloch vector that a shot gives qubit q.
+
+This is the classical shadow of Huang, Kueng and Preskill, Nat. Phys. 16, 1050 (2020).
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
@@ -10,23 +13,22 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation.bootstrap import assign
 
 _CHUNK_ENTRIES = 2**20
+"""Keeps the memory from growing with the shots."""
 _WORTH_GROUPING = 2**23
 """The multiplications that a sparse sum must save to pay for itself."""
 _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
-_CENTRE_SHRINKAGE = 0.9
-"""Centred in full, a nearly pure qubit's noise would be rare large jumps, which batches gauge poorly."""
 _HALF_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]) / 2
 
 
 def pauli_means(
     readings: Readings, z_values: np.ndarray, fit_duals: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Estimate every Pauli expectation from each batch.
+    """⟨P⟩ ≈ the mean over a batch of Π_q (1, v_q)[P_q], for every Pauli string P.
 
-    Where the bases cover all directions alike, a qubit read as s along n gives the Bloch vector
-    r + 3n(s − n·r). That is unbiased for any r. The plain shadow has r = 0; the qubit's own mean gives the
-    least variance, by a factor that compounds over the qubits.
+    Where the bases cover all directions alike, a qubit read as s along n gives v = r + 3n(s − n·r). That
+    dual frame is unbiased for any r. The plain shadow has r = 0; the qubit's own mean gives the least
+    variance, by a factor that compounds over the qubits.
 
     Args:
         readings: One step.
@@ -41,7 +43,7 @@ def pauli_means(
     precision = np.float64 if qubits <= _LARGEST_DOUBLE_WIDTH else np.float32
     complete = not readings.random and _is_complete(readings)
     uniform = readings.random or complete
-    keys, weights = _tally(readings, batches, np.ones(len(readings.counts)) if complete else None)
+    keys, weights = _distinct_outcomes(readings, batches, np.ones(len(readings.counts)) if complete else None)
     batch, setting = np.divmod(keys >> qubits, len(readings.counts))
     axes = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision)
     members = np.split(np.arange(len(keys)), np.cumsum(np.bincount(batch))[:-1])
@@ -56,7 +58,7 @@ def pauli_means(
     centres = np.zeros((batches, qubits, 3), precision)
     if complete or (readings.random and fit_duals):
         in_shots = (weights * len(readings.packed) / batches).astype(precision)
-        centres[:] = _CENTRE_SHRINKAGE * _means_of_others(map(pieces, range(batches)), in_shots)
+        centres[:] = _means_of_others(map(pieces, range(batches)), in_shots)
     means = np.zeros((batches, 4**qubits), precision)
     for number, centre in enumerate(centres):
         for along, values, chunk in pieces(number):
@@ -80,8 +82,8 @@ def _is_complete(readings: Readings) -> bool:
     return len(np.unique(np.abs(readings.axes).argmax(axis=-1) @ 3 ** np.arange(qubits))) == settings
 
 
-def _tally(
-    readings: Readings, batches: int, shares: np.ndarray | None = None
+def _distinct_outcomes(
+    readings: Readings, batches: int, shares: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct (batch, setting, outcome) as sorted integers, and the weight of each in its batch."""
     settings, qubits, _ = readings.axes.shape
@@ -101,9 +103,9 @@ def _means_of_others(batches: Iterable[Iterator[tuple[np.ndarray, ...]]], shots:
         ]
     )
     totals, counts = np.moveaxis(sums.sum(axis=0) - sums, 1, 0)
+    # Components within two standard errors of 0 are left at 0, so that exact frequencies give exact results.
     all_totals, all_counts = sums.sum(axis=0)
-    polarised = np.abs(all_totals) > 2 * np.sqrt(all_counts)
-    means = polarised * totals / np.maximum(counts, 1)
+    means = (np.abs(all_totals) > 2 * np.sqrt(all_counts)) * totals / np.maximum(counts, 1)
     return means / np.maximum(np.linalg.norm(means, axis=-1, keepdims=True), 1)
 
 
@@ -152,13 +154,3 @@ def density_matrices(means: np.ndarray) -> np.ndarray:
 @cache
 def _pauli_entries(width: int) -> np.ndarray:
     return reduce(np.kron, [_HALF_PAULIS] * width).reshape(4**width, 4**width)
-
-
-def basis_probabilities(readings: Readings, z_values: np.ndarray) -> np.ndarray:
-    """(batches, 2ⁿ): the diagonal of the density matrix, from one setting, the Z basis."""
-    batches, qubits, _ = z_values.shape
-    probabilities = np.bincount(*_tally(readings, batches), batches * 2**qubits)
-    inverses = np.stack([1 + z_values, 1 - z_values], axis=2) / 2
-    for qubit in range(qubits):
-        probabilities = inverses[:, None, qubit] @ probabilities.reshape(batches, -1, 2, 2**qubit)
-    return probabilities.reshape(batches, -1)

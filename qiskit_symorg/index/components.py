@@ -7,35 +7,33 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import entr, ndtri
 
-from qiskit_symorg.index.intervals import Bracket
-from qiskit_symorg.index.roots import sum_of_roots
-from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
+from qiskit_symorg.index.intervals import RULE_OF_THREE, Bracket, sum_of_roots
+from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 
 _ROUNDING = 1e-12
-_PURITY_SPREAD = 0.1
-"""Small sectors tend to be purer than large ones, and there are too few sectors for the data to show it."""
 _EMPTY_BELOW = 1.65
-"""Standard errors below which a population is taken as 0."""
+"""Standard errors below which a population is taken as 0: a one-sided test at 5%."""
 _OCCUPIED_ABOVE = 3.5
 """Standard errors above which D_mult is evaluated. It jumps at 0, so a false alarm is costly."""
 
 
 def term(function: Callable[[SectorStatistics], Bracket], statistics: SectorStatistics) -> Bracket:
-    """The term that `function` gives, with a best value that allows for noise alone."""
+    """The term that `function` gives. Its value is corrected for noise alone; its bounds cover bias too."""
     bracket = function(statistics)
-    if isinstance(statistics.populations, Fitted):
-        best = function(replace(statistics, populations=statistics.populations.noise_alone))
+    if statistics.biased:
+        best = function(replace(statistics, populations=statistics.noise_only))
         bracket = Bracket(
             best.value,
             bracket.draws,
             np.minimum(bracket.lower, best.lower),
             np.maximum(bracket.upper, best.upper),
         )
-    return bracket.grounded()
+    # Where the term may be 0, it counts as 0 in every resample of the lower bound of Ψ_G.
+    return bracket if bracket.estimate().low > 0 else replace(bracket, lower=np.zeros(1))
 
 
 def sector_entropy(statistics: SectorStatistics) -> Bracket:
-    """H = −Σ p̄ ln p̄ / ln K."""
+    """H = −Σ p̄ ln p̄ / ln K, with the Miller–Madow correction Σ Var p̄ / 2p̄ for the bias due to noise."""
     steps, sectors = statistics.populations.value.shape
     if sectors == 1:
         return Bracket.fixed(0.0)
@@ -62,16 +60,15 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
         lower = entropy(mean.resamples, mean.value > -ndtri(0.025 / (sectors - 1)) * mean.stderr + unseen / 2)
     upper = draws
     if statistics.resolution:
-        # The cross-entropy against any distribution is an upper bound, and is linear in the data.
-        anchor = np.maximum(mean.value, mean.stderr) + unseen
-        pull = np.sum(np.where(mean.value > mean.stderr, mean.variance / anchor, 0))
-        upper = -mean.resamples @ np.log(anchor / anchor.sum()) + pull + entr(3 * unseen)
+        # Gibbs' inequality: H ≤ −Σ p̄ ln q for any distribution q, and that is linear in the data.
+        q = np.maximum(mean.value, mean.stderr) + unseen
+        upper = -mean.resamples @ np.log(q / q.sum()) + entr(RULE_OF_THREE * unseen)
     return Bracket(float(value), draws, lower, upper).scaled(1 / np.log(sectors)).clip(0, 1)
 
 
 def metastability(statistics: SectorStatistics) -> Bracket:
     """M = 2 × the standard deviation over steps of Σ p², without the part that is shot noise."""
-    concentration = statistics.concentration
+    concentration = statistics.populations.squared(statistics.widening).map(lambda p: p.sum(axis=-1))
     noise = concentration.noise.var(axis=-1).mean()
     excess = noise / statistics.widening**2
     value = concentration.value.var() - excess
@@ -91,16 +88,19 @@ def inter_sector(statistics: SectorStatistics) -> Bracket:
     scale = 2 / math.comb(sectors, 2)
     if statistics.pure:
         return Bracket.fixed(scale * float(_most_coherence(populations.value).mean())).clip(0, 1)
-    generous = _generous(populations, statistics.resolution * (1 + 2 / np.sqrt(steps))).resamples
+    # One shot a step, and two standard errors of its mean over the steps, may have gone unseen.
+    raised = _raised(populations, statistics.resolution * (1 + 2 / np.sqrt(steps))).resamples
     if statistics.blocks is None:
-        total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(generous).mean(axis=-1))
+        total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(raised).mean(axis=-1))
     else:
-        likely, (first, second) = _generous(populations, 0), np.triu_indices(sectors, k=1)
+        likely, (first, second) = _raised(populations, 0), np.triu_indices(sectors, k=1)
         caps = Sampled(*(part[..., first] * part[..., second] for part in (likely.value, likely.resamples)))
-        ceilings = generous[..., first] * generous[..., second]
-        total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings)
+        ceilings = raised[..., first] * raised[..., second]
+        total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings, statistics.resolution)
     # By Cauchy–Schwarz the mean populations bound it too, and they know far better which sectors are empty.
-    most = _most_coherence(_generous(populations.mean(), 3 * statistics.resolution / steps).resamples)
+    most = _most_coherence(
+        _raised(populations.mean(), RULE_OF_THREE * statistics.resolution / steps).resamples
+    )
     return total.below(most).scaled(scale).clip(0, 1)
 
 
@@ -110,7 +110,10 @@ def _most_coherence(populations: np.ndarray) -> np.ndarray:
 
 
 def multiplicity(statistics: SectorStatistics) -> Bracket:
-    """D_mult. Where it is not determined, the convention 0 with the whole range as its interval."""
+    """D_mult = 1 − Σ √θ_λ / S, with θ_λ = (p̄² Tr σ² − p̄²/d) / (1 − 1/d) and S = Σ p̄ for d ≥ 2.
+
+    Where it is not determined, it is 0 by convention, with the whole range as its interval.
+    """
     inverse = np.array([1 / d for d in statistics.symmetry.multiplicities])
     wide = inverse < 1
     if not wide.any():
@@ -129,8 +132,8 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
         (purities.resamples - mean_squared.resamples * inverse) / (1 - inverse),
     )
     caps = Sampled(np.maximum(mean.value, 0) ** 2, np.maximum(mean.resamples, 0) ** 2)
-    unseen = 3 * statistics.resolution / len(statistics.populations.value)
-    total = sum_of_roots(squares, caps, _generous(mean, unseen).resamples ** 2, _PURITY_SPREAD)
+    one_shot = statistics.resolution / len(statistics.populations.value)
+    total = sum_of_roots(squares, caps, _raised(mean, RULE_OF_THREE * one_shot).resamples ** 2, one_shot)
     shares = np.maximum(share.resamples, _ROUNDING)
     order = Bracket(
         total.value / share.value, total.draws / shares, total.lower / shares, total.upper / shares
@@ -138,8 +141,8 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
     return order.falling(lambda values: 1 - values).clip(0, 1)
 
 
-def _generous(populations: Sampled, resolution: float) -> Sampled:
-    """Populations raised by enough that their roots do not fall short on average, even near 0."""
+def _raised(populations: Sampled, resolution: float) -> Sampled:
+    """p + σ² / (σ + 2p), for σ ≥ `resolution`. Noise lowers the mean of √p, and this makes up for it."""
     stderr = np.maximum(populations.stderr, resolution)
     value = np.maximum(populations.value, 0)
     margin = stderr**2 / (stderr + 2 * value + _ROUNDING)

@@ -16,7 +16,7 @@ from qiskit_symorg.index import components
 from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.probes import ProbeStatistics
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.index.statistics import Fitted, Sampled, SectorStatistics
+from qiskit_symorg.index.statistics import SectorStatistics
 
 FIELD_TITLES = {
     "psi_device": "Ψ_device",
@@ -38,6 +38,7 @@ TERMS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
 """The fields that `Scoring.weights` multiply."""
 
 _LARGEST_WIDTH_FOR_DEFECT = 8
+"""Δ and C drift towards 0 and 1 with size, so above this the relative defect joins the headline."""
 _WIDEST_SQUARE = 1001
 """The most sectors that a named group has. A square of many more would be gigabytes of nulls."""
 
@@ -47,7 +48,7 @@ class Index:
     """Ψ_G and its components. Each is an `Estimate`, or `None` where it was not determined.
 
     Attributes:
-        statistics: The unbiased sector statistics behind the numbers.
+        statistics: The sector statistics behind the numbers.
         defect: Δ, read off the ansatz.
         relative_defect: A form of Δ that does not shrink with the number of qubits.
         notes: What a reader of the numbers must know.
@@ -83,7 +84,7 @@ class Index:
     @cached_property
     def populations(self) -> Estimate:
         """(steps, sectors). `statistics.populations` has them unbiased, where they can be negative."""
-        return _distributions(self.statistics.populations, self.statistics.resolution)
+        return _distributions(self.statistics)
 
     @cached_property
     def _terms(self) -> dict[str, Bracket]:
@@ -161,7 +162,7 @@ class Index:
     @cached_property
     def probed_transitions(self) -> Estimate | None:
         """(`probed_sectors`, final sector) probabilities: the rows of `transitions` that were measured."""
-        return _distributions(self.probes.measured, self.probes.resolution) if self.probes else None
+        return _distributions(self.probes.measured) if self.probes else None
 
     @cached_property
     def transitions(self) -> Estimate | None:
@@ -207,7 +208,6 @@ class Index:
         """The scalar fields, in the order in which summaries show them."""
         order = list(FIELD_TITLES)
         if self.num_qubits > _LARGEST_WIDTH_FOR_DEFECT:
-            # Δ and C drift towards 0 and 1 with size, so the relative defect joins the headline.
             order.remove("relative_defect")
             order.insert(order.index("psi") + 1, "relative_defect")
         return order
@@ -250,8 +250,12 @@ class Index:
         return "\n".join([title, aligned(rows), *self.notes])
 
 
-def _distributions(rows: Sampled, resolution: float) -> Estimate:
-    """The nearest probability distributions, with the intervals of the unbiased estimates."""
+def _distributions(statistics: SectorStatistics) -> Estimate:
+    """max(p − τ, 0), with τ such that each row adds up to 1: the Euclidean projection onto the simplex.
+
+    The intervals are those of the populations before the projection.
+    """
+    rows, resolution = statistics.populations, statistics.resolution
     if not resolution:
         return Estimate.exact(rows.value).clip(0, 1)
     descending = -np.sort(-rows.value, axis=-1)
@@ -260,9 +264,7 @@ def _distributions(rows: Sampled, resolution: float) -> Estimate:
     # The second term keeps a count of 0 from claiming certainty, as in Wilson's interval.
     reach = Z_95 * np.hypot(rows.stderr, Z_95 * resolution)
     low, high = np.minimum(rows.value - reach, value), np.maximum(np.maximum(rows.value, 0) + reach, value)
-    if isinstance(rows, Fitted):
-        high = np.maximum(high, rows.tops)
-    return Estimate(value, rows.stderr, low, high).clip(0, 1)
+    return Estimate(value, rows.stderr, low, np.maximum(high, statistics.least_high)).clip(0, 1)
 
 
 def score(

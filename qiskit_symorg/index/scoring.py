@@ -15,6 +15,13 @@ class Scoring:
 
     The weights are used as given; the paper's add up to 1. Its published tables take
     `multiplicity_share=0`, although its definition, and this default, is 0.5.
+
+    >>> Scoring().weights  # Of H, D_inter, D_mult and M.
+    array([0.4  , 0.175, 0.175, 0.25 ])
+    >>> import qiskit_symorg as so
+    >>> bell = so.index_of_states([[0.5**0.5, 0, 0, 0.5**0.5]], so.U1(2))
+    >>> bell.rescore(Scoring(w_h=1, w_d=0, w_m=0)).psi  # H alone: ln 2 / ln 3
+    0.6309
     """
 
     w_h: float = 0.40

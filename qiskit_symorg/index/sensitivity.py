@@ -9,6 +9,7 @@ from qiskit_symorg.core.errors import InputError, finite_array
 from qiskit_symorg.index.index import TERMS, Index
 
 _DIVISIONS = 20
+"""Steps of 0.05, so that the paper's weights are on the grid."""
 
 
 def sensitivity(a: Index, b: Index, gammas: Sequence[float] = (0, 1, 2, 3, 5)) -> np.ndarray:

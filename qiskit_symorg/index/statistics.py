@@ -13,7 +13,7 @@ from qiskit_symorg.symmetries.base import Symmetry
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """An unbiased estimate, and resamples that scatter about it as it scatters about the truth.
+    """An estimate θ̂ with its bootstrap resamples θ*, so that θ* − θ̂ is distributed as θ̂ − θ.
 
     Attributes:
         value: An array.
@@ -48,13 +48,8 @@ class Sampled:
         """Apply a linear function of the last axes."""
         return Sampled(function(self.value), function(self.resamples))
 
-    @property
-    def noise_alone(self) -> Sampled:
-        """What a best value must be corrected by: an allowance for bias is no noise to subtract."""
-        return self
-
     def squared(self, widening: float) -> Sampled:
-        """The square, less the variance that squaring adds. A resample adds its own on top."""
+        """θ̂² − Var θ̂, which is unbiased for θ². A resample holds the variance twice, so it loses both."""
         excess = self.variance / widening**2
         return Sampled(self.value**2 - excess, self.resamples**2 - excess - self.variance)
 
@@ -64,34 +59,11 @@ class Sampled:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(Sampled):
-    """Populations that trade noise for bias. Their `resamples` allow for both.
-
-    Attributes:
-        scatter: Resamples with the noise alone.
-        tops: Heights that the interval of a single population must reach; 0 where the resamples suffice.
-        ceilings: Unbiased estimates of numbers that are at least the populations.
-    """
-
-    scatter: np.ndarray
-    tops: np.ndarray
-    ceilings: Sampled
-
-    @property
-    def noise_alone(self) -> Sampled:
-        return Sampled(self.value, self.scatter)
-
-    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> Fitted:
-        value, resamples, scatter, tops = map(function, (self.value, self.resamples, self.scatter, self.tops))
-        return Fitted(value, resamples, scatter, tops, self.ceilings.map(function))
-
-
-@dataclass(frozen=True, eq=False)
 class SectorStatistics:
     """What exact states and every protocol produce, and `score` turns into an `Index`.
 
-    Estimates are unbiased, so they can fall outside the physical range. Resample r of each field comes
-    from the same reweighting of the shots.
+    Estimates are unbiased unless `biased` says otherwise, so they can fall outside the physical range.
+    Resample r of each field comes from the same reweighting of the shots.
 
     Attributes:
         symmetry: The group whose sectors these are.
@@ -104,6 +76,10 @@ class SectorStatistics:
         widening: How much wider the resamples scatter than the estimates, to allow for few batches.
         frequencies: Whether the populations are plain shares of the shots, which noise cannot make up.
         pure: Whether the states are exact and pure. Their blocks are then p_λ p_μ, and are not stored.
+        noise_resamples: For biased populations, whose own resamples allow for the bias too: resamples
+            with the shot noise alone.
+        upper_bounds: For biased populations: unbiased estimates of numbers that are at least as large.
+        least_high: (steps, sectors): what the interval of each population must reach, or 0.
     """
 
     symmetry: Symmetry
@@ -116,6 +92,9 @@ class SectorStatistics:
     widening: float = 1.0
     frequencies: bool = False
     pure: bool = False
+    noise_resamples: np.ndarray | None = None
+    upper_bounds: Sampled | None = None
+    least_high: np.ndarray | float = 0.0
 
     @classmethod
     def exact(
@@ -129,8 +108,13 @@ class SectorStatistics:
         optional = (None if part is None else Sampled.exact(part) for part in (blocks, purities))
         return cls(symmetry, Sampled.exact(populations), next(optional), next(optional))
 
-    @cached_property
-    def concentration(self) -> Sampled:
-        """(steps,): Σ p_λ², less the shot variance that squaring adds."""
-        squares = self.populations.squared(self.widening)
-        return Sampled(squares.value.sum(axis=-1), squares.resamples.sum(axis=-1))
+    @property
+    def biased(self) -> bool:
+        """Whether readout mitigation has traded some of the populations' noise for bias."""
+        return self.noise_resamples is not None
+
+    @property
+    def noise_only(self) -> Sampled:
+        """The populations, with resamples that make no allowance for bias."""
+        own = self.noise_resamples
+        return self.populations if own is None else Sampled(self.populations.value, own)

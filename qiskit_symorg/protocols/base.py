@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError
@@ -19,10 +18,12 @@ from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity
 from qiskit_symorg.estimation.estimate import sector_statistics
 from qiskit_symorg.estimation.readout import calibration_bits
 from qiskit_symorg.index.statistics import SectorStatistics
+from qiskit_symorg.protocols.error_model import ErrorModel
 from qiskit_symorg.protocols.schemes import Scheme
 from qiskit_symorg.symmetries.base import Symmetry
 
-FEWEST_DIRECT_SHOTS = 16
+FEWEST_DIRECT_SHOTS = 4 * FEWEST_BATCHES
+"""Four shots a batch, since a batch of one or two shots is far from normally distributed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Design:
     Attributes:
         protocol: Its name.
         schemes: By role, such as "tomography", "direct" and "probes".
-        expected_error: A rough model of the error in Ψ_G, good for ranking designs.
+        expected_error: The half-width of Ψ_G's interval by `ErrorModel`, good for ranking designs.
         reason: Why this protocol was taken.
         rows: By role, what the rows of each of its tasks stand for.
     """
@@ -136,28 +137,15 @@ class Protocol(ABC):
     def statistics(self, outcome: Outcome, symmetry: Symmetry, mitigate: bool) -> SectorStatistics:
         return sector_statistics(outcome.data, symmetry, mitigate)
 
+    def design_of(self, goal: Goal, schemes: dict[str, Scheme]) -> Design:
+        model, case = ErrorModel(), (goal.symmetry, goal.num_steps, schemes)
+        return Design(
+            self.name, schemes, math.hypot(model.population_error(*case), model.coherence_error(*case))
+        )
+
     def require_shots(self, goal: Goal, fewest: int, advice: str = "") -> None:
         if goal.shots < fewest:
             raise InputError(
                 f'shots is {goal.shots:,}, but "{self.name}" needs at least {fewest:,} a step on '
                 f"{goal.num_qubits} qubits. Give more shots{advice}."
             )
-
-
-def population_error(goal: Goal, shots: float) -> float:
-    """The error that H and M bring into Ψ_G, for a spread-out state with `shots` a step on populations."""
-    rule, steps = goal.symmetry.counting_rule, goal.num_steps
-    # Spins come from differences of probabilities, each weighted by 2j + 1.
-    amplification = goal.num_qubits if rule and rule.axis == "sphere" else 1
-    return float(np.sqrt(amplification * (0.06 / steps + 0.008 / np.sqrt(steps)) / shots))
-
-
-def coherence_error(goal: Goal, step_noise: float, mean_noise: float) -> float:
-    """The error that D brings, from the noise in a step's purity and in that of the time-averaged state."""
-
-    def root(noise: float) -> float:
-        # Linear in small noise, and its square root once it exceeds a typical purity.
-        return noise / np.sqrt(0.2 + noise)
-
-    between = root(step_noise / np.sqrt(goal.num_steps)) / len(goal.symmetry.labels)
-    return float(0.35 * np.hypot(between, root(mean_noise)))

@@ -1,13 +1,8 @@
 """Sector populations alone, at any size."""
 
-import numpy as np
-
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol, population_error
+from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
 from qiskit_symorg.protocols.schemes import UNIT, Scheme
-
-_UNMEASURED_ERROR = 0.2
-"""The modelled error at which another protocol's shots say nothing about D that its range does not."""
 
 
 class Populations(Protocol):
@@ -24,6 +19,4 @@ class Populations(Protocol):
         if goal.settings is not None:
             raise InputError('settings counts random Pauli bases, which "populations" does not use.')
         self.require_shots(goal, FEWEST_DIRECT_SHOTS)
-        scheme = Scheme.counting(rule, goal.num_qubits, goal.shots, UNIT)
-        error = np.hypot(population_error(goal, goal.shots), _UNMEASURED_ERROR)
-        return Design(self.name, {"direct": scheme}, float(error))
+        return self.design_of(goal, {"direct": Scheme.counting(rule, goal.num_qubits, goal.shots, UNIT)})

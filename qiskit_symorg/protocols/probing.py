@@ -18,6 +18,7 @@ from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Goal, Outcome
 from qiskit_symorg.protocols.schemes import Scheme
 
 MOST_PROBED_SECTORS = 17
+"""All those of U(1) on 16 qubits. More would leave each too few shots."""
 
 
 def probe_design(goal: Goal, shots: int, unit: int) -> tuple[Scheme, list[int]] | None:
@@ -89,7 +90,7 @@ def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeSt
             if rows is None
             else np.array([np.average(rows[p], axis=0, weights=shots[p]) for p in members])
         )
-    return ProbeStatistics(symmetry, sectors, measured.populations, raw.populations, ideal, raw.resolution)
+    return ProbeStatistics(sectors, measured, raw, ideal)
 
 
 def _pooled(probes: list[Readings]) -> Readings:

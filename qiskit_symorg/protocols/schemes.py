@@ -16,11 +16,15 @@ from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.symmetries.base import CountingRule
 
 _FEWEST_GRID_SHOTS = 16
+"""Every batch needs every axis of a grid. With fewer batches than this, random axes serve better."""
 _MOST_RANDOM_BASES = 1024
+"""Each basis is a row of parameters to load and store, so past this the bases get more shots instead."""
 _FEWEST_SHADOW_SHOTS = 4
-_TIDY_FROM = 64
+"""Quarters the rows to load, as long as 64 bases remain to fill the batches."""
 UNIT = 16
-"""Large shot counts are multiples of this."""
+"""Large shot counts are multiples of this, so that the tasks of a plan can share an IBM job."""
+_TIDY_FROM = 4 * UNIT
+"""Below this, rounding to `UNIT` could lose over a fifth of the shots."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ def _tidy(shots: int) -> int:
 
 
 def round_down(shots: int, unit: int) -> int:
-    """A multiple of `unit`, or of its largest divisor that loses little.
+    """A multiple of `unit`, or of its largest divisor that loses at most an eighth.
 
     An IBM job has one shot count, and repeats rows for more.
     """

@@ -6,18 +6,12 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
-from qiskit_symorg.estimation.estimate import require_tomography_memory, tomography_batches
-from qiskit_symorg.protocols.base import (
-    FEWEST_DIRECT_SHOTS,
-    Design,
-    Goal,
-    Protocol,
-    coherence_error,
-    population_error,
-)
+from qiskit_symorg.estimation.estimate import require_tomography_memory
+from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
 from qiskit_symorg.protocols.schemes import Scheme
 
 _DIRECT_SHARES = np.arange(0.15, 0.65, 0.05)
+"""The shares of the shots that are tried for counting. The model is rough, so neither part is starved."""
 
 
 class _Tomography(Protocol):
@@ -40,26 +34,11 @@ class _Tomography(Protocol):
         return min(splits, key=lambda design: design.expected_error)
 
     def _split(self, goal: Goal, shots: int) -> Design:
-        qubits, steps, rule = goal.num_qubits, goal.num_steps, goal.symmetry.counting_rule
-        scheme = self._scheme(goal, shots)
+        scheme, rule = self._scheme(goal, shots), goal.symmetry.counting_rule
         schemes, left = {"tomography": scheme}, goal.shots - scheme.total
-        population_shots = scheme.total / 2**qubits
         if rule and left >= FEWEST_DIRECT_SHOTS:
-            schemes["direct"] = Scheme.counting(rule, qubits, left, scheme.unit)
-            population_shots += left
-
-        # A purity's variance has a part of order 1/shots and one of order 1/shots².
-        linear, quadratic = 0.5 * 1.2**qubits / scheme.total, 2 * 7.0**qubits / scheme.total**2
-        if scheme.kind == "shadows":
-            linear += 0.5 * 1.2**qubits / scheme.settings
-            quadratic *= 1 + scheme.shots / 1.8**qubits
-        else:
-            batches = min(scheme.shots, tomography_batches(qubits))
-            # Few batches lose pairs of shots, and widen the intervals.
-            quadratic *= (batches / (batches - 2)) ** 2
-        noise = np.sqrt([linear + quadratic, linear / steps + quadratic / steps**2])
-        error = np.hypot(population_error(goal, population_shots), coherence_error(goal, *noise))
-        return Design(self.name, schemes, float(error))
+            schemes["direct"] = Scheme.counting(rule, goal.num_qubits, left, scheme.unit)
+        return self.design_of(goal, schemes)
 
 
 class Pauli(_Tomography):

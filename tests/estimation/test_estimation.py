@@ -13,12 +13,12 @@ from qiskit_symorg.core.plan import pack_bits
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation.bootstrap import Resampler
 from qiskit_symorg.estimation.populations import BatchedShots, count_distributions
+from tests.estimation.coverage import fewest_covered
 from tests.experiments.trajectories import near
 from tests.reference import groups as dense
 
 FIELDS = ("psi", "sector_entropy", "inter_sector", "multiplicity", "metastability")
-SEEDS = 40
-FEWEST_COVERED = binom.ppf(0.001, SEEDS, 0.93)
+SEEDS = 60
 
 
 def device(kind, symmetry, readout=(0, 0), steps=4):
@@ -39,9 +39,10 @@ def device(kind, symmetry, readout=(0, 0), steps=4):
 def test_intervals_cover_the_truth_without_being_idle(kind, symmetry, protocol, readout):
     source = device(kind, symmetry, readout)
     indices = [source.index(2000, seed, protocol) for seed in range(SEEDS)]
+    fewest = fewest_covered(SEEDS, checks=len(FIELDS))
     for name in FIELDS:
         truth = getattr(source.truth, name).value
-        assert sum(getattr(index, name).covers(truth) for index in indices) >= FEWEST_COVERED, name
+        assert sum(getattr(index, name).covers(truth) for index in indices) >= fewest, name
     error = np.sqrt(np.mean([(index.psi.value - source.truth.psi.value) ** 2 for index in indices]))
     assert np.mean([index.psi.high - index.psi.low for index in indices]) / 2 < 4 * error
     alarms = sum(index.coherence_p_value < 0.05 for index in indices)
@@ -88,7 +89,7 @@ def test_traces_that_mitigation_leaves_in_distant_sectors_do_not_rule_out_zero_e
         covered += (
             so.estimate(so.ShotData(8, (), (step,), "z", (zeros, ones)), so.U1(8)).sector_entropy.low == 0
         )
-    assert covered >= binom.ppf(0.001, 100, 0.95)
+    assert covered >= fewest_covered(100)
 
 
 def test_an_empty_multiplicity_space_gets_the_convention_and_the_whole_range():

@@ -1,45 +1,74 @@
 """Readout mitigation where the plain inverse is too noisy, on product states with known populations."""
 
 import json
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from scipy.stats import binom, entropy
+from scipy.stats import entropy
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, misread, weighted_sum, with_closed_form
 from qiskit_symorg.index.probes import total_variation
+from tests.estimation.coverage import fewest_covered
+
+CHARGES = [
+    ("U(1)", 100, 0.06),
+    ("U(1)", 100, 0.16),
+    ("domain walls", 100, 0.06),
+    ("dipole moment", 40, 0.12),
+    ("two U(1) charges", 40, 0.12),
+]
+UNDECIDED = {"sharp": 0, "narrow": 4, "wider": 8, "spread out": 100}
 
 
-@pytest.mark.parametrize("undecided", [0, 4, 8, 100], ids=["sharp", "narrow", "wider", "spread out"])
-@pytest.mark.parametrize(
-    ("name", "n", "worst"),
-    [
-        ("U(1)", 100, 0.06),
-        ("U(1)", 100, 0.16),
-        ("domain walls", 100, 0.06),
-        ("dipole moment", 40, 0.12),
-        ("two U(1) charges", 40, 0.12),
-    ],
-)
-def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
+@cache
+def misread_product(name, n, worst, undecided, seed=4, steps=4):
+    """The mitigated index, the raw one and the true populations."""
     (symmetry, closed_form), qubits = with_closed_form(name, n), np.arange(n)
     chances = np.where(qubits[::-1] < undecided, 0.3, qubits // 3 % 2)
-    data, amplification = misread(np.tile(chances, (4, 1)), worst, np.random.default_rng(4))
+    data, amplification = misread(np.tile(chances, (steps, 1)), worst, np.random.default_rng(seed))
     assert amplification > 1e3
-    truth = closed_form(chances)
-    mitigated, raw = (so.estimate(data, symmetry, mitigate=flag) for flag in (True, False))
+    return *(so.estimate(data, symmetry, mitigate=flag) for flag in (True, False)), closed_form(chances)
+
+
+def covered_shares(cases):
+    """For each step, the share of the true population that lies in sectors whose interval holds it."""
+    return np.concatenate([index.populations.covers(truth) @ truth for index, _, truth in cases])
+
+
+@pytest.mark.parametrize("undecided", UNDECIDED.values(), ids=UNDECIDED)
+@pytest.mark.parametrize(("name", "n", "worst"), CHARGES)
+def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
+    mitigated, raw, truth = misread_product(name, n, worst, undecided)
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
     assert distances[0] < (0.7 if name == "U(1)" else 0.9) * distances[1]
-    if (name, worst) == ("U(1)", 0.06):
-        assert mitigated.populations.covers(truth)[:, truth > 0.005].mean() >= 0.75
-    assert (mitigated.populations.covers(truth) @ truth).mean() >= 0.75
     true_entropy = entropy(truth) / np.log(len(truth))
     errors = [abs(index.sector_entropy.value - true_entropy) for index in (mitigated, raw)]
     assert errors[0] < max(errors[1], 0.005)
     assert mitigated.sector_entropy.covers(true_entropy)
     assert mitigated.metastability.covers(0)
+
+
+def test_fitted_populations_are_covered_for_every_charge():
+    shares = covered_shares(misread_product(*case, count) for case in CHARGES for count in UNDECIDED.values())
+    assert shares.sum() >= fewest_covered(len(shares))
+    assert shares.reshape(-1, 4).mean(axis=1).min() > 0.85
+
+
+@pytest.mark.parametrize("undecided", [0, 4, 100])
+def test_fitted_populations_are_covered_over_seeds(undecided):
+    cases = [misread_product("U(1)", 100, 0.06, undecided, seed, steps=1) for seed in range(60)]
+    assert covered_shares(cases).sum() >= fewest_covered(60)
+    each_sector = [index.populations.covers(truth)[:, truth > 0.005].mean() for index, _, truth in cases]
+    assert sum(each_sector) >= fewest_covered(60)
+
+
+@pytest.mark.parametrize("case", [("U(1)", 100, 0.16, 100), ("dipole moment", 40, 0.12, 8)], ids=str)
+def test_the_allowances_for_the_bias_of_a_fit_keep_the_nominal_coverage(case):
+    assert covered_shares(misread_product(*case, seed, steps=2) for seed in range(10)).mean() >= 0.95
 
 
 def test_a_parity_that_readout_has_erased_is_left_as_read_with_the_whole_range():
@@ -53,22 +82,25 @@ def idle(n, inputs):
     return so.Trajectory(QuantumCircuit(n), encoder=so.ansatzes.ry_encoder(n), inputs=inputs)
 
 
-@pytest.mark.parametrize(
-    "symmetry", [so.U1(40), so.SU2(30), so.U1(30, range(15)) * so.U1(30, range(15, 30))], ids=repr
-)
-def test_readout_error_alone_does_not_pass_for_leakage(symmetry):
-    n = symmetry.num_qubits
-    trajectory = idle(n, np.random.default_rng(0).uniform(0, 1.5, (3, n)))
-    runs = [
-        so.Experiment(trajectory, symmetry, protocol="populations", shots=8000, seed=seed).run(
-            so.Noise(readout=0.05).backend(n)
+PROBED = [so.U1(40), so.SU2(30), so.U1(30, range(15)) * so.U1(30, range(15, 30))]
+
+
+def test_readout_error_alone_does_not_pass_for_leakage():
+    passed = []
+    for symmetry, seeds in zip(PROBED, (20, 15, 5), strict=True):
+        n = symmetry.num_qubits
+        trajectory = idle(n, np.random.default_rng(0).uniform(0, 1.5, (3, n)))
+        backend, truth = (
+            so.Noise(readout=0.05).backend(n),
+            so.ideal(trajectory, symmetry).sector_entropy.value,
         )
-        for seed in range(5)
-    ]
-    indices, fewest = [run.index() for run in runs], binom.ppf(0.001, 5, 0.95)
-    assert all(index.leakage.value < 0.7 * index.raw_leakage.value for index in indices)
-    assert sum(index.device_defect.low == 0 for index in indices) >= fewest
-    assert sum(i.sector_entropy.covers(i.ideal.sector_entropy.value) for i in indices) >= fewest
+        experiment = so.Experiment(trajectory, symmetry, protocol="populations", shots=8000)
+        indices = [replace(experiment, seed=seed).run(backend).index() for seed in range(seeds)]
+        assert all(index.leakage.value < 0.7 * index.raw_leakage.value for index in indices)
+        own = [(index.device_defect.low == 0, index.sector_entropy.covers(truth)) for index in indices]
+        assert np.sum(own, axis=0).min() >= fewest_covered(seeds), symmetry
+        passed += own
+    assert np.sum(passed, axis=0).min() >= fewest_covered(len(passed))
 
 
 def test_real_leakage_shows_through_readout_error():
@@ -111,5 +143,5 @@ def test_the_distance_from_the_ideal_is_not_lost_among_many_sectors(shift):
     (symmetry, closed_form), chances = with_closed_form("dipole moment", 60), np.full((1, 60), 0.2)
     statistics = so.estimate(misread(chances + shift, 0.08, np.random.default_rng(0))[0], symmetry).statistics
     ideal, true = closed_form(chances[0]), closed_form(chances[0] + shift)
-    distance = total_variation(statistics.populations, ideal[None], statistics.resolution).estimate()
+    distance = total_variation(statistics, ideal[None]).estimate()
     assert distance.value == pytest.approx(np.abs(true - ideal).sum() / 2, abs=0.04)

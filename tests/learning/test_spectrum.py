@@ -5,6 +5,7 @@ from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
+from tests.estimation.coverage import fewest_covered
 from tests.reference.learning import (
     derivative,
     one_qubit_exponent,
@@ -92,15 +93,14 @@ def test_a_burn_in_must_leave_some_updates():
 
 def test_intervals_from_shots_cover_the_exponent_along_the_path():
     covered, backend = [], AerSimulator()
-    for seed, rate in enumerate([0.2, 1.0, 1.3, 1.8] * 6):
+    for seed, rate in enumerate([0.2, 1.0, 1.3, 1.8] * 15):
         training = one_qubit_training(rate, 10, backend=backend, shots=2000, hessians=True, seed=seed)
         spectrum = training.lyapunov()
         exact = one_qubit_exponent(rate, training.weights[2:-1])
         assert training.lyapunov(simulated=True).value == pytest.approx([exact])
         covered.append(spectrum[0].covers(exact))
         assert rate > 1 or spectrum.high[0] - spectrum.low[0] < 0.15
-    # At 95%, more than 4 misses in 24 has a chance of 0.6%.
-    assert sum(covered) >= 20
+    assert sum(covered) >= fewest_covered(len(covered))
 
 
 def test_a_stretch_lost_in_noise_gives_only_an_upper_bound():

@@ -10,21 +10,22 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 
 from qiskit_symorg.core.plan import Shots, Task, pack_bits, unpack_bits
+from qiskit_symorg.estimation.readout import LEAST_CONTRAST
 
 CALIBRATION = "pairing-calibration"
 SIGNS = np.array([1, -1, 1, 1])
 ONES = np.array([0, 1, 1, 2])
+"""For each outcome: the eigenvalue of the swap, and the number of ones."""
 
 # Polar angles of A and of B, and a common azimuth: |00⟩, |11⟩, |10⟩, |01⟩, and four states on the equator.
 _STATES = np.pi * np.array(
     [[0, 0, 0], [1, 1, 0], [1, 0, 0], [0, 1, 0], *([0.5, 0.5, k / 2] for k in range(4))]
 )
 CALIBRATION_STATES = len(_STATES)
-_LEAST_CONTRAST = 0.2
 
 
 def phases(num_qubits: int) -> np.ndarray:
-    """Differences a − b at one w share their parity, so these few phases make the cosines orthogonal."""
+    """φ_k = (k + ½) π / 2m for k < m = ⌊n/2⌋ + 1, where the cos((a − b)φ) of one a + b are orthogonal."""
     count = num_qubits // 2 + 1
     return (np.arange(count) + 0.5) * np.pi / (2 * count)
 
@@ -76,7 +77,7 @@ def inverse_confusion(calibration: Shots, batches: int) -> np.ndarray | None:
     singlet = np.stack([single[..., 0], kept, swapped, single[..., 3]], axis=-1)
     confusion = np.stack([zeros, singlet, singlet[..., [0, 2, 1, 3]], ones], axis=-1)
     mean = confusion.mean(axis=0)
-    if np.linalg.svd(mean, compute_uv=False).min() < _LEAST_CONTRAST:
+    if np.linalg.svd(mean, compute_uv=False).min() < LEAST_CONTRAST:
         return None
     inverse = np.linalg.inv(mean)
     return inverse - inverse @ (confusion - mean) @ inverse

@@ -14,7 +14,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots, Task, pack_bits, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.index.statistics import SectorStatistics
-from qiskit_symorg.protocols.base import Design, Goal, Outcome, Protocol, coherence_error, population_error
+from qiskit_symorg.protocols.base import Design, Goal, Outcome, Protocol
 from qiskit_symorg.protocols.schemes import UNIT, Scheme, round_down
 from qiskit_symorg.protocols.two_copy import pairing
 from qiskit_symorg.protocols.two_copy.statistics import paired_statistics
@@ -22,8 +22,9 @@ from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.groups.u1 import U1
 
 _DIRECT_SHARE, _WITHIN_SHARE = 0.2, 0.3
-"""The rest of the shots pairs different steps."""
+"""For counting, and for pairs within a step. Half is left for pairs across steps, as D_mult errs the most."""
 _MOST_CROSS_ROWS = 512
+"""Pairs of steps grow as T², and each is a row of parameters to load. Past this, they are sampled."""
 
 
 class TwoCopy(Protocol):
@@ -56,11 +57,7 @@ class TwoCopy(Protocol):
             schemes["across"] = Scheme("z", rows, round_down(total // rows, UNIT))
             left += -schemes["across"].total // steps
         schemes["direct"] = Scheme.counting(rule, qubits, left, UNIT)
-
-        # Undoing the noise of each pairing gate, and of the routing that it needs, costs variance.
-        noise = 3 * 1.06 ** min(qubits, 1000) / np.sqrt([within.total, goal.shots * steps / 2])
-        error = np.hypot(population_error(goal, left), coherence_error(goal, *noise))
-        return Design(self.name, schemes, float(error))
+        return self.design_of(goal, schemes)
 
     def tasks(
         self, goal: Goal, design: Design, extras: list[Task], seed: int

@@ -1,7 +1,8 @@
 """Block norms and purities from the shots of two copies.
 
 With a phase φ on one copy, the signed frequency of w ones in all is Σ_{a+b=w} cos((a − b)φ) ‖P_aρP_b‖_F².
-Copies from two different steps give the same for the time-averaged state.
+This is the swap test (Ekert et al., Phys. Rev. Lett. 88, 217901 (2002)), resolved by charge. Copies from two
+different steps give the same for the time-averaged state.
 """
 
 from dataclasses import replace

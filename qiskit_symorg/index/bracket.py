@@ -1,1 +1,0 @@
-from qiskit_symorg.index.intervals import Bracket as Bracket

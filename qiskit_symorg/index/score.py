@@ -1,1 +1,0 @@
-from qiskit_symorg.index.index import score as score
