@@ -72,7 +72,7 @@ class TrainingRequest:
                 confirm_spending(repr(cost), request.backend.name, yes)
             tell(f"Training in {folder}")
             running: dict[str, Any] = {} if request.is_exact else {"execution": execution, "budget": budget}
-            training = so.train(*self._data, **self._options, **running, directory=folder)
+            training = so.train(*self._data, **self._options | running, directory=folder)
             if running and self._symmetry and self._table.checkpoints:
                 training.measure_index(self._symmetry, request.backend, **self._index_options, **running)
         tell_gaps(training)

@@ -14,7 +14,7 @@ class Store:
     directory: Path | None = None
 
     def __init__(self, request: Record, manifest: dict[str, Any]) -> None:
-        self.manifest = manifest | {"request": self.put(request, 0, "request")}
+        self.manifest: dict[str, Any] = manifest | {"request": self.put(request, 0, "request")}
         self._ledgers: dict[int, Ledger] = {}
 
     @property

@@ -43,7 +43,7 @@ class RunFolder(Store):
 
     def __init__(self, directory: str | Path) -> None:
         self.directory = checked_path("directory", directory).absolute()
-        self.manifest: dict[str, Any] = {}
+        self.manifest = {}
         self._circuit_files: dict[tuple[int, ...], tuple[list[QuantumCircuit], dict[str, str]]] = {}
         self._loaded_circuits: dict[str, list[QuantumCircuit]] = {}
 
