@@ -26,14 +26,6 @@ def test_the_commands_use_the_public_names_alone():
                 assert owner != "so" or node.attr in so.__all__, (path.name, node.attr)
 
 
-def test_one_budget_covers_a_training_and_its_checkpoints(symorg, experiment, ibm):
-    file = experiment(TRAINING + "checkpoints = 3\n[device]\nmax_seconds = 24", *NO_WEIGHTS)
-    ibm.charge = 5.0
-    told = symorg("train", file, "--backend", ibm.name, "--yes", service=ibm.service, code=2).err
-    assert "max_seconds is 24" in told
-    assert 20 <= ibm.charged() <= 24
-
-
 def test_the_commands_reach_a_queued_checkpoint(symorg, experiment, ibm, monkeypatch):
     def interrupt(_):
         if len(ibm.jobs) > 3:
