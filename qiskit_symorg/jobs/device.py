@@ -29,7 +29,7 @@ from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
 from qiskit_symorg.jobs.store.ledger import Job, Ledger, Reference
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-from qiskit_symorg.simulation.shots.simulate import choose_route, simulates_quickly
+from qiskit_symorg.simulation.shots.simulate import simulates_quickly
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -141,22 +141,6 @@ class SimulatedDevice(Device):
 
     def check(self, execution: Execution) -> None:
         """Every option is taken, so that a device run can be rehearsed unchanged."""
-
-    def run(
-        self,
-        store: Store,
-        ledger: Ledger,
-        plan: Plan,
-        compiled: CompiledPlan,
-        execution: Execution,
-        budget: Budget,
-    ) -> None:
-        route = choose_route(compiled, self.backend, execution)
-        for key, found in (("simulators", [route.simulator]), ("simulation_notes", route.notes)):
-            known = store.manifest.get(key, [])
-            if new := [item for item in found if item not in known]:
-                store.amend({key: known + new})
-        super().run(store, ledger, plan, compiled, execution, budget)
 
 
 class IbmDevice(Device):

@@ -13,7 +13,7 @@ from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.jobs.store.ledger import Job, Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import store_shots
-from qiskit_symorg.simulation.shots.simulate import checked_work, simulate
+from qiskit_symorg.simulation.shots.simulate import checked_work, choose_route, simulate
 
 _WORK_PER_JOB = 4e10
 """In the units of `checked_work`: somewhat under a minute."""
@@ -40,7 +40,13 @@ def _part(task: Task, number: int, count: int) -> Task:
 def simulate_missing(
     store: Store, ledger: Ledger, plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution
 ) -> None:
-    """Simulate and store each job of the round that is not done."""
+    """Simulate and store each job of the round that is not done, and note which simulator ran."""
+    if store.manifest["simulated"]:
+        route = choose_route(compiled, backend, execution)
+        for key, found in (("simulators", [route.simulator]), ("simulation_notes", route.notes)):
+            known = store.manifest.get(key, [])
+            if new := [item for item in found if item not in known]:
+                store.amend({key: known + new})
     count = len(ledger.jobs)
     missing = [number for number, job in enumerate(ledger.jobs) if job.state != "done"]
     for number in progress(missing, "Simulating"):
