@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import CXGate, CZGate, XXPlusYYGate, iSwapGate
+from qiskit.circuit.library import CXGate, CZGate, UGate, XXPlusYYGate, iSwapGate
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error, pauli_error
 
 import qiskit_symorg as so
 from qiskit_symorg.backends.load import backend_identity
+from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.core.plan import Task
 from qiskit_symorg.echo.circuit import echo_circuit
 from qiskit_symorg.simulation.shots.simulate import choose_route
 from tests.simulation.sampled import (
@@ -199,3 +201,12 @@ def test_an_echo_keeps_a_label_on_the_way_back():
 def test_an_unknown_simulator_is_refused():
     with pytest.raises(so.InputError, match=r"simulator is 'aerr'.*'aer'"):
         so.Execution(simulator="aerr")
+
+
+@pytest.mark.parametrize(("label", "contrast"), [(None, 0.6), ("mine", 0.3), ("ideal", 1.0)])
+def test_a_models_u_gate_has_its_error_once(label, contrast):
+    circuit = QuantumCircuit(1)
+    circuit.append(UGate(*map(Parameter, "abc"), label=label), [0])
+    backend = simulator(u=depolarizing_error(0.4, 1), mine=depolarizing_error(0.7, 1))
+    shots = simulated(Task("main", lower(circuit).circuit(), np.array([[0.9, 0.5, 0.2]]), 20_000), backend)
+    assert 1 - 2 * bits_of(shots).mean() == pytest.approx(contrast * np.cos(0.5), abs=4 / np.sqrt(20_000))
