@@ -128,6 +128,8 @@ class Twin(NoisyAer):
         notes: What the calibration lacked, and what stands in for it.
     """
 
+    channels: DeviceChannels
+
     def __init__(self, calibration: Calibration, strengths: Strengths | None = None) -> None:
         strengths = strengths or Strengths()
         super().__init__((calibration,), strengths, DeviceChannels(calibration, strengths))

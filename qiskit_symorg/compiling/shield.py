@@ -44,7 +44,8 @@ class Shield:
         spoken = self.channels.spoken_of(circuit) - {"barrier"}
         if not spoken:
             return circuit, {}
-        items, kept = [], {}
+        items = []
+        kept: dict[str, CircuitInstruction] = {}
         for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
             if name != "barrier" and not spoken.isdisjoint((name, item.label)) and self._fits(item, qubits):
                 kept[label := f"shielded {len(kept)}"] = item

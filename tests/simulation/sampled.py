@@ -33,6 +33,17 @@ def xy_layers(n, layers=1, ring=True):
     return circuit
 
 
+def two_cz():
+    """The identity, in gates whose coherent errors add up unless they are twirled."""
+    circuit = QuantumCircuit(2)
+    circuit.h([0, 1])
+    for _ in range(2):
+        circuit.barrier()
+        circuit.cz(0, 1)
+    circuit.h([0, 1])
+    return circuit
+
+
 def random_task(circuit, rows=1, settings=3, shots=4000, name="main", seed=0, **fields):
     """`circuit` after an RY encoder, at random values and in random bases (Z alone for 0 settings)."""
     rng, n = np.random.default_rng(seed), circuit.num_qubits

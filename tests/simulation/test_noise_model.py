@@ -24,6 +24,7 @@ from tests.simulation.sampled import (
     random_task,
     same_source,
     simulated,
+    two_cz,
     xy_layers,
 )
 
@@ -156,12 +157,7 @@ def test_aer_and_the_fast_simulation_agree_on_a_device_which_ignores_labels(name
 
 
 def test_aer_twirls_a_coherent_error_and_an_uneven_readout():
-    circuit = QuantumCircuit(2)
-    circuit.h([0, 1])
-    for _ in range(2):
-        circuit.barrier()
-        circuit.cz(0, 1)
-    circuit.h([0, 1])
+    circuit = two_cz()
     backend = so.Noise(over_rotation=2.6, one_qubit_share=0, readout=(0, 0.3)).backend(2)
     options = {"sampler_options": {"twirling": {"enable_gates": True, "enable_measure": True}}}
     exact = histograms(simulated(fixed_task(circuit, 10**6), backend, so.Execution(**options))) / 10**6

@@ -34,6 +34,7 @@ from tests.simulation.sampled import (
     random_task,
     same_source,
     simulated,
+    two_cz,
     xy_layers,
 )
 
@@ -329,15 +330,6 @@ def test_tasks_with_the_same_circuits_and_values_share_their_states(monkeypatch)
 
 
 def test_twirling_is_the_average_over_pauli_frames():
-    def two_cz():
-        circuit = QuantumCircuit(2)
-        circuit.h([0, 1])
-        for _ in range(2):
-            circuit.barrier()
-            circuit.cz(0, 1)
-        circuit.h([0, 1])
-        return circuit
-
     noise = Noise(over_rotation=0.8, one_qubit_share=0)
     plain, twirled = (
         histograms(simulated(fixed_task(two_cz(), 40_000, twirl=twirl), noise.backend(2)))

@@ -73,11 +73,8 @@ def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
     unknown = next(filter(None, map(unknown_instruction, circuits)), None)
-    if (
-        doubt := noise.doubt
-        or noise.channels.doubt(circuits)
-        or (unknown and f"they hold a gate that is too wide or unusual ({unknown})")
-    ):
+    unusual = unknown and f"they hold a gate that is too wide or unusual ({unknown})"
+    if doubt := noise.doubt or noise.channels.doubt(circuits) or unusual:
         return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
     return Route("fast", tuple(notes))
 
@@ -139,9 +136,8 @@ def checked_work(
         if by_aer:
             # Aer takes a density matrix, or one state vector a shot, or past those a matrix-product state.
             entries = 2.0 ** min(width, 16) * (1 if pure else min(2.0**width, tasks[0].shots))
-            work += sum(task.rows * task.settings for task in tasks) * (
-                _AER_CIRCUIT_WORK + len(own.body) * entries
-            )
+            circuits = sum(task.rows * task.settings for task in tasks)
+            work += circuits * (_AER_CIRCUIT_WORK + len(own.body) * entries)
         elif noise and width > ALWAYS_DENSE:
             work += _work(_methods(tasks, compiled, noise, twirl=False, along_z=True)[0], tasks)
         else:
@@ -164,9 +160,8 @@ def _work(methods: list[Method], tasks: list[Task]) -> float:
 def simulates_quickly(num_qubits: int, backend: BackendV2) -> bool:
     """Say whether hundreds of entangled states of this width take seconds on a simulated backend."""
     noise = aer_noise(backend)
-    return num_qubits <= (
-        WIDEST_STATE_VECTOR if noise and not noise.channels.has_gate_noise else ALWAYS_DENSE
-    )
+    pure = noise and not noise.channels.has_gate_noise
+    return num_qubits <= (WIDEST_STATE_VECTOR if pure else ALWAYS_DENSE)
 
 
 def _check_size(plan: Plan) -> None:
@@ -190,10 +185,9 @@ def _by_circuit(plan: Plan, compiled: CompiledPlan, execution: Execution) -> lis
     groups: dict[tuple[int, int, bool], list[Task]] = {}
     for task in plan.tasks:
         own = compiled.tasks[task.name]
+        key = (id(own.circuit), id(own.preparation), _twirls(task, execution))
         if task.executions:
-            groups.setdefault((id(own.circuit), id(own.preparation), _twirls(task, execution)), []).append(
-                task
-            )
+            groups.setdefault(key, []).append(task)
     return list(groups.values())
 
 
