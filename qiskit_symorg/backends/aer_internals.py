@@ -73,9 +73,9 @@ def native_gates(method: str | None) -> set[str]:
     return set(AerSimulator._BASIS_GATES[method or "automatic"])
 
 
-def runs_as_written(backend: Any) -> set[str]:
+def runs_as_written(backend: Any, method: str | None) -> set[str]:
     """The gates that a backend on Aer accepts. With a target, it turns away those outside its basis."""
-    gates = native_gates(backend.options.get("method"))
+    gates = native_gates(method)
     limited = isinstance(backend, AerSimulator) and has_own_target(backend)
     return gates & set(backend.configuration().basis_gates) if limited else gates
 

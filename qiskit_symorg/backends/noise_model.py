@@ -74,14 +74,20 @@ class ModelChannels(Channels):
         return (0.0, 0.0) if error is None else (error.probabilities[0][1], error.probabilities[1][0])
 
     def spoken_of(self, circuit: QuantumCircuit) -> set[str]:
-        """Those with noise, and the basis gates of a size where the circuit is written in the noisy ones."""
+        """Those with noise, and the other basis gates.
+
+        Where the circuit holds no noisy gate of a size, the basis gates of that size are left out, so that
+        they can be compiled to the noisy ones.
+        """
         held = set(circuit.count_ops())
         if self.has_own_passes:
             return held | self.noisy
         if self.of_device or not self.noisy:
             return set()
         basis = set(self.model.basis_gates)
-        if not held & self.noisy & ONE_QUBIT_GATES:
+        translated = held - basis - self.noisy - {"barrier", "delay"}
+        replaceable = _turns_any_way(basis if translated else self.noisy | {"rz"})
+        if replaceable and not held & self.noisy & ONE_QUBIT_GATES:
             basis -= ONE_QUBIT_GATES
         if self.noisy & TWO_QUBIT_GATES and not held & self.noisy & TWO_QUBIT_GATES:
             basis -= TWO_QUBIT_GATES
@@ -215,7 +221,11 @@ def _prefer_noisy(gates: set[str], noisy: set[str]) -> set[str]:
     if gates & noisy & (TWO_QUBIT_GATES - {"swap"}):
         gates = gates - (TWO_QUBIT_GATES - noisy)
     kept = (gates & noisy & ONE_QUBIT_GATES) | (gates & {"rz", "u1", "p"})
-    # Qiskit has no rules that translate gates with free parameters to ry and rz alone.
-    if any(kept.issuperset(basis) for name, basis in ONE_QUBIT_EULER_BASIS_GATES.items() if name != "ZYZ"):
+    if _turns_any_way(kept):
         gates = gates - (ONE_QUBIT_GATES - kept)
     return gates
+
+
+def _turns_any_way(gates: set[str]) -> bool:
+    """Say whether Qiskit can write any one-qubit gate in these. With free angles, ry and rz do not do."""
+    return any(gates.issuperset(own) for name, own in ONE_QUBIT_EULER_BASIS_GATES.items() if name != "ZYZ")

@@ -46,8 +46,7 @@ class NoisyAer(AerSimulator):
 
     def run(self, circuits: Any, parameter_binds: Any = None, **run_options: Any) -> AerJob:
         circuits = [circuits] if isinstance(circuits, QuantumCircuit) else list(circuits)
-        if max(len(active_qubits(circuit)) for circuit in circuits) > WIDEST_STATE_VECTOR:
-            run_options.setdefault("method", "matrix_product_state")
+        run_options.setdefault("method", aer_method(self, circuits))
         circuits, model = self._prepared(circuits)
         return super().run(circuits, parameter_binds, **{"noise_model": model, **run_options})
 
@@ -62,6 +61,13 @@ class NoisyAer(AerSimulator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (*self.source, self.strengths)
+
+
+def aer_method(simulator: AerSimulator, circuits: list[QuantumCircuit]) -> str:
+    """The simulator's method. Left to itself, Aer would run out of memory on wide circuits."""
+    method = simulator.options.get("method") or "automatic"
+    wide = max(len(active_qubits(circuit)) for circuit in circuits) > WIDEST_STATE_VECTOR
+    return "matrix_product_state" if wide and method == "automatic" else method
 
 
 def readout_error(zero: float, one: float) -> ReadoutError:

@@ -30,10 +30,12 @@ def aer_circuit(
     return circuit
 
 
-def run_aer(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int = 1, seed: int = 0) -> list[Any]:
+def run_aer(
+    simulator: BackendV2, circuits: list[QuantumCircuit], shots: int = 1, seed: int = 0, **options: Any
+) -> list[Any]:
     """The data of each circuit's result."""
     try:
-        result = simulator.run(circuits, shots=shots, seed_simulator=seed, memory=True).result()
+        result = simulator.run(circuits, shots=shots, seed_simulator=seed, memory=True, **options).result()
     except (QiskitError, ValueError) as error:
         raise RunError(f"Aer could not simulate the circuit: {error}") from error
     if not result.success:
@@ -41,9 +43,11 @@ def run_aer(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int = 1
     return [result.data(index) for index in range(len(circuits))]
 
 
-def aer_shots(simulator: BackendV2, circuits: list[QuantumCircuit], shots: int, seed: int) -> np.ndarray:
+def aer_shots(
+    simulator: BackendV2, circuits: list[QuantumCircuit], shots: int, seed: int, **options: Any
+) -> np.ndarray:
     """(circuits, shots, bytes): the outcomes, as `pack_bits` gives them."""
     size = (circuits[0].num_clbits + 7) // 8
-    words = (word for data in run_aer(simulator, circuits, shots, seed) for word in data["memory"])
+    words = (word for data in run_aer(simulator, circuits, shots, seed, **options) for word in data["memory"])
     packed = b"".join(int(word, 16).to_bytes(size, "little") for word in words)
     return np.frombuffer(packed, np.uint8).reshape(len(circuits), shots, size)

@@ -55,6 +55,6 @@ def test_a_simulators_target_gates_and_options():
     bare, modelled = AerSimulator(shots=7), AerSimulator.from_backend(GenericBackendV2(2, seed=0))
     assert (aer_internals.has_own_target(bare), aer_internals.has_own_target(modelled)) == (False, True)
     assert aer_internals.native_gates(None) > aer_internals.native_gates("stabilizer") > {"cx", "h"}
-    assert aer_internals.runs_as_written(bare) & {"h", "iswap"} == {"h"}
-    assert aer_internals.runs_as_written(modelled) & {"h", "sx"} == {"sx"}
+    assert aer_internals.runs_as_written(bare, None) & {"h", "iswap"} == {"h"}
+    assert aer_internals.runs_as_written(modelled, None) & {"h", "sx"} == {"sx"}
     assert aer_internals.changed_options(bare) == {"shots": 7}

@@ -51,6 +51,8 @@ def random_error(rng, width):
         ]
     else:
         makers += [lambda: aer.amplitude_damping_error(2 * p).expand(aer.depolarizing_error(q, width - 1))]
+    if rng.random() < 0.005:  # Aer builds this one, but cannot run it.
+        return aer.depolarizing_error(p, width).compose(aer.PauliError(["X" * width], [1]))
     return pick(rng, makers)()
 
 
@@ -114,15 +116,18 @@ def _model(rng, circuit):
         for item in circuit.data
     ]
     placed += [("measure", [qubit]) for qubit in range(circuit.num_qubits)] + [("absent", [0]), ("tdg", [1])]
-    model, sizes = aer.NoiseModel(list(circuit.count_ops())), {}
+    model, given = aer.NoiseModel(list(circuit.count_ops())), set()
     for key, qubits in placed:
         size = STANDARD[key].num_qubits if key in STANDARD else len(qubits)
         if key in ("barrier", "ideal") or size != len(qubits) or rng.random() < 0.55:
             continue
-        if rng.random() < 0.25:
+        where = (key, *qubits) if rng.random() < 0.25 else (key,)
+        if where in given:
+            continue
+        given.add(where)
+        if where[1:]:
             model.add_quantum_error(random_error(rng, size), key, qubits, warnings=False)
-        elif key not in sizes:
-            sizes[key] = size
+        else:
             model.add_all_qubit_quantum_error(random_error(rng, size), key, warnings=False)
     for qubits in [None, *([qubit] for qubit in range(circuit.num_qubits))]:
         if rng.random() < 0.25:

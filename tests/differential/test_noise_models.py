@@ -76,7 +76,7 @@ def test_a_circuit_that_must_be_translated_gets_aers_distribution_in_any_basis(s
     """Aer cannot run such a circuit, so it judges the compiled one, and that is judged without noise."""
     rng, circuit = np.random.default_rng([seed, 8]), random_circuit(seed)
     model = aer.NoiseModel()
-    for key, size in (("sx", 1), (["cx", "cz", "ecr"][seed % 3], 2), ("measure", 1), ("delay", 1)):
+    for key, size in (("sx", 1), (["cz", "ecr", "rzz"][seed % 3], 2), ("rz", 1), ("delay", 1)):
         model.add_all_qubit_quantum_error(random_error(rng, size), key)
     simulator, values = AerSimulator(noise_model=model), random_values(circuit, seed)
     plain = normalise(circuit, "ansatz").circuit

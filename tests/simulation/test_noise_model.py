@@ -88,6 +88,14 @@ def a_noiseless_basis_gate_beside_a_noisy_one():
     return excited(CZGate(), CXGate()), simulator(cz=STRONG), [0.1, 0.2, 0.7]
 
 
+def noiseless_gates_that_multiply_to_a_noisy_one():
+    circuit = QuantumCircuit(2)
+    circuit.sx(0)
+    circuit.sx(0)
+    circuit.cx(0, 1)
+    return circuit, simulator(x=depolarizing_error(0.4, 1), cx=WEAK), [0, 0, 1]
+
+
 @pytest.mark.parametrize("execution", [None, BY_AER], ids=["auto", "aer"])
 @pytest.mark.parametrize(
     "case",
@@ -98,6 +106,7 @@ def a_noiseless_basis_gate_beside_a_noisy_one():
         noise_on_id,
         noise_on_reset,
         gates_that_cancel,
+        noiseless_gates_that_multiply_to_a_noisy_one,
         a_noiseless_basis_gate_beside_a_noisy_one,
     ],
 )
@@ -178,6 +187,13 @@ def test_aers_shots_of_equal_rows_do_not_overlap(shots):
     backend = AerSimulator(noise_model=model, method="statevector")
     first, second = 2.0 * bits_of(simulated(fixed_task(circuit, shots, rows=2), backend, BY_AER))[..., 0] - 1
     assert abs(np.correlate(first, second, "full")).max() < 5 * np.sqrt(shots)
+
+
+def test_aer_samples_forty_qubits():
+    circuit = QuantumCircuit(40)
+    circuit.x(range(0, 40, 2))
+    circuit.iswap(range(0, 40, 2), range(1, 40, 2))
+    assert (bits_of(simulated(fixed_task(circuit, 5), AerSimulator(), BY_AER)) == [0, 1] * 20).all()
 
 
 def test_an_edited_target_is_read_again():

@@ -12,6 +12,7 @@ from qiskit.quantum_info import Operator, Pauli, random_pauli
 from qiskit_symorg.backends.aer_internals import runs_as_written
 from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS
 from qiskit_symorg.backends.load import AerNoise
+from qiskit_symorg.backends.noisy import aer_method
 from qiskit_symorg.compiling.compiled import REGISTER, CompiledTask
 from qiskit_symorg.core.plan import Task, pack_bits
 from qiskit_symorg.core.progress import progress
@@ -52,7 +53,8 @@ def sample_on_aer(
 ) -> np.ndarray:
     """The task's packed shots from Aer, in order of row and then of setting."""
     frames = min(_MOST_TWIRLS, task.shots) if twirl or twirl_readout else 1
-    rng, known = stream(seed, task.name, "twirl"), runs_as_written(noise.sampler)
+    method = aer_method(noise.sampler, [compiled.body])
+    rng, known = stream(seed, task.name, "twirl"), runs_as_written(noise.sampler, method)
 
     def sample(frame: int, values: np.ndarray, shots: int, seed: int) -> np.ndarray:
         flips = rng.integers(2 if twirl_readout else 1, size=(len(values), len(task.wires)))
@@ -60,7 +62,7 @@ def sample_on_aer(
             _for_aer(compiled.measured_circuit().assign_parameters(row), noise, known, own, twirl, rng)
             for row, own in zip(values, flips, strict=True)
         ]
-        return aer_shots(noise.sampler, circuits, shots, seed) ^ pack_bits(flips)[:, None]
+        return aer_shots(noise.sampler, circuits, shots, seed, method=method) ^ pack_bits(flips)[:, None]
 
     batch = _CIRCUITS_PER_JOB if task.shots <= frames * _SEED_STRIDE else 1
     return _in_jobs(sample, task, compiled, frames, batch, seed)
