@@ -33,6 +33,7 @@ class EchoSummary:
     growth: Growth
     partial: bool
     mitigated: bool
+    simulation_notes: tuple[str, ...] = ()
 
     @property
     def description(self) -> str:
@@ -69,7 +70,7 @@ class EchoSummary:
             f"F is left out at {decayed} points where the reference echo is too weak to divide by.": decayed,
             "The exact F is left out where the butterfly has spread too far to compute it.": unreached,
         }
-        return [remark for remark, applies in remarks.items() if applies]
+        return [remark for remark, applies in remarks.items() if applies] + list(self.simulation_notes)
 
     @property
     def shown_qubits(self) -> list[int]:

@@ -99,4 +99,5 @@ class EchoRun(StoredRun):
             growth=fit_growth(self.times, estimates.spread),
             partial=not self._acquisition.complete,
             mitigated=Readout.from_results(shots) is not None,
+            simulation_notes=tuple(self.simulation_notes),
         )
