@@ -25,8 +25,6 @@ from qiskit_symorg.readers.qasm_layout import with_measured_layout
 from qiskit_symorg.readers.tables import checked_file, line_error, read_text
 
 MAX_QASM_BYTES = 20 * 10**6
-MAX_QASM3_BYTES = 2 * 10**6
-"""OpenQASM 3 is parsed in Python, and this much takes minutes."""
 MAX_QPY_BYTES = 200 * 10**6
 MAX_QUBITS = 10_000
 MAX_GATES = 2_000_000
@@ -82,11 +80,6 @@ def _read_qasm(path: Path) -> QuantumCircuit:
             raise line_error(path, text, line, f"more than the limit of {MAX_QUBITS:,} qubits or bits")
     version = re.search(r"\bOPENQASM\s+(\d)", code)
     is_third = version[1] != "2" if version else bool(_QASM3_WORD.search(code))
-    if is_third and len(code) > MAX_QASM3_BYTES:
-        raise InputError(
-            f"{path} is over the limit of {MAX_QASM3_BYTES // 10**6} MB for OpenQASM 3, which is slow to "
-            "read. Save the circuit with qpy.dump."
-        )
     try:
         parsed = _parse_qasm3(code) if is_third else _parse_qasm2(_with_includes(code, path.parent))
         circuit = _with_standard_gates(parsed)

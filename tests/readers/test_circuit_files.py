@@ -219,11 +219,9 @@ def test_rewriting_keeps_what_qiskit_reads(body):
     assert request_parts(ours.to_request()) == request_parts(judge.to_request())
 
 
-def test_an_unknown_version_and_a_long_program_are_refused(tmp_path):
+def test_an_unknown_version_is_refused(tmp_path):
     with pytest.raises(InputError, match="unsupported version"):
         loaded(tmp_path, QASM3.replace("3.0", "4.0") + "qubit q;")
-    with pytest.raises(InputError, match=r"limit of 2 MB.*qpy\.dump"):
-        loaded(tmp_path, QASM3 + "qubit q;" + "rz(0.1) q;\n" * 200_000)
 
 
 def test_an_ansatz_exported_as_one_gate_keeps_the_order_of_its_angles(tmp_path):
