@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+PASSES = 32
+"""How often a run returns to each task. Analysis needs about this many blocks of time to resample."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,14 @@ class Task:
         preparation_values: (rows, parameters), in `preparation.parameters` order.
         axes: (axes, 2): the polar and azimuthal angle of the Bloch vector that reads 0.
         bases: (rows, settings, measured qubits), as indices into `axes`. With none there is one
-            setting, the Z basis, and no rotation is applied.
+            setting, the Z basis.
         measured: The wires that give bits 0, 1, …; all of them by default.
         physical: The device qubit of each wire, for a circuit that is already routed.
         twirl: Whether two-qubit gates are Pauli-twirled.
+        twirl_readout: Whether each qubit is read through a random one of the four pulse variants of its
+            axis, Z included. Bits come back with the flips undone.
+        interleave: What is spread, in order, over the `PASSES` passes of a run: the shots of every row
+            and setting, the settings of every row, or the rows.
     """
 
     name: str
@@ -45,6 +52,8 @@ class Task:
     measured: tuple[int, ...] | None = None
     physical: tuple[int, ...] | None = None
     twirl: bool = False
+    twirl_readout: bool = False
+    interleave: Literal["shots", "settings", "rows"] = "shots"
 
     @property
     def rows(self) -> int:
@@ -84,7 +93,7 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Shots:
-    """The outcomes of one task, in order of row and then of setting.
+    """The outcomes of one task, in order of row, then of setting, then of time.
 
     Attributes:
         counts: (rows, settings): the shots that came back, 0 where a job is missing.

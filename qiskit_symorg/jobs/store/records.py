@@ -14,6 +14,7 @@ from qiskit_symorg.jobs.store.memory import Store
 _CIRCUITS = ("circuit", "preparation")
 _ARRAYS = ("values", "preparation_values", "axes", "bases")
 _WIRES = ("measured", "physical")
+_PLAIN = ("name", "shots", "twirl", "twirl_readout", "interleave")
 
 
 def plan_record(plan: Plan) -> Record:
@@ -27,9 +28,7 @@ def plan_record(plan: Plan) -> Record:
             if (value := getattr(task, field)) is not None
         }
 
-    tasks = [
-        {field: getattr(task, field) for field in ("name", "shots", "twirl", *_WIRES)} for task in plan.tasks
-    ]
+    tasks = [{field: getattr(task, field) for field in _PLAIN + _WIRES} for task in plan.tasks]
     return Record("plan", {"num_bits": plan.num_bits, "tasks": tasks}, gather(_CIRCUITS), gather(_ARRAYS))
 
 
