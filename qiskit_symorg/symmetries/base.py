@@ -11,13 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array
 
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.symmetries.basis import SectorBasis
 from qiskit_symorg.symmetries.counting import Tally
-from qiskit_symorg.symmetries.generators import QubitMap
+from qiskit_symorg.symmetries.generators import Generator, QubitMap  # noqa: F401
 
 MAX_QUBITS = 1000
 """Dimensions of 2ⁿ must fit in a float."""
@@ -73,16 +72,21 @@ class Symmetry(ABC):
         irrep_dimensions: r_λ = dim R_λ.
         generators: The T_i of the defect.
         counting_rule: How to measure populations directly, or `None` where only tomography gives them.
-        has_sparse_basis: Whether a vector of the sector basis holds at most n bit strings.
+        has_sparse_basis: Whether a vector of the sector basis holds only a few bit strings, such as n.
     """
 
     num_qubits: int
     labels: Sequence[Hashable]
     multiplicities: Sequence[int]
     irrep_dimensions: Sequence[int]
-    generators: Sequence[SparsePauliOp | QubitMap]
+    generators: Sequence[Generator]
     counting_rule: CountingRule | None = None
     has_sparse_basis = False
+
+    @property
+    def factors(self) -> Sequence[Symmetry]:
+        """The groups of which this is the product, or else itself."""
+        return [self]
 
     def sector_rows(self) -> list[tuple[slice, int, int]]:
         """Each sector's rows after `to_sector_basis`, with its d_λ and r_λ."""
@@ -152,6 +156,37 @@ class Symmetry(ABC):
 
         return GeneratedGroup(generators)
 
+    @staticmethod
+    def from_permutations(permutations: Any) -> Symmetry:
+        """The finite group that permutations of the qubits generate. Entry q of each is where qubit q goes.
+
+        Sectors are numbered from 0, the invariant states, by the rising dimension of their irreps. They do not
+        depend on which generators were given. `characters` is the (sectors, classes) table that tells them
+        apart, and `classes` lists the elements of each conjugacy class. The group may have 50,000 elements.
+
+        >>> turn, mirror = [2, 5, 8, 1, 4, 7, 0, 3, 6], [2, 1, 0, 5, 4, 3, 8, 7, 6]
+        >>> board = Symmetry.from_permutations([turn, mirror])
+        >>> board.order, board.multiplicities, board.irrep_dimensions
+        (8, [102, 38, 66, 66, 120], [1, 1, 1, 1, 2])
+        """
+        from qiskit_symorg.symmetries.derived import ListedGroup
+
+        return ListedGroup.of_permutations(permutations)
+
+    @staticmethod
+    def from_unitaries(unitaries: Any) -> Symmetry:
+        """The finite group, of up to 512 elements on 8 qubits, that `unitaries` generate.
+
+        Each is a circuit, a matrix, a Pauli label or a Qiskit operator. Sectors are as in `from_permutations`.
+
+        >>> swap = {"II": 0.5, "XX": 0.5, "YY": 0.5, "ZZ": 0.5}
+        >>> Symmetry.from_unitaries([swap, "XX"]).multiplicities
+        [2, 1, 1]
+        """
+        from qiskit_symorg.symmetries.derived import ListedGroup
+
+        return ListedGroup.of_unitaries(unitaries)
+
     def __mul__(self, other: Symmetry) -> Symmetry:
         """The product with a group whose generators commute with these."""
         from qiskit_symorg.symmetries.derived import Product
@@ -167,3 +202,24 @@ class Symmetry(ABC):
     def __getstate__(self) -> dict[str, Any]:
         # A worker rebuilds the basis faster than it could receive it.
         return {name: value for name, value in vars(self).items() if name != "basis"}
+
+
+class FiniteGroup(Symmetry):
+    """A group of `order` elements, over which `breaking` is averaged in place of the generators.
+
+    `Parity` and `SpinFlip` need not be of this kind, since for two elements both ways agree.
+    """
+
+    @property
+    @abstractmethod
+    def order(self) -> int:
+        """The number of elements."""
+
+    @abstractmethod
+    def element(self, number: int) -> Generator:
+        """One of them, for a number below `order`. The identity is 0."""
+
+    @property
+    def outside_commutant(self) -> float:
+        """1 − Σ d_λ²/4ⁿ: the share of a random unitary that does not commute with the group."""
+        return 1 - self.commutant_dimension / 4**self.num_qubits

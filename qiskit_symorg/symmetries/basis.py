@@ -10,6 +10,9 @@ from scipy import sparse
 Stage: TypeAlias = sparse.csr_array | np.ndarray
 """A sparse unitary, or the rows to take, in order. It acts on as many of the lowest qubits as it spans."""
 
+BYTES_PER_ENTRY = 64
+"""While a sparse stage is built, a complex number and its index are held about three times."""
+
 _SMALLEST_BLOCK = 1024  # Below this many rows, Python's loop over blocks costs more than their arithmetic.
 _CACHE_BYTES = 2**19  # A block and its image then fit in a second-level cache of 1 MB.
 _CHEAP_ROW = 4  # A pass over memory takes about as long as this many products for each row.

@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations, product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.symmetries.base import Probes, Symmetry
+from qiskit_symorg.symmetries.base import FiniteGroup, Probes, Symmetry
 from qiskit_symorg.symmetries.basis import SectorBasis
+from qiskit_symorg.symmetries.finite.permutations import PermutationSectors
+from qiskit_symorg.symmetries.finite.sectors import FiniteSectors
+from qiskit_symorg.symmetries.finite.unitaries import UnitarySectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
 from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generators, decomposed
 from qiskit_symorg.symmetries.generated.refinement import joint_sectors
-from qiskit_symorg.symmetries.generators import Generator, commute
+from qiskit_symorg.symmetries.generators import Generator, commute, stored_terms
+
+_SPARSE_ORDER = 64  # No orbit is longer than the order, so a basis of 16 qubits then has 4 million entries.
 
 
 class DerivedGroup(Symmetry):
     """A group that takes everything but its generators and its name from a `decomposition`."""
 
-    def __init__(self, generators: Sequence[Generator], decomposition: Decomposition) -> None:
+    def __init__(self, generators: Sequence[Generator], decomposition: Decomposition | FiniteSectors) -> None:
         self.generators, self._decomposition = generators, decomposition
         self.num_qubits = decomposition.num_qubits
         self.labels = decomposition.labels
@@ -48,25 +53,58 @@ class GeneratedGroup(DerivedGroup):
         self.has_sparse_basis = self.counting_rule is not None and self.counting_rule.axis == "z"
 
     def to_dict(self) -> dict[str, Any]:
-        terms = [
-            [[paulis, qubits, float(value.real)] for paulis, qubits, value in generator.to_sparse_list()]
-            for generator in self.generators
-        ]
-        return {"num_qubits": self.num_qubits, "generators": terms}
+        return {"num_qubits": self.num_qubits, "generators": list(map(stored_terms, self.generators))}
 
     def __repr__(self) -> str:
         return f"Symmetry.from_generators(<{len(self.generators)} on {self.num_qubits} qubits>)"
+
+
+class ListedGroup(DerivedGroup, FiniteGroup):
+    """What `Symmetry.from_permutations` and `Symmetry.from_unitaries` give.
+
+    Attributes:
+        characters: (sectors, classes): the trace in R_λ of the elements of each conjugacy class.
+    """
+
+    def __init__(self, sectors: FiniteSectors) -> None:
+        super().__init__(sectors.generators, sectors)
+        self._finite, self.characters = sectors, sectors.characters
+        self.has_sparse_basis = isinstance(sectors, PermutationSectors) and self.order <= _SPARSE_ORDER
+
+    @classmethod
+    def of_permutations(cls, permutations: Any) -> Self:
+        return cls(PermutationSectors(permutations))
+
+    @classmethod
+    def of_unitaries(cls, unitaries: Any) -> Self:
+        return cls(UnitarySectors(unitaries))
+
+    @property
+    def order(self) -> int:
+        return len(self._finite.table.elements)
+
+    def element(self, number: int) -> Generator:
+        return self._finite.element(number)
+
+    @property
+    def classes(self) -> list[np.ndarray]:
+        """The elements of each conjugacy class: (elements, n) permutations, or (elements, 2ⁿ, 2ⁿ) matrices."""
+        elements = self._finite.elements()
+        return [np.array([elements[position] for position in members]) for members in self._finite.classes]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._finite.to_dict()
+
+    def __repr__(self) -> str:
+        kind = "permutations" if isinstance(self._finite, PermutationSectors) else "unitaries"
+        return f"Symmetry.from_{kind}(<{self.order:,} elements on {self.num_qubits} qubits>)"
 
 
 class Product(DerivedGroup):
     """What `a * b` gives. A label holds one label of each factor; combinations with no state are left out."""
 
     def __init__(self, *groups: Symmetry) -> None:
-        self.factors: list[Symmetry] = [
-            factor
-            for group in groups
-            for factor in (group.factors if isinstance(group, Product) else [group])
-        ]
+        self._factors = [factor for group in groups for factor in group.factors]
         for first, second in combinations(self.factors, 2):
             _check_compatible(first, second)
         generators = [generator for factor in self.factors for generator in factor.generators]
@@ -76,6 +114,10 @@ class Product(DerivedGroup):
             super().__init__(generators, ChargeSectors.of_factors(axis, self.factors, rules))
         else:
             super().__init__(generators, joint_sectors(self.factors))
+
+    @property
+    def factors(self) -> Sequence[Symmetry]:
+        return self._factors
 
     def to_dict(self) -> dict[str, Any]:
         return {"factors": [factor.to_dict() for factor in self.factors]}

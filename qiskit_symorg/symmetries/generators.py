@@ -1,17 +1,22 @@
 """The two kinds of generator: a sum of Pauli strings, and a permutation of the qubits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from qiskit.quantum_info import SparsePauliOp
-from scipy.sparse import csr_array
+from qiskit.quantum_info import Operator, SparsePauliOp
+from scipy.sparse import csr_array, sparray, spmatrix
 
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.operators import Symbolic
 from qiskit_symorg.symmetries.basis import basis_states, moved_bits
 
 ROUNDING = 1e-10
 """Relative to the largest coefficient, less than this is taken as an error of double-precision arithmetic."""
+
+_ONE_OPERATOR = Symbolic | Operator | sparray | spmatrix
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,27 @@ def generator_matrix(generator: Generator) -> csr_array:
         states = basis_states(len(generator.targets))
         return csr_array((np.ones(len(states)), (moved_bits(states, generator.targets), states)))
     return csr_array(generator.to_matrix(sparse=True, force_serial=True))
+
+
+def operator_list(operators: Any, name: str) -> list[Any]:
+    """A user's list of operators, or one operator in a list of its own."""
+    if isinstance(operators, _ONE_OPERATOR) or (isinstance(operators, np.ndarray) and operators.ndim == 2):
+        return [operators]
+    if not isinstance(operators, Iterable) or not (given := list(operators)):
+        raise InputError(f"{name} must be a list of operators, but is {operators!r}.")
+    return given
+
+
+def stored_terms(operator: SparsePauliOp) -> list[list[Any]]:
+    """The Hermitian part, in a JSON form that `SparsePauliOp.from_sparse_list` reads."""
+    terms = operator.to_sparse_list()
+    return [[paulis, qubits, float(value.real)] for paulis, qubits, value in terms if value.real]
+
+
+def hermitian_parts(operator: SparsePauliOp) -> list[SparsePauliOp]:
+    """A and B of A + iB, unless they are 0. ‖L(A + iB)‖² = ‖L(A)‖² + ‖L(B)‖² for L = i[H, ·] or U†·U − 1."""
+    parts = (operator.coeffs.real, operator.coeffs.imag)
+    return [SparsePauliOp(operator.paulis[part != 0], part[part != 0]) for part in parts if part.any()]
 
 
 def commute(a: Generator, b: Generator) -> bool:

@@ -1,19 +1,18 @@
 """Hermitian generators: their checks, and the quickest way to their sectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qiskit.quantum_info import Operator, SparsePauliOp
-from scipy import sparse
+from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.core.operators import Symbolic, hermitian_sum
+from qiskit_symorg.core.operators import hermitian_sum
 from qiskit_symorg.symmetries.base import MAX_QUBITS, Symmetry
 from qiskit_symorg.symmetries.generated.algebra import dense_sectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
 from qiskit_symorg.symmetries.generated.numeric import NumericSectors
-from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix
+from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix, operator_list
 from qiskit_symorg.symmetries.groups.su2 import SU2
 
 MAX_QUBITS_NUMERIC = 10
@@ -21,14 +20,9 @@ MAX_QUBITS_NUMERIC = 10
 
 Decomposition = Symmetry | ChargeSectors | NumericSectors
 
-_ONE_OPERATOR = Symbolic | Operator | sparse.sparray | sparse.spmatrix
-
 
 def checked_generators(generators: Any) -> list[SparsePauliOp]:
-    if isinstance(generators, _ONE_OPERATOR) or (isinstance(generators, np.ndarray) and generators.ndim == 2):
-        generators = [generators]
-    if not isinstance(generators, Iterable) or not (given := list(generators)):
-        raise InputError(f"generators must be a list of Hermitian operators, but is {generators!r}.")
+    given = operator_list(generators, "generators")
     checked = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
     widths = sorted({generator.num_qubits for generator in checked})
     if len(widths) > 1:

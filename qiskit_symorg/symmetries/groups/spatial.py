@@ -2,43 +2,52 @@
 
 import math
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
+from scipy.linalg import dft
 
 from qiskit_symorg.core.errors import require_memory
-from qiskit_symorg.symmetries.base import Probes, Sector
-from qiskit_symorg.symmetries.basis import Stage, basis_states, moved_bits
+from qiskit_symorg.symmetries.base import FiniteGroup, Probes, Sector
+from qiskit_symorg.symmetries.basis import BYTES_PER_ENTRY, Stage, basis_states, moved_bits
+from qiskit_symorg.symmetries.characters import permutation_multiplicities
 from qiskit_symorg.symmetries.generators import QubitMap
 from qiskit_symorg.symmetries.groups.cyclic import fourier_over_orbits
 from qiskit_symorg.symmetries.groups.named import NamedGroup
 from qiskit_symorg.symmetries.probe_states import product_probes, random_bits
 
-_BYTES_PER_ENTRY = 64  # A complex number and its index, in the blocks, their stack and the merged stage.
 
-
-class _Cyclic(NamedGroup):
-    """The powers of one map of the qubits."""
+class _Cyclic(NamedGroup, FiniteGroup):
+    """The powers of one map of the qubits. In sector k it has the eigenvalue exp(2πik/order)."""
 
     order_matters = True
     fewest_qubits = 2
 
     @abstractmethod
-    def _own_map(self) -> Sequence[int]:
-        """Where the map takes each place in `qubits`."""
+    def _power(self, exponent: int) -> list[int]:
+        """Where this power of the map takes each place in `qubits`."""
+
+    def _sectors_from(self, labels: Sequence[Hashable], cycles: Sequence[int]) -> list[Sector]:
+        """By the character formula, from the number of cycles of each power."""
+        characters = dft(self.order)
+        return list(
+            map(Sector, labels, permutation_multiplicities(characters, np.ones(self.order), np.array(cycles)))
+        )
 
     def _own_stages(self) -> list[Stage]:
-        size, order = len(self.qubits), len(self.labels)
+        size = len(self.qubits)
         require_memory(
-            _BYTES_PER_ENTRY * order * 2**size, f"The sector basis of {self!r}", "Use fewer qubits."
+            BYTES_PER_ENTRY * self.order * 2**size, f"The sector basis of {self!r}", "Use fewer qubits."
         )
-        return [fourier_over_orbits(moved_bits(basis_states(size), self._own_map()), order)]
+        return [fourier_over_orbits(moved_bits(basis_states(size), self._power(1)), self.order)]
+
+    def element(self, number: int) -> QubitMap:
+        return self._qubit_map(self.qubits, [self.qubits[place] for place in self._power(number)])
 
     def _generators(self) -> list[QubitMap]:
-        return [self._qubit_map(self.qubits, [self.qubits[place] for place in self._own_map()])]
+        return [self.element(1)]
 
 
 class Reflection(_Cyclic):
@@ -49,12 +58,13 @@ class Reflection(_Cyclic):
         qubits: The line to reverse, in order; all by default.
     """
 
-    def _own_sectors(self) -> list[Sector]:
-        states, palindromes = 2 ** len(self.qubits), 2 ** ((len(self.qubits) + 1) // 2)
-        return [Sector("even", (states + palindromes) // 2), Sector("odd", (states - palindromes) // 2)]
+    order = 2
 
-    def _own_map(self) -> Sequence[int]:
-        return range(len(self.qubits))[::-1]
+    def _own_sectors(self) -> list[Sector]:
+        return self._sectors_from(["even", "odd"], [len(self.qubits), (len(self.qubits) + 1) // 2])
+
+    def _power(self, exponent: int) -> list[int]:
+        return list(range(len(self.qubits))[:: (-1) ** exponent])
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         """Palindromes, whose innermost pair is a singlet for the odd sector."""
@@ -75,19 +85,15 @@ class Translation(_Cyclic):
         qubits: The ring, in order; all by default.
     """
 
-    def _own_sectors(self) -> list[Sector]:
-        size = len(self.qubits)
-        states_by_period: dict[int, int] = {}
-        multiplicities: Counter[int] = Counter()
-        for period in (p for p in range(1, size + 1) if size % p == 0):
-            shorter = sum(count for divisor, count in states_by_period.items() if period % divisor == 0)
-            states_by_period[period] = 2**period - shorter
-            for momentum in range(0, size, size // period):
-                multiplicities[momentum] += states_by_period[period] // period
-        return [Sector(momentum, multiplicities[momentum]) for momentum in range(size)]
+    @property
+    def order(self) -> int:
+        return len(self.qubits)
 
-    def _own_map(self) -> Sequence[int]:
-        return [*range(1, len(self.qubits)), 0]
+    def _own_sectors(self) -> list[Sector]:
+        return self._sectors_from(range(self.order), [math.gcd(k, self.order) for k in range(self.order)])
+
+    def _power(self, exponent: int) -> list[int]:
+        return [(place + exponent) % self.order for place in range(self.order)]
 
     def probes(self, sectors: Sequence[int], rng: np.random.Generator) -> list[Probes]:
         """One excitation in a plane wave, spread from the middle of the ring to both sides."""

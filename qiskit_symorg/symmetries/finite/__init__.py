@@ -1,0 +1,1 @@
+"""The finite groups that permutations of the qubits, or unitaries, generate."""
