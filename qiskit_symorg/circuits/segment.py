@@ -27,6 +27,8 @@ class Segment:
     inputs: np.ndarray | None = None
     measured: tuple[int, ...] | None = None
     physical: tuple[int, ...] | None = None
+    input_columns: tuple[int, ...] = ()
+    """The columns of `weights` that hold inputs, where those stand in the ansatz itself."""
 
     @property
     def num_qubits(self) -> int:

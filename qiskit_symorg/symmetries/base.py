@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.symmetries.basis import SectorBasis
 from qiskit_symorg.symmetries.counting import Tally
-from qiskit_symorg.symmetries.generators import Generator, QubitMap  # noqa: F401
+from qiskit_symorg.symmetries.generators import Generator
 
 MAX_QUBITS = 1000
 """Dimensions of 2ⁿ must fit in a float."""

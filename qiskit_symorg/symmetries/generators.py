@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, sparray, spmatrix
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.operators import Symbolic
 from qiskit_symorg.symmetries.basis import basis_states, moved_bits
+from qiskit_symorg.symmetries.characters import orbit_numbers
 
 ROUNDING = 1e-10
 """Relative to the largest coefficient, less than this is taken as an error of double-precision arithmetic."""
@@ -39,6 +40,14 @@ def generator_matrix(generator: Generator) -> csr_array:
         states = basis_states(len(generator.targets))
         return csr_array((np.ones(len(states)), (moved_bits(states, generator.targets), states)))
     return csr_array(generator.to_matrix(sparse=True, force_serial=True))
+
+
+def traceless_norm(generator: Generator) -> float:
+    """‖T − Tr T/2ⁿ‖_F / 2^(n/2). A permutation of the qubits with c cycles has the trace 2^c."""
+    if isinstance(generator, QubitMap):
+        cycles = orbit_numbers([np.array(generator.targets)]).max() + 1
+        return float(np.sqrt(1 - 4.0 ** (cycles - len(generator.targets))))
+    return float(np.linalg.norm(generator.coeffs[(generator.paulis.x | generator.paulis.z).any(axis=1)]))
 
 
 def operator_list(operators: Any, name: str) -> list[Any]:

@@ -4,6 +4,7 @@ import numpy as np
 from qiskit.circuit.library import PermutationGate
 from qiskit.quantum_info import Operator, Statevector
 
+from qiskit_symorg.symmetries.base import FiniteGroup
 from qiskit_symorg.symmetries.generators import QubitMap
 
 
@@ -98,3 +99,31 @@ def outcomes(tally):
     """The outcome of each basis state, from the definition."""
     bits = np.arange(2**tally.num_qubits)[:, None] >> np.arange(tally.num_qubits) & 1
     return sum(w * (bits[:, list(qubits)].sum(axis=1) % 2) - min(w, 0) for qubits, w in tally.weights.items())
+
+
+def group_elements(generators):
+    """All products of dense matrices."""
+    found = [np.eye(len(generators[0]))]
+    for element in found:
+        for generator in generators:
+            product = generator @ element
+            if not any(np.abs(product - known).max() < 1e-8 for known in found):
+                found.append(product)
+    return found
+
+
+def breaking(unitary, symmetry):
+    """From the definitions: the spread of the change of eigenvalue, or the mean over a finite group."""
+    if len(symmetry.factors) > 1:
+        return np.mean([breaking(unitary, factor) for factor in symmetry.factors])
+    generators, size = dense_generators(symmetry), len(unitary)
+    if isinstance(symmetry, FiniteGroup):
+        elements = group_elements(generators)
+        mean = sum(g @ unitary @ g.conj().T for g in elements) / len(elements)
+        commutant = np.mean([abs(np.trace(g)) ** 2 for g in elements])
+        return (1 - np.linalg.norm(mean) ** 2 / size) / (1 - commutant / size**2)
+    results = []
+    for values, vectors in map(np.linalg.eigh, generators):
+        chances, changes = abs(vectors.conj().T @ unitary @ vectors) ** 2 / size, values[:, None] - values
+        results.append(((chances * changes**2).sum() - (chances * changes).sum() ** 2) / (2 * values.var()))
+    return np.mean(results)

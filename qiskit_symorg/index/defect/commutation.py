@@ -12,7 +12,7 @@ from qiskit_symorg.index.defect.relabelling import survives_relabelling
 from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums, TooManyTermsError
 from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.generators import Generator, QubitMap, generator_matrix
+from qiskit_symorg.symmetries.generators import Generator, QubitMap, generator_matrix, hermitian_parts
 
 TOLERANCE = 1e-7
 """A commutator's norm below this is rounding, such as that of angles printed to a file."""
@@ -99,9 +99,9 @@ class Commutation:
         early, late = _halves(blocks)
         norms = np.zeros((count_rows(gates), len(generators)))
         for column, generator in enumerate(generators):
-            if isinstance(generator, SparsePauliOp):
-                before = after = PauliSums.of(generator, self.width, len(norms))
-                cap = max(min(max_terms, _COEFFICIENTS // len(norms)), 4 * len(generator))
+            for part in hermitian_parts(generator) if isinstance(generator, SparsePauliOp) else ():
+                before = after = PauliSums.of(part, self.width, len(norms))
+                cap = max(min(max_terms, _COEFFICIENTS // len(norms)), 4 * len(part))
                 try:
                     for block in early:
                         before = before.conjugated(block.inverse(), cap)
@@ -109,7 +109,7 @@ class Commutation:
                         after = after.conjugated(block, cap)
                 except TooManyTermsError:
                     return None
-                norms[:, column] = after.distances(before)
+                norms[:, column] = np.hypot(norms[:, column], after.distances(before))
         return norms
 
     def _by_matrix(self, blocks: Sequence[Block]) -> np.ndarray:

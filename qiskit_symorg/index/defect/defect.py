@@ -4,19 +4,20 @@ It is that of Ugail and Howard, Symmetry 18(6) 912 (2026). docs/circuits.md says
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
 
 from qiskit_symorg.circuits.blocks import gate_blocks
 from qiskit_symorg.circuits.lowering import Lowered, lower
-from qiskit_symorg.circuits.normalise import IDLE, unrouted
-from qiskit_symorg.circuits.segment import Segment, by_ansatz, state_encoder
+from qiskit_symorg.circuits.normalise import unrouted
+from qiskit_symorg.circuits.segment import Segment, by_ansatz
 from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.index.defect.ansatz_readings import ansatz_readings
+from qiskit_symorg.index.defect.breaking import IdealBreaking, ideal_breaking
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.generator import (
     fixed_gates,
@@ -53,6 +54,8 @@ class Defect:
         notes: The method and what else a reader should know, as sentences.
         trajectory: The same states, with opening X gates in the encoder where that lowers Δ.
         symmetry: The group.
+        judged: The steps from whose ansatz Δ is read, for `breaking` and the probes. It is `trajectory`,
+            unless the ansatz holds inputs: then they are gone from it, and its states mean nothing.
     """
 
     value: float | None
@@ -61,13 +64,28 @@ class Defect:
     notes: tuple[str, ...]
     trajectory: Trajectory
     symmetry: Symmetry
+    judged: Trajectory
 
     @cached_property
     def equivariant(self) -> bool:
-        """Whether the ansatz was shown to commute with the group at every step."""
-        if self.trajectory.reference_weights is None:
-            return self.method == "symmetric"
-        return all(is_equivariant(sharing, self.symmetry) for sharing in by_ansatz(self.trajectory.segments))
+        """Whether the ansatz of `trajectory`, with any inputs in it, was shown to commute with the group."""
+        return self.symmetric if self.judged is self.trajectory else self._commutes(self.trajectory)
+
+    @cached_property
+    def symmetric(self) -> bool:
+        """Whether the ansatz of `judged` was shown to commute with the group at every step."""
+        return (
+            self.method == "symmetric"
+            if self.judged.reference_weights is None
+            else self._commutes(self.judged)
+        )
+
+    @cached_property
+    def breaking(self) -> IdealBreaking:
+        return ideal_breaking(self.judged, self.symmetry, self.symmetric)
+
+    def _commutes(self, trajectory: Trajectory) -> bool:
+        return all(is_equivariant(sharing, self.symmetry) for sharing in by_ansatz(trajectory.segments))
 
 
 class _Steps(NamedTuple):
@@ -96,28 +114,41 @@ def check_pair(trajectory: Any, symmetry: Any) -> None:
 def defect(trajectory: Trajectory, symmetry: Symmetry) -> Defect:
     """Δ, averaged over the steps or taken at the trajectory's reference weights."""
     check_pair(trajectory, symmetry)
+    reference = trajectory.reference_weights
+    if reference is not None:
+        reference = np.delete(reference, list(trajectory.segments[0].input_columns))
     segments: list[Segment] = []
     parts = []
     for sharing in by_ansatz(trajectory.segments):
-        part = _steps(sharing, trajectory.reference_weights, symmetry)
-        if part.relative.any() and (opening := _opening_flips(sharing[0])):
-            moved = _with_flips_in_encoder(sharing, opening)
-            other = _steps(moved, trajectory.reference_weights, symmetry)
-            before, after = (np.nan_to_num(each.relative.mean(), nan=np.inf) for each in (part, other))
-            if after < before * (1 - 1e-9):
-                note = "X gates that open the ansatz prepare a basis state, and count as part of the encoder."
-                sharing, part = moved, other._replace(notes=(*other.notes, note))
-        segments += sharing
+        reading, part = _lowest_reading(sharing, reference, symmetry)
+        segments += reading
         parts.append(part)
 
     relative = np.concatenate([part.relative for part in parts]).mean(axis=0)
     methods = sorted({method for part in parts for method in part.methods}) or ["symmetric"]
     method = "unavailable" if np.isnan(relative).any() else "mixed" if len(methods) > 1 else methods[0]
     notes = (_METHODS[method], *dict.fromkeys(note for part in parts for note in part.notes))
-    trajectory = Trajectory.from_segments(segments, trajectory.reference_weights)
-    if method == "unavailable":
-        return Defect(None, None, method, notes, trajectory, symmetry)
-    return Defect(*defect_means(relative, symmetry), method, notes, trajectory, symmetry)
+    judged = Trajectory.from_segments(segments, reference)
+    if not any(segment.input_columns for segment in trajectory.segments):
+        trajectory = judged
+    value, relative_value = (None, None) if method == "unavailable" else defect_means(relative, symmetry)
+    return Defect(value, relative_value, method, notes, trajectory, symmetry, judged)
+
+
+def _lowest_reading(
+    sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: Symmetry
+) -> tuple[Sequence[Segment], _Steps]:
+    """The first of the ways to tell the ansatz from the encoding that has the lowest Δ."""
+    best, lowest = None, np.inf
+    for reading, notes in ansatz_readings(sharing):
+        part = _steps(reading, reference, symmetry)
+        mean = np.nan_to_num(part.relative.mean(), nan=np.inf)
+        if best is None or mean < lowest * (1 - 1e-9):
+            best, lowest = (reading, part._replace(notes=(*part.notes, *notes))), mean
+        if not lowest:
+            break
+    assert best is not None
+    return best
 
 
 def defect_means(relative: np.ndarray, symmetry: Symmetry) -> tuple[float, float]:
@@ -196,34 +227,3 @@ def _generator_ratios(
             return hamiltonian_ratios(shorter, free, symmetry, width), [_SKIPPED]
         except TooManyTermsError:
             return None, []
-
-
-def _opening_flips(segment: Segment) -> dict[int, int]:
-    """The logical qubits whose first gate is X, and that gate's position."""
-    ansatz = segment.ansatz
-    untouched = dict(zip(ansatz.qubits, range(segment.num_qubits), strict=False))
-    flips = {}
-    for position, gate in enumerate(ansatz.data):
-        if gate.name not in IDLE:
-            opened = [untouched.pop(qubit) for qubit in gate.qubits if qubit in untouched]
-            if opened and gate.name == "x":
-                flips[opened[0]] = position
-    return flips
-
-
-def _with_flips_in_encoder(sharing: Sequence[Segment], flips: dict[int, int]) -> list[Segment]:
-    ansatz = sharing[0].ansatz.copy()
-    for position in sorted(flips.values(), reverse=True):
-        del ansatz.data[position]
-    moved = []
-    for segment in sharing:
-        if (state := segment.state) is not None:
-            flipped = state[np.arange(len(state)) ^ sum(1 << qubit for qubit in flips)]
-            encoder = state_encoder(flipped, ansatz.num_qubits)
-        else:
-            empty = QuantumCircuit(ansatz.num_qubits, name="encoder")
-            encoder = empty if segment.encoder is None else segment.encoder.copy()
-            encoder.x(sorted(flips))
-        inputs = np.zeros((len(segment.steps), 0)) if segment.inputs is None else segment.inputs
-        moved.append(replace(segment, ansatz=ansatz, encoder=encoder, inputs=inputs))
-    return moved

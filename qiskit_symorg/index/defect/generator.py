@@ -10,7 +10,7 @@ from qiskit_symorg.circuits.lowering import Lowered, Rotation
 from qiskit_symorg.index.defect.commutation import TOLERANCE
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums
 from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.generators import Generator, QubitMap
+from qiskit_symorg.symmetries.generators import Generator, QubitMap, hermitian_parts
 
 _ROWS_AT_ONCE = 32  # Rows share the work on the strings, and at `MAX_TERMS` this many take 18 MB.
 
@@ -62,7 +62,7 @@ def without_symmetric_gates(parts: Sequence[Stretch], symmetry: Symmetry, width:
     """Take as the identity each fixed product that commutes with the group, which keeps H_θ short."""
     if any(isinstance(generator, QubitMap) for generator in symmetry.generators):
         return list(parts)
-    charges = [PauliSums.of(generator, width) for generator in symmetry.generators]
+    charges = [PauliSums.of(part, width) for each in symmetry.generators for part in hermitian_parts(each)]
     return [
         part._replace(fixed=Block(np.eye(2 ** len(part.fixed.qubits))[None], part.fixed.qubits))
         if all(each.conjugated(part.fixed, MAX_TERMS).distances(each)[0] < TOLERANCE for each in charges)
@@ -92,10 +92,13 @@ def hamiltonian_ratios(
 
 def commutator_ratios(total: PauliSums, generators: Sequence[Generator]) -> np.ndarray:
     """(rows, generators): ‖[H, T]‖_F / ‖H‖_F for an H with coefficients of order 1; NaN where H = 0."""
+    width = total.letters.shape[1]
     commutators = [
         total.distances(total.moved(generator.targets))
         if isinstance(generator, QubitMap)
-        else total.commutator_norms(PauliSums.of(generator, total.letters.shape[1]))
+        else np.hypot.reduce(
+            [total.commutator_norms(PauliSums.of(p, width)) for p in hermitian_parts(generator)]
+        )
         for generator in generators
     ]
     norms = total.norms()

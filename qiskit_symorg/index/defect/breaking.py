@@ -1,0 +1,160 @@
+"""The ideal's `breaking` B, which is 0 for a symmetric unitary U and 1 for a random one.
+
+- For generators T with traceless parts T₀, B = mean_T ‖[U, T]‖²_F / (2 ‖T₀‖²_F). That is Var(t_out − t_in) /
+  (2 Var t) for a random eigenstate of T, which is how a device's is measured.
+- For a finite group, B = (1 − ‖Ū‖²_F/2ⁿ) / (1 − Σ d_λ²/4ⁿ), where Ū is the mean of g U g† over the group.
+- For a product of groups it is the mean over the factors.
+
+This is the project's own extension of the commutator in Δ.
+"""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qiskit_symorg.circuits.blocks import Block, count_rows, fuse, gate_blocks
+from qiskit_symorg.circuits.lowering import lower
+from qiskit_symorg.circuits.normalise import unrouted
+from qiskit_symorg.circuits.segment import by_ansatz
+from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
+from qiskit_symorg.index.defect.overlap import Overlap
+from qiskit_symorg.simulation.evolve import evolve
+from qiskit_symorg.symmetries.base import FiniteGroup, Symmetry
+from qiskit_symorg.symmetries.generators import QubitMap, generator_matrix, traceless_norm
+
+_ZERO = 1e-12  # B is a difference from 1 after some thousand products, each rounded at 10⁻¹⁶.
+_ROWS_AT_ONCE = 16  # Pauli algebra caps its terms over all rows, and this many leave each the full cap.
+# The `Overlap.work` for one row that is worth doing before any other method, and after all others.
+_QUICK_WORK = 2**24
+_MOST_WORK = 2**30
+_ELEMENTS = 32  # Of a larger group, a sample of this size gives 496 pairs, and B to about 1%.
+_AMPLITUDES = 2**14  # In the random vectors for each element, which add less than that to the error.
+
+_SAMPLED = "The ideal's breaking is estimated from random vectors, to within about 1%."
+_UNAVAILABLE = (
+    f"The ideal's breaking is not available: on more than {VECTOR_WIDTH} qubits it needs a shallow ansatz, "
+    "such as four layers on a line, and a group of permutations must be small."
+)
+
+
+class IdealBreaking(NamedTuple):
+    """What a perfect device would show.
+
+    Attributes:
+        steps: (steps,): B, or `None` where it is out of reach.
+        charge_drift: (steps,) zeros, since a unitary keeps the mean of any charge over all states; `None` if
+            no generator is a sum of one-qubit terms.
+        notes: What a reader should know, as sentences.
+    """
+
+    steps: np.ndarray | None
+    charge_drift: np.ndarray | None
+    notes: tuple[str, ...]
+
+
+def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) -> IdealBreaking:
+    """B of the ansatz at each step. `symmetric` says that it is already known to commute with the group."""
+    steps, sampled = np.zeros(trajectory.num_steps), False
+    drift = np.zeros(len(steps)) if any(map(_has_one_qubit_charge, symmetry.factors)) else None
+    for sharing in [] if symmetric else by_ansatz(trajectory.segments):
+        lowered = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
+        distinct, row_of = np.unique(
+            np.concatenate([s.weights for s in sharing]), axis=0, return_inverse=True
+        )
+        values = np.zeros(len(distinct))
+        for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE)):
+            blocks = fuse(gate_blocks(lowered, lowered.angles(distinct[rows])))
+            for factor in symmetry.factors:
+                if (found := _of_factor(blocks, factor, lowered.num_qubits)) is None:
+                    return IdealBreaking(None, drift, (_UNAVAILABLE,))
+                values[rows] += found.values / len(symmetry.factors)
+                sampled |= found.sampled
+        steps[np.concatenate([segment.steps for segment in sharing])] = values[row_of]
+    return IdealBreaking(np.where(steps < _ZERO, 0.0, steps), drift, (_SAMPLED,) * sampled)
+
+
+class _Found(NamedTuple):
+    values: np.ndarray
+    sampled: bool = False
+
+
+def _has_one_qubit_charge(factor: Symmetry) -> bool:
+    return not isinstance(factor, FiniteGroup) and any(
+        (each.paulis.x | each.paulis.z).sum(axis=1).max() == 1 for each in factor.generators
+    )
+
+
+def _of_factor(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found | None:
+    # A dense unitary takes about as long as this much work.
+    quick = min(_QUICK_WORK, 4**width * len(blocks) // 8)
+    general = _of_finite_group if isinstance(factor, FiniteGroup) else _of_generators
+    return (
+        _by_overlaps(blocks, factor, width, quick)
+        or general(blocks, factor, width)  # type: ignore[arg-type]
+        or _by_overlaps(blocks, factor, width, _MOST_WORK)
+    )
+
+
+def _by_overlaps(blocks: Sequence[Block], factor: Symmetry, width: int, most_work: int) -> _Found | None:
+    """B is the mean of 1 − overlap; for a finite group, over its elements and relative to a random unitary."""
+    finite = isinstance(factor, FiniteGroup)
+    count = factor.order if isinstance(factor, FiniteGroup) else len(factor.generators)
+    operators = map(factor.element, range(1, count)) if isinstance(factor, FiniteGroup) else factor.generators
+    overlaps = []
+    for operator in operators:
+        if finite and not isinstance(operator, QubitMap):
+            return None
+        overlaps.append(Overlap(blocks, operator, width))
+        if overlaps[-1].work > most_work // count:
+            return None
+    mean = sum(1 - overlap.values() for overlap in overlaps) / count
+    return _Found(mean / factor.outside_commutant if isinstance(factor, FiniteGroup) else mean)
+
+
+def _of_generators(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found | None:
+    check = Commutation(factor, width)
+    if (norms := check.norms(blocks)) is None:
+        return None
+    return _Found(
+        ((norms / list(map(traceless_norm, factor.generators))) ** 2).mean(axis=1) / 2, check.sampled
+    )
+
+
+def _of_finite_group(blocks: Sequence[Block], group: FiniteGroup, width: int) -> _Found | None:
+    if width > VECTOR_WIDTH:
+        return None
+    exact = width + group.num_qubits <= 2 * MATRIX_WIDTH
+    outside = _outside_exactly if exact else _outside_sampled
+    rows = [[block.rows(slice(row, row + 1)) for block in blocks] for row in range(count_rows(blocks))]
+    return _Found(np.array(outside(rows, group, width)) / group.outside_commutant, not exact)
+
+
+def _outside_exactly(rows: Sequence[Sequence[Block]], group: FiniteGroup, width: int) -> list[float]:
+    """1 − ‖Ū‖²/2ⁿ. In the sector basis, Ū = ⊕ Tr_R(U_λλ) ⊗ I / r_λ."""
+    kets, results = group.basis.matrix().conj().T.toarray()[None], []
+    for blocks in rows:
+        unitary = group.to_sector_basis(evolve(blocks, kets, width)[0])
+        inside = sum(
+            np.linalg.norm(unitary[span, span].reshape(d, r, d, r).trace(axis1=1, axis2=3)) ** 2 / r
+            for span, d, r in group.sector_rows()
+        )
+        results.append(1 - inside / len(unitary))
+    return results
+
+
+def _outside_sampled(rows: Sequence[Sequence[Block]], group: FiniteGroup, width: int) -> list[float]:
+    """1 − ‖Ū‖²/2ⁿ is the variance over g of g† U g v, for random unit vectors v."""
+    whole, draw, size = group.order <= _ELEMENTS, random.Random(0), 2**group.num_qubits
+    numbers = range(group.order) if whole else [draw.randrange(group.order) for _ in range(_ELEMENTS)]
+    matrices = [generator_matrix(group.element(number)) for number in numbers]
+    vectors = np.exp(2j * np.pi * np.random.default_rng(0).random((size, max(1, _AMPLITUDES // size))))
+    starts, results = np.array([matrix @ vectors for matrix in matrices]), []
+    for blocks in rows:
+        ends = [
+            matrix.conj().T @ end for matrix, end in zip(matrices, evolve(blocks, starts, width), strict=True)
+        ]
+        results.append(np.var(ends, axis=0, ddof=0 if whole else 1).mean())
+    return results
