@@ -1,13 +1,20 @@
 """Ready-made circuits: equivariant layers, with or without breaking fields, an encoder, and evolutions."""
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle, groupby
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
+from qiskit.quantum_info import SparsePauliOp
 
+from qiskit_symorg.circuits.equivariant import append_parts, direction, twirled_parts
+from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.core.errors import InputError, finite_array, suggest, whole_number
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.twirling import TooWideError, Twirl
 
 _MODELS = ("xy", "heisenberg")
 
@@ -30,6 +37,76 @@ def heisenberg(
     then RX(w) on each qubit.
     """
     return _layers("heisenberg", num_qubits, layers, ring, ["rz", "rx"] if breaking else [])
+
+
+def equivariant(
+    symmetry: Symmetry,
+    layers: int = 2,
+    *,
+    paulis: Sequence[str] = ("XX", "YY", "ZZ", "X", "Y", "Z"),
+    edges: Iterable[Sequence[int]] | None = None,
+) -> QuantumCircuit:
+    """Layers of exp(−i w h/2) for any group, where h is the mean over the group of a Pauli string.
+
+    Each distinct h that is not 0 is scaled to a largest coefficient of 1, and has its own element of the
+    `ParameterVector` w in each layer.
+
+    Args:
+        symmetry: The group, which also gives the number of qubits.
+        layers: The number of layers.
+        paulis: The strings, in order: one letter for every qubit, or two for the ends of every edge.
+        edges: Pairs of qubits; by default those of a line, as in `xy`.
+
+    >>> from qiskit_symorg import Translation
+    >>> circuit = equivariant(Translation(4), layers=1, paulis=["ZZ", "X"])
+    >>> circuit.num_parameters, dict(circuit.count_ops())
+    (2, {'rzz': 4, 'rx': 4})
+    """
+    if not isinstance(symmetry, Symmetry):
+        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1(4).")
+    twirl, gates, too_wide = Twirl(symmetry), {}, {}
+    for seed in _seeds(symmetry.num_qubits, paulis, edges):
+        try:
+            if (mean := twirl(seed)) is not None and direction(mean) not in gates:
+                gates[direction(mean)] = twirled_parts(seed / (2 * abs(mean.coeffs).max()), twirl)
+        except TooWideError as error:
+            too_wide[seed.to_sparse_list()[0][0]] = error
+    reasons = " ".join(f"{letters} is left out: {error}." for letters, error in too_wide.items())
+    if not gates:
+        raise InputError(
+            f"None of paulis leaves a gate that commutes with {symmetry!r}. {reasons or 'Give others.'}"
+        )
+    if reasons:
+        warnings.warn(reasons, stacklevel=2)
+    circuit = QuantumCircuit(symmetry.num_qubits)
+    for weight, parts in zip(
+        ParameterVector("w", whole_number("layers", layers) * len(gates)), cycle(gates.values())
+    ):
+        append_parts(circuit, parts, weight)
+    return normalise(circuit, "equivariant").circuit
+
+
+def _seeds(
+    num_qubits: int, paulis: Sequence[str], edges: Iterable[Sequence[int]] | None
+) -> list[SparsePauliOp]:
+    if edges is None:
+        edges = [
+            edge for layer in _edge_layers(max(num_qubits, 2), False) for edge in layer if num_qubits > 1
+        ]
+    pairs = [list(edge) if isinstance(edge, Iterable) else [edge] for edge in edges]
+    for pair in pairs:
+        ends = {whole_number("Each qubit in edges", end, minimum=0, maximum=num_qubits - 1) for end in pair}
+        if not len(ends) == len(pair) == 2:
+            raise InputError(f"edges holds {pair}. Give pairs of different qubits, such as [(0, 1), (1, 2)].")
+    seeds = []
+    for given in [paulis] if isinstance(paulis, str) else paulis:
+        if not isinstance(given, str) or not re.fullmatch("[XYZ]{1,2}", letters := given.upper()):
+            raise InputError(
+                f"paulis holds {given!r}. Give one or two of the letters X, Y and Z, such as 'ZZ'."
+            )
+        places = pairs if len(letters) == 2 else [[qubit] for qubit in range(num_qubits)]
+        seeds += [SparsePauliOp.from_sparse_list([(letters, place, 1)], num_qubits) for place in places]
+    return seeds
 
 
 def ry_encoder(num_qubits: int) -> QuantumCircuit:

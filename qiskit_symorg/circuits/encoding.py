@@ -1,12 +1,14 @@
-"""The gates that encode data, where inputs stand anywhere in a circuit."""
+"""The gates of a circuit that prepare its input: those that hold data, and X gates that open a wire."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
+
+from qiskit_symorg.circuits.normalise import IDLE, keep_parameters
 
 
 def gate_parameters(gate: CircuitInstruction) -> frozenset[Parameter]:
@@ -20,6 +22,18 @@ def encoding_runs(gates: Sequence[CircuitInstruction], inputs: Collection[Parame
     runs = groupby(range(len(gates)), lambda at: gates[at].name != "barrier" and held[at].issubset(inputs))
     weightless = (list(run) for is_weightless, run in runs if is_weightless)
     return {position for run in weightless if any(held[at] for at in run) for position in run}
+
+
+def opening_flips(circuit: QuantumCircuit, num_qubits: int, without: Collection[int] = ()) -> dict[int, int]:
+    """The logical qubits whose first gate is X, and that gate's position, passing over `without`."""
+    untouched = dict(zip(circuit.qubits, range(num_qubits), strict=False))
+    flips = {}
+    for position, gate in enumerate(circuit.data):
+        if gate.name not in IDLE and position not in without:
+            opened = [untouched.pop(qubit) for qubit in gate.qubits if qubit in untouched]
+            if opened and gate.name == "x":
+                flips[opened[0]] = position
+    return flips
 
 
 def with_zero_inputs(gate: CircuitInstruction, inputs: Collection[Parameter]) -> CircuitInstruction:
@@ -40,19 +54,13 @@ def _at_zero(value: Any, inputs: Collection[Parameter]) -> Any:
     return 0.0 if not math.isfinite(number) else bound if bound.parameters else number
 
 
-def keeping(circuit: QuantumCircuit, parameters: Iterable[Parameter]) -> QuantumCircuit:
-    """Let those of `parameters` that no gate holds live on in the global phase, and so keep their columns."""
-    circuit.global_phase = 0
-    circuit.global_phase = sum(set(parameters) - set(circuit.parameters))
-    return circuit
-
-
 def without_inputs(
     circuit: QuantumCircuit, inputs: Collection[Parameter], removed: Collection[int]
 ) -> QuantumCircuit:
-    """A normalised circuit with its inputs at 0 and without the gates at `removed`. It has all its weights."""
+    """A normalised circuit with its inputs at 0 and no gates at `removed`. It keeps all its weights."""
     rest = circuit.copy_empty_like()
     for position, gate in enumerate(circuit.data):
         if position not in removed:
             rest._append(with_zero_inputs(gate, inputs))
-    return keeping(rest, set(circuit.parameters).difference(inputs))
+    keep_parameters(rest, circuit)
+    return rest.assign_parameters(dict.fromkeys(inputs, 0.0))

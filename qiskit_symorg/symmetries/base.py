@@ -160,9 +160,9 @@ class Symmetry(ABC):
     def from_permutations(permutations: Any) -> Symmetry:
         """The finite group that permutations of the qubits generate. Entry q of each is where qubit q goes.
 
-        Sectors are numbered from 0, the invariant states, by the rising dimension of their irreps. They do not
-        depend on which generators were given. `characters` is the (sectors, classes) table that tells them
-        apart, and `classes` lists the elements of each conjugacy class. The group may have 50,000 elements.
+        Sectors are numbered from 0, the invariant states, by the rising dimension of their irreps, whichever
+        generators were given. `characters` is the (sectors, classes) table that tells them apart, and
+        `classes` lists the elements of each conjugacy class. The group may have 50,000 elements.
 
         >>> turn, mirror = [2, 5, 8, 1, 4, 7, 0, 3, 6], [2, 1, 0, 5, 4, 3, 8, 7, 6]
         >>> board = Symmetry.from_permutations([turn, mirror])
@@ -177,7 +177,7 @@ class Symmetry(ABC):
     def from_unitaries(unitaries: Any) -> Symmetry:
         """The finite group, of up to 512 elements on 8 qubits, that `unitaries` generate.
 
-        Each is a circuit, a matrix, a Pauli label or a Qiskit operator. Sectors are as in `from_permutations`.
+        Each is a circuit, a matrix, a Pauli label or a Qiskit operator. See also `from_permutations`.
 
         >>> swap = {"II": 0.5, "XX": 0.5, "YY": 0.5, "ZZ": 0.5}
         >>> Symmetry.from_unitaries([swap, "XX"]).multiplicities

@@ -19,7 +19,7 @@ from qiskit_symorg.symmetries.preparation import prepare_cheapest
 
 @dataclass(frozen=True, eq=False)
 class ChargeProbe:
-    """B = Var(t_out − t_in) / (2 Var t), for a generator with the eigenvalues t(x) = Σ_S c_S (−1)^(Σ_{q∈S} x_q).
+    """B = Var(t_out − t_in) / (2 Var t), for the eigenvalues t(x) = Σ_S c_S (−1)^(Σ_{q∈S} x_q).
 
     Attributes:
         share: Its weight in the group's B.
@@ -72,7 +72,7 @@ class SectorProbe:
         return self.group.outside_commutant
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, list[Probes]]:
-        """Uniformly random vectors of the sector basis: the sector of each, and a circuit for each distinct one."""
+        """Uniformly random vectors of the sector basis: their sectors, and the circuits for them."""
         bras = self.group.basis.matrix()
         rows, probes = rng.integers(bras.shape[0], size=count), []
         for row in np.unique(rows):

@@ -35,7 +35,7 @@ def permutation_multiplicities(characters: np.ndarray, sizes: np.ndarray, cycles
 
 
 def orbit_numbers(maps: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-    """(points,): the orbit of each point under (maps, points) permutations, in order of their lowest points."""
+    """(points,): each point's orbit under (maps, points) permutations, numbered by lowest points."""
     targets = np.asarray(maps)
     size = targets.shape[1]
     graph = coo_array(

@@ -88,7 +88,7 @@ class ListedGroup(DerivedGroup, FiniteGroup):
 
     @property
     def classes(self) -> list[np.ndarray]:
-        """The elements of each conjugacy class: (elements, n) permutations, or (elements, 2ⁿ, 2ⁿ) matrices."""
+        """Each conjugacy class, as (elements, n) permutations, or (elements, 2ⁿ, 2ⁿ) matrices."""
         elements = self._finite.elements()
         return [np.array([elements[position] for position in members]) for members in self._finite.classes]
 

@@ -1,12 +1,12 @@
 """The two kinds of generator: a sum of Pauli strings, and a permutation of the qubits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from qiskit.quantum_info import Operator, SparsePauliOp
+from qiskit.quantum_info import Operator, PauliList, SparsePauliOp
 from scipy.sparse import csr_array, sparray, spmatrix
 
 from qiskit_symorg.core.errors import InputError
@@ -65,6 +65,15 @@ def stored_terms(operator: SparsePauliOp) -> list[list[Any]]:
     return [[paulis, qubits, float(value.real)] for paulis, qubits, value in terms if value.real]
 
 
+def cut_to(operator: SparsePauliOp, qubits: Sequence[int]) -> SparsePauliOp:
+    """Each string's letters on `qubits`, with I on those past the operator's width."""
+    z, x = (
+        np.pad(bits, ((0, 0), (0, max(qubits) + 1)))[:, qubits]
+        for bits in (operator.paulis.z, operator.paulis.x)
+    )
+    return SparsePauliOp(PauliList.from_symplectic(z, x), operator.coeffs)
+
+
 def hermitian_parts(operator: SparsePauliOp) -> list[SparsePauliOp]:
     """A and B of A + iB, unless they are 0. ‖L(A + iB)‖² = ‖L(A)‖² + ‖L(B)‖² for L = i[H, ·] or U†·U − 1."""
     parts = (operator.coeffs.real, operator.coeffs.imag)
@@ -76,14 +85,19 @@ def commute(a: Generator, b: Generator) -> bool:
         return all(a.targets[b.targets[q]] == b.targets[a.targets[q]] for q in a.moved | b.moved)
     if isinstance(a, QubitMap):
         return commute(b, a)
+    scale = abs(a.coeffs).max() * (1 if isinstance(b, QubitMap) else abs(b.coeffs).max())
+    return bool(commutator_norm(a, b) <= ROUNDING * scale)
+
+
+def commutator_norm(a: SparsePauliOp, b: Generator) -> float:
+    """‖[a, b]‖_F / 2^(n/2)."""
     if isinstance(b, QubitMap):
-        difference, scale = a.apply_layout(list(b.targets)) - a, np.abs(a.coeffs).max()
+        difference = a.apply_layout(list(b.targets)) - a
     else:
         # Multiply only the pairs of strings that anticommute: for local terms, they are few.
         clashes = a.paulis.x.astype(float) @ b.paulis.z.T + a.paulis.z.astype(float) @ b.paulis.x.T
         left, right = np.nonzero(clashes % 2)
         if not len(left):
-            return True
-        difference = SparsePauliOp(a.paulis[left].dot(b.paulis[right]), a.coeffs[left] * b.coeffs[right])
-        scale = np.abs(difference.coeffs).max()
-    return not (difference / scale).simplify(atol=ROUNDING).coeffs.any()
+            return 0.0
+        difference = SparsePauliOp(a.paulis[left].dot(b.paulis[right]), 2 * a.coeffs[left] * b.coeffs[right])
+    return float(np.linalg.norm(difference.simplify(atol=0, rtol=0).coeffs))

@@ -8,23 +8,22 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
-from qiskit_symorg.circuits.encoding import encoding_runs, without_inputs
-from qiskit_symorg.circuits.normalise import IDLE
+from qiskit_symorg.circuits.encoding import encoding_runs, opening_flips, without_inputs
 from qiskit_symorg.circuits.segment import Segment, state_encoder
 
 _Reading = tuple[Sequence[Segment], tuple[str, ...]]
 """Segments that share an ansatz, and notes on what was taken out of it."""
 
 _ZERO_INPUTS = "The ansatz is judged with every input set to 0."
-_FLIPS = "X gates that open the ansatz prepare a basis state, and count as part of the encoder."
+FLIPS_NOTE = "X gates that open the ansatz prepare a basis state, and count as part of the encoder."
 
 
 def ansatz_readings(sharing: Sequence[Segment]) -> Iterator[_Reading]:
     """Each way, starting with that which takes out the least."""
     for reading, notes in _without_encoding(sharing):
         yield reading, notes
-        if opening := _opening_flips(reading[0]):
-            yield _with_flips_in_encoder(reading, opening), (*notes, _FLIPS)
+        if opening := opening_flips(reading[0].ansatz, reading[0].num_qubits):
+            yield _with_flips_in_encoder(reading, opening), (*notes, FLIPS_NOTE)
 
 
 def encoding_note(removed: Iterable[CircuitInstruction]) -> str:
@@ -55,19 +54,6 @@ def _without_encoding(sharing: Sequence[Segment]) -> Iterator[_Reading]:
             ],
             (note,),
         )
-
-
-def _opening_flips(segment: Segment) -> dict[int, int]:
-    """The logical qubits whose first gate is X, and that gate's position."""
-    ansatz = segment.ansatz
-    untouched = dict(zip(ansatz.qubits, range(segment.num_qubits), strict=False))
-    flips = {}
-    for position, gate in enumerate(ansatz.data):
-        if gate.name not in IDLE:
-            opened = [untouched.pop(qubit) for qubit in gate.qubits if qubit in untouched]
-            if opened and gate.name == "x":
-                flips[opened[0]] = position
-    return flips
 
 
 def _with_flips_in_encoder(sharing: Sequence[Segment], flips: dict[int, int]) -> list[Segment]:

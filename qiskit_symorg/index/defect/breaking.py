@@ -66,19 +66,29 @@ def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) 
         )
         values = np.zeros(len(distinct))
         for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE)):
-            blocks = fuse(gate_blocks(lowered, lowered.angles(distinct[rows])))
-            for factor in symmetry.factors:
-                if (found := _of_factor(blocks, factor, lowered.num_qubits)) is None:
-                    return IdealBreaking(None, drift, (_UNAVAILABLE,))
-                values[rows] += found.values / len(symmetry.factors)
-                sampled |= found.sampled
+            found = breaking_of(
+                gate_blocks(lowered, lowered.angles(distinct[rows])), symmetry, lowered.num_qubits
+            )
+            if found is None:
+                return IdealBreaking(None, drift, (_UNAVAILABLE,))
+            values[rows], sampled = found.values, sampled or found.sampled
         steps[np.concatenate([segment.steps for segment in sharing])] = values[row_of]
-    return IdealBreaking(np.where(steps < _ZERO, 0.0, steps), drift, (_SAMPLED,) * sampled)
+    return IdealBreaking(steps, drift, (_SAMPLED,) * sampled)
 
 
 class _Found(NamedTuple):
     values: np.ndarray
     sampled: bool = False
+
+
+def breaking_of(gates: Sequence[Block], symmetry: Symmetry, width: int) -> _Found | None:
+    """B at each row of the gates, or `None` where it is out of reach."""
+    blocks, total, sampled = fuse(gates), np.zeros(count_rows(gates)), False
+    for factor in symmetry.factors:
+        if (found := _of_factor(blocks, factor, width)) is None:
+            return None
+        total, sampled = total + found.values, sampled or found.sampled
+    return _Found(np.where(total < _ZERO, 0.0, total / len(symmetry.factors)), sampled)
 
 
 def _has_one_qubit_charge(factor: Symmetry) -> bool:
@@ -99,7 +109,7 @@ def _of_factor(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found 
 
 
 def _by_overlaps(blocks: Sequence[Block], factor: Symmetry, width: int, most_work: int) -> _Found | None:
-    """B is the mean of 1 − overlap; for a finite group, over its elements and relative to a random unitary."""
+    """The mean of 1 − overlap; for a finite group, over its elements and relative to a random unitary."""
     finite = isinstance(factor, FiniteGroup)
     count = factor.order if isinstance(factor, FiniteGroup) else len(factor.generators)
     operators = map(factor.element, range(1, count)) if isinstance(factor, FiniteGroup) else factor.generators

@@ -31,7 +31,7 @@ class _Tensor(NamedTuple):
 
 
 class Overlap:
-    """Re Tr(T† U† T U) / Tr(T† T) at each row of the blocks, for a map or the traceless part of a Hermitian T.
+    """Re Tr(T† U† T U) / Tr(T† T) at each row, for a map T or the traceless part of a Hermitian one.
 
     Attributes:
         work: The entries that the sweep handles for one row; each takes about 10 ns.

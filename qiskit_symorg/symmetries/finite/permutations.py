@@ -1,4 +1,4 @@
-"""A group of permutations of the qubits. It keeps each orbit of bit strings, so no matrix of 2ⁿ rows is dense."""
+"""A group of permutations of the qubits. It keeps each orbit of bit strings, so its basis is sparse."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial

@@ -34,7 +34,7 @@ class FiniteSectors(ABC):
     def __init__(
         self, num_qubits: int, table: GroupTable, traces: np.ndarray, multiplicities: Sequence[int]
     ) -> None:
-        """`traces` has Tr ρ(g), or what rises with it, for each class of `table`; the last is for its irreps."""
+        """For `table`: Tr ρ(g), or what rises with it, for each class; and d_λ for each irrep."""
         self.num_qubits, self.table = num_qubits, table
         columns = [0, *(1 + np.argsort(traces[1:].real.round(_DIGITS), kind="stable"))]
         rounded = table.characters[:, columns].round(_DIGITS) + 0
@@ -76,11 +76,11 @@ class FiniteSectors(ABC):
         return {name: value for name, value in vars(self).items() if name != "_stages"}
 
     def _split(self, represent: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The (m, m) bras of an invariant subspace in order of sector, copy and vector of R_λ; and their sectors.
+        """The (m, m) bras of an invariant subspace, by sector, copy and vector of R_λ; and their sectors.
 
-        `represent` takes (order,) numbers a_g to Σ a_g ρ(g) there, which is ⊕ I ⊗ A_λ. For a random Hermitian A,
-        each eigenspace is M_λ ⊗ one vector of R_λ. A second random B carries the first of them to the others,
-        which aligns their bases. All subspaces take the same A and B, and so get the same basis of R_λ.
+        `represent` takes (order,) numbers a_g to Σ a_g ρ(g) there, which is ⊕ I ⊗ A_λ. For a random Hermitian
+        A, each eigenspace is M_λ ⊗ one vector of R_λ. A second random B carries the first of them to the
+        others, which aligns their bases. All subspaces take the same A and B, and so the same basis of R_λ.
         """
         first, second = map(represent, self._random_elements)
         values, vectors = np.linalg.eigh(first + first.conj().T)
@@ -94,7 +94,7 @@ class FiniteSectors(ABC):
 
     @cached_property
     def _random_elements(self) -> tuple[np.ndarray, np.ndarray]:
-        """Half of A, and B. A holds Σ λ P_λ, so that its eigenvalues, rounded, are the numbers of the sectors."""
+        """Half of A, and B. A holds Σ λ P_λ, so that its eigenvalues, rounded, number the sectors."""
         order = len(self.table.elements)
         first, second = np.random.default_rng(0).normal(size=(2, order, 2)) @ [1, 1j]
         numbered = np.arange(len(self._irreps)) * self.irrep_dimensions @ self.table.characters[self._irreps]

@@ -111,7 +111,7 @@ def _closure(generators: list[SparsePauliOp]) -> tuple[list[np.ndarray], np.ndar
                 images = np.vstack([images, image])
         if len(matrices) > MAX_UNITARIES:
             raise InputError(
-                f"unitaries generate more than {MAX_UNITARIES} elements, which is the limit; the group may be "
+                f"unitaries generate more than {MAX_UNITARIES} elements, the limit; the group may be "
                 "infinite. For a continuous one use Symmetry.from_generators, and for permutations of the "
                 "qubits Symmetry.from_permutations."
             )

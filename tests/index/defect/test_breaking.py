@@ -31,7 +31,9 @@ T = Parameter("t")
 
 
 def walls(n):
-    return Symmetry.from_generators([SparsePauliOp.from_sparse_list([("ZZ", [q, q + 1], 1) for q in range(n - 1)], n)])
+    return Symmetry.from_generators(
+        [SparsePauliOp.from_sparse_list([("ZZ", [q, q + 1], 1) for q in range(n - 1)], n)]
+    )
 
 
 GROUPS = [
@@ -64,7 +66,9 @@ def weights_for(circuit, rows, scale=1.0):
 def test_matches_dense_matrices(symmetry):
     circuit = efficient_su2(5, reps=1).compose(random_circuit(5, 2, max_operands=3, seed=3))
     weights = weights_for(circuit, 2)[[0, 1, 0]]
-    assert steps_of(circuit, weights, symmetry) == pytest.approx(expected(circuit, weights, symmetry), abs=1e-11)
+    assert steps_of(circuit, weights, symmetry) == pytest.approx(
+        expected(circuit, weights, symmetry), abs=1e-11
+    )
 
 
 @pytest.mark.parametrize("symmetry", GROUPS[:-3] + GROUPS[-2:-1], ids=repr)
@@ -93,7 +97,9 @@ def test_compiling_and_routing_change_nothing(symmetry):
         initial_layout=[0, 1, 2, 4, 5, 6],
         seed_transpiler=1,
     )
-    assert steps_of(routed, weights, symmetry) == pytest.approx(expected(circuit, weights, symmetry), abs=1e-9)
+    assert steps_of(routed, weights, symmetry) == pytest.approx(
+        expected(circuit, weights, symmetry), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("n", [3, 100])

@@ -1,0 +1,162 @@
+"""The verdicts on a model's encoding, observables and trainable gates."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import SparsePauliOp
+
+from qiskit_symorg.circuits.normalise import normalise, unrouted
+from qiskit_symorg.core.text import Numbers, aligned, counted, listed, wrapped
+from qiskit_symorg.index.defect.ansatz_readings import FLIPS_NOTE, encoding_note
+from qiskit_symorg.index.defect.breaking import breaking_of
+from qiskit_symorg.index.defect.commutation import VECTOR_WIDTH
+from qiskit_symorg.index.equivariance.encoding import MAX_WIDTH, encoding_is_equivariant
+from qiskit_symorg.index.equivariance.gates import BreakingGate, GenericCircuit, Reading
+from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.generators import commute
+
+_SHOWN_GATES = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Equivariance:
+    """What `check_equivariance` finds. A verdict is `None` if there is nothing to judge, or no telling.
+
+    Attributes:
+        symmetry: The group.
+        encoding: Whether each transformed state is the state of a transformed input.
+        observables: Whether every observable commutes with the group.
+        gates: Whether the trainable circuit does, at all weights.
+        breaking_gates: The instructions at fault, worst first.
+        breaking_observables: The positions of the observables at fault.
+        notes: What a reader should know, as sentences.
+    """
+
+    symmetry: Symmetry
+    encoding: bool | None
+    observables: bool | None
+    gates: bool | None
+    breaking_gates: tuple[BreakingGate, ...]
+    breaking_observables: tuple[int, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def equivariant(self) -> bool:
+        """Whether the gates were shown to commute with the group, and nothing else was found at fault."""
+        return bool(self.gates) and False not in (self.encoding, self.observables)
+
+    def __bool__(self) -> bool:
+        return self.equivariant
+
+    def table(self) -> Numbers:
+        """The three verdicts."""
+        faults = {
+            "encoding": "no transformation of the inputs was found that matches the group's",
+            "observables": f"at fault: number {listed(self.breaking_observables)}, counted from 0",
+            "gates": f"at fault: {counted(len(self.breaking_gates), 'instruction')}",
+        }
+        verdicts = {part: getattr(self, part) for part in faults}
+        rows = [[part, verdict, faults[part] * (verdict is False)] for part, verdict in verdicts.items()]
+        return Numbers(["part", "equivariant", "why not"], rows)
+
+    def gate_table(self) -> Numbers:
+        """The `breaking_gates`."""
+        rows = [list(vars(gate).values()) for gate in self.breaking_gates]
+        return Numbers(["position", "gate", "qubits", "commutator"], rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        verdicts = {name: getattr(self, name) for name in ("equivariant", "encoding", "observables", "gates")}
+        return {
+            "symmetry": self.symmetry.to_dict(),
+            **verdicts,
+            "breaking_gates": [asdict(gate) | {"qubits": list(gate.qubits)} for gate in self.breaking_gates],
+            "breaking_observables": list(self.breaking_observables),
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        faulty = False in (self.encoding, self.observables, self.gates)
+        verdict = "Equivariant" if self else "Not equivariant" if faulty else "Not shown to be equivariant"
+        parts = [f"{verdict} under {self.symmetry!r}", repr(self.table())]
+        if self.breaking_gates:
+            gates, hidden = self.gate_table(), len(self.breaking_gates) - _SHOWN_GATES
+            rest = f"\nand {hidden:,} more" * (hidden > 0)
+            parts.append(aligned([gates.header, *gates.rows[:_SHOWN_GATES]]) + rest)
+        return "\n\n".join(filter(None, [*parts, wrapped(*self.notes)]))
+
+
+def check_circuit(
+    circuit: QuantumCircuit,
+    symmetry: Symmetry,
+    input_params: Any = (),
+    encoder: QuantumCircuit | None = None,
+    observables: Sequence[SparsePauliOp] = (),
+) -> Equivariance:
+    """`check_equivariance`, for a model's parts."""
+    generic = GenericCircuit(circuit, input_params)
+    generic.check_width(symmetry)
+    notes: list[str] = []
+    reading = generic.symmetric_reading(symmetry)
+    gates: bool | None = True
+    faults: dict[int, set[int]] = {}
+    left_out: set[int] = set()
+    if reading is None:
+        reading, units = generic.best_units(symmetry, generic.readings)
+        left_out = {unit.members[0] for unit in units if unit.breaks}
+        gates = _confirmed(generic, reading, symmetry) if left_out else True
+        if gates:
+            left_out = set()
+        elif gates is None:
+            notes.append("The circuit is too wide and deep to test as a whole. The listed gates may cancel.")
+        faults = {
+            at: own for at, all_own in generic.members.items() if (own := left_out.intersection(all_own))
+        }
+    # One fault amid a layer or a compiled gate makes all of that look faulty, and may itself fit into a unit.
+    candidates = [*faults, *(at for at in generic.members if at not in faults)] if len(faults) > 1 else []
+    if sole := list(generic.sole_causes(candidates, reading, symmetry)):
+        faults, left_out = {at: set(generic.members[at]) for at in sole}, set(generic.members[sole[0]])
+        notes += ["Without any one of the listed gates, the rest commutes with the group."] * (len(sole) > 1)
+    ranked = [generic.breaking_gate(position, numbers, symmetry) for position, numbers in faults.items()]
+    ranked.sort(key=lambda gate: -round(gate.commutator, 9))
+    if reading.runs:
+        notes.append(encoding_note(generic.plain.data[number] for number in sorted(reading.runs)))
+    notes += [FLIPS_NOTE] * bool(reading.flips)
+
+    encoding = None
+    if encoder is not None or generic.inputs:
+        encoding = _encoding_verdict(generic, left_out, encoder, symmetry)
+        notes += [f"The encoding is judged on up to {MAX_WIDTH} qubits."] * (encoding is None)
+    wrong = tuple(
+        number
+        for number, observable in enumerate(observables)
+        if not all(commute(observable, generator) for generator in symmetry.generators)
+    )
+    return Equivariance(
+        symmetry, encoding, not wrong if observables else None, gates, tuple(ranked), wrong, tuple(notes)
+    )
+
+
+def _confirmed(generic: GenericCircuit, reading: Reading, symmetry: Symmetry) -> bool | None:
+    """The verdict on a circuit that was not shown to commute, which on vectors is a disproof."""
+    if generic.plain.num_qubits <= VECTOR_WIDTH:
+        return False
+    found = breaking_of(generic.blocks(reading.encoding), symmetry, generic.plain.num_qubits)
+    return None if found is None else not found.values.any()
+
+
+def _encoding_verdict(
+    generic: GenericCircuit, left_out: set[int], encoder: QuantumCircuit | None, symmetry: Symmetry
+) -> bool | None:
+    """Judged with the trainable gates that commute in place, since a state of |0…0⟩ hides an RZ(x)."""
+    rest = generic.plain.copy_empty_like()
+    for number, gate in enumerate(generic.plain.data):
+        if number not in left_out:
+            rest._append(gate)
+    circuits, inputs = [rest], generic.inputs
+    if encoder is not None:
+        plain = normalise(encoder, "encoder")
+        circuits.insert(0, unrouted(plain.circuit, plain.measured))
+        inputs = list(dict.fromkeys([*encoder.parameters, *inputs]))
+    return encoding_is_equivariant(circuits, inputs, symmetry)
