@@ -22,6 +22,11 @@ from .experiments.sweep import plan_sweep as plan_sweep
 from .experiments.sweep import sweep as sweep
 from .experiments.sweep_result import Sweep as Sweep
 from .index.comparison import Comparison as Comparison
+from .index.equivariance.check import Equivariance as Equivariance
+from .index.equivariance.discovery import Symmetries as Symmetries
+from .index.equivariance.discovery import find_symmetries as find_symmetries
+from .index.equivariance.gates import BreakingGate as BreakingGate
+from .index.equivariance.twirl import twirl as twirl
 from .index.ideal.exact import ideal as ideal
 from .index.ideal.exact import index_of_states as index_of_states
 from .index.index import Index as Index
@@ -40,6 +45,7 @@ from .learning.chaos import Chaos as Chaos
 from .learning.checkpoints import Checkpoint as Checkpoint
 from .learning.checkpoints import plan_index as plan_index
 from .learning.descent import DivergenceError as DivergenceError
+from .learning.equivariance import check_equivariance as check_equivariance
 from .learning.lyapunov import Spectrum as Spectrum
 from .learning.model import Model as Model
 from .learning.optimizers import SGD as SGD
