@@ -15,6 +15,7 @@ from qiskit.transpiler import InstructionProperties, PassManager, Target
 from qiskit.transpiler.passes import SabreLayout, VF2Layout, VF2PostLayout
 
 from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS, Chip, placed_operations, qubit_graph
+from qiskit_symorg.compiling.chains import along_chains, best_chain
 from qiskit_symorg.compiling.routing import (
     SABRE_TRIALS,
     Placed,
@@ -66,7 +67,7 @@ def choose_layout(
         )
     qubits = list(chip.readout)
     target = _scoring_target(chip, qubits, _PULSES_PER_ENTANGLER * (1 + 2 * len(own) / circuit.num_qubits))
-    found = _match(VF2Layout, before + own, measured, circuit.num_qubits, target)
+    found = _without_swaps(before + own, measured, circuit.num_qubits, target)
     if found is not None:
         return route_from(circuit, [qubits[node] for node in found], chip, chip.num_qubits)
 
@@ -112,7 +113,7 @@ def _side_by_side(
     pairs = sorted({tuple(sorted(pair)) for pair in own})
     if sorted(wire for pair in pairs for wire in pair) != list(range(num_qubits)):
         return None
-    line = _match(VF2Layout, list(pairwise(range(num_qubits))), range(num_qubits), num_qubits, target)
+    line = _without_swaps(list(pairwise(range(num_qubits))), range(num_qubits), num_qubits, target)
     if line is None:
         return None
     qubits, trials = list(chip.readout), []
@@ -191,6 +192,23 @@ def _scoring_target(chip: Chip, qubits: list[int], pulses: float) -> Target:
         },
     )
     return target
+
+
+def _without_swaps(
+    pairs: list[Pair], measured: Sequence[int], num_qubits: int, target: Target
+) -> list[int] | None:
+    """A place for each wire such that all `pairs` are coupled. The subgraph search misses long chains."""
+    if (found := _match(VF2Layout, pairs, measured, num_qubits, target)) is not None:
+        return found
+    if not (order := along_chains(qubit_graph(num_qubits, pairs))):
+        return None
+    gates_per_coupler = len(pairs) / (num_qubits - 1)
+    qubits = {qubit: -math.log1p(-own.error) for (qubit,), own in target["measure"].items()}
+    couplers = {
+        (a, b): -gates_per_coupler * math.log1p(-own.error) for (a, b), own in target["cz"].items() if a < b
+    }
+    chain = best_chain(num_qubits, qubits, couplers)
+    return chain and [chain[order.index(wire)] for wire in range(num_qubits)]
 
 
 def _match(
