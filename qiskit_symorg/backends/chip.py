@@ -134,11 +134,19 @@ class Chip:
         return graph
 
 
+def is_dead(target: Target, name: str, qubits: tuple[int, ...]) -> bool:
+    """Say whether an instruction carries no information, or lacks the error that most of its kind have."""
+    error = getattr(target[name].get(qubits), "error", None)
+    if error is None:
+        return 2 * sum(bool(other and other.error) for other in target[name].values()) > len(target[name])
+    return error >= DEAD_ERROR
+
+
 def _errors(target: Target, names: Iterable[str], default: list[Any]) -> dict[tuple[int, ...], float]:
     errors: dict[tuple[int, ...], float] = {}
     for name in names:
         for qubits, properties in target[name].items():
-            error = (properties.error or 0.0) if properties is not None else 0.0
-            if error < DEAD_ERROR:
+            if not is_dead(target, name, qubits):
+                error = getattr(properties, "error", None) or 0.0
                 errors.update(dict.fromkeys(default if qubits is None else [qubits], error))
     return errors

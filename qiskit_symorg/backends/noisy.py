@@ -141,6 +141,7 @@ class Twin(NoisyAer):
         super().__init__((calibration,), strengths, DeviceChannels(calibration, strengths))
         self.name = f"{calibration.name.removesuffix('_twin')}_twin"
         self.calibration, self.notes = calibration, calibration.notes
+        self.default_rep_delay = calibration.rep_delay  # under the name that IBM's backends give it
 
     @cached_property
     def target(self) -> Target:

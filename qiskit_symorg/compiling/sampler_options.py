@@ -59,6 +59,11 @@ def returned_shots(shots: int, twirl: bool, execution: Execution) -> int:
     return math.prod(_twirling_split(shots, twirl, execution) or (shots,))
 
 
+def circuits_per_row(shots: int, twirl: bool, execution: Execution) -> int:
+    """One for each randomization."""
+    return (_twirling_split(shots, twirl, execution) or (1,))[0]
+
+
 def checked_options(execution: Execution) -> SamplerOptions:
     """The user's options as the client's model, if they are valid and keep a run safe."""
     from pydantic import ValidationError

@@ -153,7 +153,7 @@ class IbmDevice(Device):
         return self.backend.service
 
     def check(self, execution: Execution) -> None:
-        from qiskit_symorg.jobs.ibm.sending import check_device
+        from qiskit_symorg.jobs.ibm.preflight import check_device
 
         self._refuse_simulator(execution)
         check_device(self.backend, execution)

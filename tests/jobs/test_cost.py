@@ -30,5 +30,5 @@ def test_long_circuits_and_delays_cost_more_and_the_budget_is_mentioned():
     slow.tasks[0].circuit.delay(1, 0, unit="ms")
     execution = Execution(sampler_options={"execution": {"rep_delay": 500e-6}}, max_seconds=30)
     found = cost(slow, FakeManilaV2(), execution)
-    assert found.device_seconds == pytest.approx(2 + 40_000 * 1.5e-3, rel=0.01)
+    assert found.device_seconds == pytest.approx(2 + 40_000 * 1.51e-3, rel=0.01)
     assert "above max_seconds" in repr(found)

@@ -34,6 +34,7 @@ class _Properties(BaseModel):
     qubits: list[list[_Entry]] = Field(min_length=1, max_length=MAX_QUBITS)
     gates: list[_Gate]
     dt: FiniteFloat | None = Field(None, gt=0)
+    rep_delay: FiniteFloat | None = Field(None, ge=0)
     notes: list[str] = []
     strengths: Strengths = Strengths()
 
@@ -80,7 +81,8 @@ def calibration_from_properties(data: Any, source: str | Path) -> tuple[Calibrat
             for own, given in zip(calibration.qubits, reported.qubits.values(), strict=True)
         ]
         calibration = replace(calibration, qubits=tuple(qubits), notes=tuple(properties.notes))
-    return replace(calibration, date=date and str(date), dt=properties.dt), properties.strengths
+    timing = {"dt": properties.dt, "rep_delay": properties.rep_delay}
+    return replace(calibration, date=date and str(date), **timing), properties.strengths
 
 
 def _values(entries: list[_Entry], place: str) -> dict[str, float]:

@@ -16,7 +16,7 @@ from qiskit.circuit import Delay, Measure, Parameter
 from qiskit.providers import BackendV2, QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
-from qiskit_symorg.backends.chip import DEAD_ERROR, STANDARD_GATES
+from qiskit_symorg.backends.chip import DEAD_ERROR, STANDARD_GATES, is_dead
 
 
 class QubitRecord(NamedTuple):
@@ -44,6 +44,7 @@ class Calibration:
         gates: By name and qubits.
         notes: What the source lacked, and what stands in for it.
         dt: The device's time step in seconds.
+        rep_delay: The seconds that it waits between shots by default.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Calibration:
     notes: tuple[str, ...] = ()
     date: str | None = None
     dt: float | None = None
+    rep_delay: float | None = None
 
     @classmethod
     def from_backend(cls, backend: BackendV2) -> Calibration:
@@ -67,6 +69,8 @@ class Calibration:
             if "prob_meas1_prep0" in listed and "prob_meas0_prep1" in listed:
                 readout = float(listed["prob_meas1_prep0"]), float(listed["prob_meas0_prep1"])
             operational = (qubit,) in measurements or None in measurements
+            if operational and measure.error is None and is_dead(target, "measure", (qubit,)):
+                operational = False
             qubits.append(QubitRecord(times.t1, times.t2, readout, measure.duration, operational))
         gates = {
             (name, at): GateRecord(known.error or 0.0, known.duration or 0.0) if known else GateRecord(0, 0)
@@ -76,7 +80,8 @@ class Calibration:
             if at is not None
         }
         date = str(properties.last_update_date) if properties else None
-        return cls(backend.name, tuple(qubits), gates, date=date, dt=target.dt)
+        rep_delay = getattr(backend, "default_rep_delay", None)
+        return cls(backend.name, tuple(qubits), gates, date=date, dt=target.dt, rep_delay=rep_delay)
 
     @cached_property
     def digest(self) -> str:
@@ -120,6 +125,7 @@ class Calibration:
             ],
             "general": [],
             "dt": self.dt,
+            "rep_delay": self.rep_delay,
             "notes": list(self.notes),
         }
 

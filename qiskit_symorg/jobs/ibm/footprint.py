@@ -1,19 +1,29 @@
-"""The size of each compiled task: gates, device time and bytes on the wire."""
+"""The size of each compiled task: gates, instructions, device time and bytes on the wire."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 
+from qiskit_symorg.backends.chip import placed_operations
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import asks_for_twirling, option
 from qiskit_symorg.core.plan import Plan
 
-_DEFAULT_REP_DELAY = 250e-6
+_USUAL_REP_DELAY = 250e-6
+"""Heron's, for a backend that gives none."""
 _SHORTEST_EXECUTION = 100e-6
-"""With the default delay this gives IBM's rule of thumb, 0.35 ms for a short circuit."""
+"""With the usual delay this gives IBM's rule of thumb, 0.35 ms for a short circuit."""
+_TURNAROUND = 10e-6
+"""On a device with a delay of 1 µs, users report about 12 µs for a short circuit."""
+_INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "sx": 2, "x": 2, "measure": 10, "reset": 17}
+_ENTANGLER, _START = 5, 50
+"""What gates count for against the limit on a qubit's instructions, from IBM's guide "Job limits"."""
+_TWIRL, _DECOUPLING = 7, 17
+"""What those add in a layer: rz-sx-rz-sx-rz, and XY4 as four x, four rz and five delays."""
 _BYTES_PER_VALUE = 11
 """A float that does not compress, in base64."""
 _BYTES_PER_GATE, _BYTES_PER_TWIRLED_GATE = 100, 1000
@@ -22,25 +32,34 @@ _BYTES_PER_GATE, _BYTES_PER_TWIRLED_GATE = 100, 1000
 
 @dataclass(frozen=True)
 class Footprint:
-    """One task on a backend. `seconds` is for one execution, with the pause that follows it."""
+    """One task on a backend.
+
+    Attributes:
+        seconds: For one execution, with the pause that follows it.
+        instructions: At most this many on any qubit, for one row and one randomization.
+    """
 
     depth: int
     two_qubit_gates: int
     seconds: float
     circuit_bytes: int
     row_bytes: int
+    instructions: int = 1
 
 
 def measure_footprints(
     plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution
 ) -> list[Footprint]:
     """One footprint for each task of the plan."""
-    rep_delay = option(execution, "execution", "rep_delay")
-    if rep_delay is None:
-        configuration = backend.configuration() if hasattr(backend, "configuration") else None
-        rep_delay = getattr(configuration, "default_rep_delay", _DEFAULT_REP_DELAY)
+    own_delay = getattr(backend, "default_rep_delay", None)
+    own_delay = _USUAL_REP_DELAY if own_delay is None else own_delay
+    chosen = option(execution, "execution", "rep_delay")
+    rep_delay = own_delay if chosen is None else chosen
+    # A device that resets its qubits quickly is not held to the rule of thumb of those that wait.
+    shortest = _SHORTEST_EXECUTION * min(1, own_delay / _USUAL_REP_DELAY)
     twirled = any(task.twirl for task in plan.tasks) or asks_for_twirling(execution)
     gate_bytes = _BYTES_PER_TWIRLED_GATE if twirled else _BYTES_PER_GATE
+    per_layer = _TWIRL * twirled + _DECOUPLING * bool(option(execution, "dynamical_decoupling", "enable"))
     footprints = []
     for task in plan.tasks:
         built = compiled.tasks[task.name]
@@ -49,9 +68,10 @@ def measure_footprints(
             Footprint(
                 depth=built.depth,
                 two_qubit_gates=built.two_qubit_gates,
-                seconds=rep_delay + max(_duration(circuit, backend), _SHORTEST_EXECUTION),
+                seconds=rep_delay + max(_duration(circuit, backend) + _TURNAROUND, shortest),
                 circuit_bytes=gate_bytes * len(circuit),
                 row_bytes=_BYTES_PER_VALUE * max(1, circuit.num_parameters),
+                instructions=_instructions(circuit, per_layer),
             )
         )
     return footprints
@@ -62,3 +82,12 @@ def _duration(circuit: QuantumCircuit, backend: BackendV2) -> float:
         return circuit.estimate_duration(backend.target)
     except QiskitError:  # A simulator need not give its gates durations.
         return 0.0
+
+
+def _instructions(circuit: QuantumCircuit, per_layer: int) -> int:
+    """The client twirls and decouples idle qubits too, around each layer of two-qubit gates or barrier."""
+    counts: Counter[int] = Counter()
+    for name, qubits in placed_operations(circuit):
+        counts.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(name, _ENTANGLER)))
+    layers = circuit.depth(lambda item: len(item.qubits) > 1) + 1 if per_layer else 0
+    return _START + max(counts.values(), default=0) + per_layer * layers

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.compiling.sampler_options import returned_shots, sets_randomizations
+from qiskit_symorg.compiling.sampler_options import circuits_per_row, returned_shots, sets_randomizations
 from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.jobs.ibm.footprint import Footprint
 
 MAX_EXECUTIONS = 10_000_000
+MAX_INSTRUCTIONS = 26_800_000
+"""For one qubit. IBM's guide does not say whether rows and randomizations count, so here they do."""
 MAX_PAYLOAD_BYTES = 45_000_000
 """IBM's guides have given 50 MB and 300 MB; this stays under both."""
 MAX_JOB_SECONDS = 2 * 3600
@@ -70,7 +72,9 @@ def pack(plan: Plan, footprints: Sequence[Footprint], execution: Execution) -> l
     )
     placed = []
     for group in _groups(plan, footprints, execution, limit):
-        most_rows = max(1, limit // returned_shots(group.shots, group.twirl, execution))
+        row = group.shots, group.twirl, execution
+        instructions = circuits_per_row(*row) * max(footprints[task].instructions for task in group.repeats)
+        most_rows = max(1, min(limit // returned_shots(*row), MAX_INSTRUCTIONS // instructions))
         jobs = list(_fill_jobs(plan, group, footprints, most_rows))
         placed += [((index + 0.5) / len(jobs), job) for index, job in enumerate(jobs)]
     return [job for _, job in sorted(placed, key=lambda item: item[0])]

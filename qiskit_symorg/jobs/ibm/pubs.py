@@ -6,9 +6,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.primitives import PrimitiveResult
-from qiskit.transpiler import Target
 
-from qiskit_symorg.backends.chip import first_unsupported
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.job_tags import TAG_KEY
@@ -17,18 +15,6 @@ from qiskit_symorg.jobs.ibm.packing import PackedJob, packing_from_record
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, store_shots
-
-
-def check_against_target(plan: Plan, compiled: CompiledPlan, target: Target, device: str) -> None:
-    """Refuse gates that the device lacks. IBM's client would send them."""
-    for task in plan.tasks:
-        circuit = compiled.tasks[task.name].measured_circuit()
-        if (unsupported := first_unsupported(circuit, target)) is not None:
-            raise InputError(
-                f"The compiled circuit of {task.name!r} uses {unsupported}, which "
-                f"{device} does not offer now. Nothing was sent. Check pass_manager and initial_layout; "
-                "if the device changed since this run began, start a new run."
-            )
 
 
 def job_pubs(job: PackedJob, plan: Plan, compiled: CompiledPlan, tag: str) -> list[tuple[Any, ...]]:
@@ -61,7 +47,21 @@ def store_result(store: Store, ledger: Ledger, number: int, result: PrimitiveRes
     """Keep the Sampler's result as the shots of job `number`."""
     assert ledger.packing is not None
     packed = packing_from_record(store.get(ledger.packing))[number]
-    store_shots(store, ledger, number, _job_shots(packed, plan_from_record(store.get(ledger.plan)), result))
+    shots = _job_shots(packed, plan_from_record(store.get(ledger.plan)), result)
+    ledger.jobs[number].chunks = _chunks(result)
+    store_shots(store, ledger, number, shots)
+
+
+def _chunks(result: PrimitiveResult) -> list[dict[str, Any]]:
+    """How the service split the job: when each part ran, and how many circuits of which pubs it held."""
+    return [
+        {
+            "start": span.start.isoformat(),
+            "stop": span.stop.isoformat(),
+            "circuits": [[part.idx_item, part.size] for part in span.parts],
+        }
+        for span in getattr(result.metadata.get("executor"), "chunk_timing", ())
+    ]
 
 
 def _job_shots(job: PackedJob, plan: Plan, result: PrimitiveResult) -> dict[int, Shots]:

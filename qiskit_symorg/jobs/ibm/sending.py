@@ -13,29 +13,20 @@ from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 from qiskit_symorg.backends.ibm_account import BACK_OFF_SECONDS, ask, is_transient, service_error
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.compiling.sampler_options import checked_options, job_options
-from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.compiling.sampler_options import job_options
+from qiskit_symorg.core.errors import RunError
 from qiskit_symorg.core.ibm_internals import instance_of
 from qiskit_symorg.core.job_tags import run_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.ibm.packing import PackedJob, packing_from_record
-from qiskit_symorg.jobs.ibm.pubs import check_against_target, job_pubs
+from qiskit_symorg.jobs.ibm.preflight import check_against_target
+from qiskit_symorg.jobs.ibm.pubs import job_pubs
 from qiskit_symorg.jobs.ibm.quota import check_quota
 from qiskit_symorg.jobs.ibm.tracking import Tracker, instance_hash, settle
 from qiskit_symorg.jobs.store.ledger import ACTIVE, Attempt, Job, Ledger
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-
-
-def check_device(backend: IBMBackend, execution: Execution) -> None:
-    """Refuse what would not give real, recoverable shots."""
-    if backend.is_mock or backend.name.startswith("mock_"):
-        raise InputError(
-            f"backend is {backend.name}, a dry-run device that returns random bits. Use a real one."
-        )
-    checked_options(execution)
-    ask(backend.service, f"read the calibration of {backend.name}", backend.properties)
 
 
 @dataclass
@@ -55,8 +46,9 @@ class Sender:
         assert self.ledger.packing is not None
         pairs = zip(self.ledger.jobs, packing_from_record(self.folder.get(self.ledger.packing)), strict=True)
         missing = [(job, packed) for job, packed in pairs if job.missing]
-        check_against_target(self.plan, self.compiled, self.backend.target, self.backend.name)
-        with self.budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
+        check_against_target(self.plan, self.compiled, self.backend)
+        budget = self.budget or Budget(self.execution.max_seconds)
+        with budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
             self._approve([job for job, _ in missing])
             self.folder.save(self.ledger)
             with self._mode(sum(job.allowed_seconds or 0 for job, _ in missing) or None) as mode:

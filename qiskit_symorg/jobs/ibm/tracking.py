@@ -173,7 +173,8 @@ class Tracker:
             if properties is not None:
                 name = f"calibrations/{properties.last_update_date.astimezone(UTC):%Y%m%dT%H%M%SZ}.json"
                 if not (self.folder.directory / name).exists():
-                    self.folder.put_calibration(properties.to_dict(), name)
+                    delay = getattr(remote.backend().configuration(), "default_rep_delay", None)
+                    self.folder.put_calibration(properties.to_dict() | {"rep_delay": delay}, name)
                 job.calibration = name
                 self.folder.save(self.ledger)
 

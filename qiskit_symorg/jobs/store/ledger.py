@@ -44,6 +44,7 @@ class Job:
         id: The attempt that counts.
         attempts: Every job that IBM holds under the tag: failures, cancelled copies, and the one that counts.
         calibration: The file with the device's calibration while the job ran.
+        chunks: The parts in which IBM ran it, in order of time.
     """
 
     executions: int
@@ -57,6 +58,7 @@ class Job:
     shots: Reference | None = None
     collected: str | None = None
     calibration: str | None = None
+    chunks: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def missing(self) -> bool:

@@ -1,0 +1,50 @@
+"""Refuse, before anything is sent, what IBM would fail or would charge for to no purpose."""
+
+from datetime import UTC, datetime
+
+from qiskit_ibm_runtime import IBMBackend
+
+from qiskit_symorg.backends.chip import first_unsupported, is_dead, placed_operations
+from qiskit_symorg.backends.ibm_account import ask
+from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.compiling.sampler_options import checked_options
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.plan import Plan
+
+
+def check_device(backend: IBMBackend, execution: Execution) -> None:
+    """Refuse what would not give real, recoverable shots."""
+    if backend.is_mock or backend.name.startswith("mock_"):
+        raise InputError(
+            f"backend is {backend.name}, a dry-run device that returns random bits. Use a real one."
+        )
+    delay = checked_options(execution).execution.rep_delay
+    if delay is not None:
+        low, high = getattr(backend.configuration(), "rep_delay_range", (delay, delay))
+        if not low <= delay <= high:
+            raise InputError(
+                f"sampler_options sets execution.rep_delay to {delay:g} s, and {backend.name} takes "
+                f"{low:g} to {high:g} s. Give it in seconds, or leave it out."
+            )
+    ask(backend.service, f"read the calibration of {backend.name}", backend.properties)
+
+
+def check_against_target(plan: Plan, compiled: CompiledPlan, backend: IBMBackend) -> None:
+    """Refuse gates that the device lacks, or that are dead as of now. IBM's client would send them."""
+    # The backend's own target is as old as the object.
+    now = datetime.now(UTC)
+    target = ask(backend.service, "read the calibration", lambda: backend.target_history(now))
+    for task in plan.tasks:
+        circuit = compiled.tasks[task.name].measured_circuit()
+        dead = (
+            f"{name} on qubits {list(qubits)}"
+            for name, qubits in dict.fromkeys(placed_operations(circuit))
+            if name != "barrier" and is_dead(target, name, qubits)
+        )
+        if (unusable := first_unsupported(circuit, target) or next(dead, None)) is not None:
+            raise InputError(
+                f"The compiled circuit of {task.name!r} uses {unusable}, which {backend.name} does not offer "
+                "now, or lists as dead. Nothing was sent. Check pass_manager and initial_layout. If the "
+                "device has changed, resume after its next calibration, or load it again and start a new run."
+            )
