@@ -1,3 +1,4 @@
+from .backends.ibm_account import saved_service as saved_service
 from .backends.load import load_backend as load_backend
 from .backends.noise import Noise as Noise
 from .circuits import ansatzes as ansatzes
@@ -13,6 +14,9 @@ from .echo.echo import Echo as Echo
 from .echo.growth import Growth as Growth
 from .echo.run import EchoRun as EchoRun
 from .estimation.estimate import estimate as estimate
+from .experiments.check import Check as Check
+from .experiments.check import check as check
+from .experiments.check import plan_check as plan_check
 from .experiments.error_budget import ErrorBudget as ErrorBudget
 from .experiments.error_budget import error_budget as error_budget
 from .experiments.experiment import Experiment as Experiment

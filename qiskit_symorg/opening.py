@@ -12,7 +12,14 @@ from qiskit_symorg.jobs.acquisition import Acquisition
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
 
-_CLASSES = {"experiment": "Run", "data": "Run", "echo": "EchoRun", "training": "Training", "sweep": "Sweep"}
+_CLASSES = {
+    "experiment": "Run",
+    "data": "Run",
+    "echo": "EchoRun",
+    "training": "Training",
+    "sweep": "Sweep",
+    "check": "Check",
+}
 """The public name of each kind's `StoredRun`, which is imported only when such a folder is opened."""
 
 

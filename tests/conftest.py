@@ -30,14 +30,12 @@ def only_loopback():
 @pytest.fixture
 def ibm(monkeypatch, tmp_path_factory):
     """IBM's real client, a server for it on 127.0.0.1, no saved account, and no pauses between tries."""
-    from tests.jobs.ibm.server import IBMServer
+    from tests.jobs.ibm.server import IBMServer, skip_pauses
 
     accounts = tmp_path_factory.mktemp("account") / "qiskit-ibm.json"
     monkeypatch.setattr(
         "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(accounts)
     )
-    monkeypatch.setattr("urllib3.util.Retry.sleep", lambda *_: None)
-    for module in ("jobs.acquisition", "backends.ibm_account", "jobs.ibm.sending"):
-        monkeypatch.setattr(f"qiskit_symorg.{module}.sleep", lambda _: None)
+    skip_pauses(monkeypatch)
     with IBMServer().serving(monkeypatch) as server:
         yield server

@@ -39,7 +39,9 @@ _Built = TypeVar("_Built")
 _built: WeakKeyDictionary[BackendV2, tuple[list[Any], dict[Any, Any]]] = WeakKeyDictionary()
 
 
-def load_backend(name_or_path: str | Path, service: QiskitRuntimeService | None = None) -> BackendV2:
+def load_backend(
+    name_or_path: str | Path, service: QiskitRuntimeService | None = None, instance: str | None = None
+) -> BackendV2:
     """A backend by its name, or a simulated one from a file.
 
     Args:
@@ -47,6 +49,7 @@ def load_backend(name_or_path: str | Path, service: QiskitRuntimeService | None 
             noise profile (.toml); or, for a twin, IBM's calibration table (.csv), its backend
             properties (.json) or a run folder.
         service: For a device; by default, the saved account.
+        instance: The name or CRN of its instance; by default, the account's.
 
     Example:
         >>> load_backend("fake_manila").num_qubits
@@ -66,7 +69,7 @@ def load_backend(name_or_path: str | Path, service: QiskitRuntimeService | None 
     if re.fullmatch(r"ibm_\w+", name):
         from qiskit_symorg.backends.ibm_account import ibm_backend
 
-        return ibm_backend(name, service)
+        return ibm_backend(name, service, instance)
     path = checked_path("name_or_path", name_or_path)
     if re.fullmatch(r"\w*", name) and isinstance(name_or_path, str) and not (name and path.exists()):
         raise InputError(

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 import qiskit_symorg as so
 from qiskit_symorg.cli import options as o
+from qiskit_symorg.cli.login import Login
 
 app = typer.Typer(
     add_completion=False,
@@ -51,6 +52,8 @@ def run(
     context: Context,
     file: o.FileOrFolder,
     backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
     shots: o.Shots = None,
     seed: o.Seed = None,
     out: o.Out = None,
@@ -65,9 +68,9 @@ def run(
 
     if so.is_run_folder(file):
         measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
-        measuring.resume(file, context.obj, json, yes, wait=True)
+        measuring.resume(file, Login(context.obj, account, instance), json, yes, wait=True)
         return
-    request = FileRequest(file, context.obj, backend, shots, seed)
+    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed)
     with request.spread(workers, scheduler) as execution:
         measuring.run(request, out, execution, json, yes)
 
@@ -77,6 +80,11 @@ def plan(
     context: Context,
     file: o.File,
     backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Have IBM validate and time the jobs, for free.")
+    ] = False,
     shots: o.Shots = None,
     seed: o.Seed = None,
     stderr: Annotated[
@@ -89,7 +97,13 @@ def plan(
     from qiskit_symorg.cli import measuring
     from qiskit_symorg.cli.request import FileRequest
 
-    measuring.plan(FileRequest(file, context.obj, backend, shots, seed), stderr, out, json)
+    measuring.plan(
+        FileRequest(file, Login(context.obj, account, instance), backend, shots, seed),
+        stderr,
+        out,
+        json,
+        dry_run,
+    )
 
 
 @app.command()
@@ -97,6 +111,8 @@ def submit(
     context: Context,
     file: o.FileOrFolder,
     backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
     shots: o.Shots = None,
     seed: o.Seed = None,
     out: o.Out = None,
@@ -109,17 +125,36 @@ def submit(
 
     if so.is_run_folder(file):
         measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
-        measuring.resume(file, context.obj, json, yes, wait=False)
+        measuring.resume(file, Login(context.obj, account, instance), json, yes, wait=False)
     else:
-        measuring.submit(FileRequest(file, context.obj, backend, shots, seed), out, json, yes)
+        measuring.submit(
+            FileRequest(file, Login(context.obj, account, instance), backend, shots, seed), out, json, yes
+        )
 
 
 @app.command()
-def status(context: Context, folder: o.Folder, json: o.Json = False) -> None:
+def check(
+    context: Context,
+    backend: Annotated[str, Option(metavar="NAME", help="The device to check, such as ibm_fez.")],
+    account: o.Account = None,
+    instance: o.Instance = None,
+    max_seconds: Annotated[float, Option(metavar="X", help="The most device time to spend.")] = 60,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+) -> None:
+    """Run known states through the whole path, for a few device seconds."""
+    from qiskit_symorg.cli import measuring
+
+    measuring.check(backend, Login(context.obj, account, instance), out, max_seconds, json, yes)
+
+
+@app.command()
+def status(context: Context, folder: o.Folder, account: o.Account = None, json: o.Json = False) -> None:
     """Show where a run's jobs stand. Those that have finished are stored."""
     from qiskit_symorg.cli import measuring
 
-    measuring.show_jobs(folder, context.obj, json)
+    measuring.show_jobs(folder, Login(context.obj, account), json)
 
 
 @app.command()
@@ -127,20 +162,21 @@ def collect(
     context: Context,
     folder: o.Folder,
     wait: Annotated[bool, Option(help="Wait for the jobs in the queue.")] = True,
+    account: o.Account = None,
     json: o.Json = False,
 ) -> None:
     """Fetch a run's results and analyse them. Nothing is sent."""
     from qiskit_symorg.cli import measuring
 
-    measuring.collect(folder, context.obj, json, wait)
+    measuring.collect(folder, Login(context.obj, account), json, wait)
 
 
 @app.command()
-def cancel(context: Context, folder: o.Folder, json: o.Json = False) -> None:
+def cancel(context: Context, folder: o.Folder, account: o.Account = None, json: o.Json = False) -> None:
     """Cancel the jobs that have not finished. Finished ones are kept."""
     from qiskit_symorg.cli import measuring
 
-    measuring.show_jobs(folder, context.obj, json, cancel=True)
+    measuring.show_jobs(folder, Login(context.obj, account), json, cancel=True)
 
 
 @app.command()
@@ -203,6 +239,8 @@ def sweep(
     seed: Annotated[str | None, Option(metavar="LIST", help="Seeds: several, or one for all.")] = None,
     budget: Annotated[bool, Option("--budget", help="Switch off each source of error in turn.")] = False,
     backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
     out: o.Out = None,
     json: o.Json = False,
     yes: o.Yes = False,
@@ -213,7 +251,14 @@ def sweep(
     from qiskit_symorg.cli.sweeping import run_sweep, sweep_request
 
     request = sweep_request(
-        file, context.obj, backend, budget, noise=noise, depth=depth, shots=shots, seed=seed
+        file,
+        Login(context.obj, account, instance),
+        backend,
+        budget,
+        noise=noise,
+        depth=depth,
+        shots=shots,
+        seed=seed,
     )
     with request.spread(workers, scheduler) as execution:
         run_sweep(request, out, execution, json, yes, shots_given=shots is not None)
@@ -224,6 +269,8 @@ def train(
     context: Context,
     file: o.File,
     backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
     shots: Annotated[int | None, Option(metavar="N", help="Shots for each circuit of the training.")] = None,
     seed: o.Seed = None,
     out: o.Out = None,
@@ -236,7 +283,7 @@ def train(
     from qiskit_symorg.cli.request import FileRequest
     from qiskit_symorg.cli.training_table import TrainingRequest
 
-    request = FileRequest(file, context.obj, backend, shots, seed)
+    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed)
     with request.spread(workers, scheduler) as execution:
         TrainingRequest(request).run(out, execution, json, yes)
 

@@ -78,6 +78,8 @@ class MeasurementTable(TomlTable):
 
 class DeviceTable(TomlTable):
     backend: str | None = None
+    account: str | None = None
+    instance: str | None = None
     initial_layout: list[Whole] | None = None
     optimization_level: Whole | None = None
     simulator: Word | None = None

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -38,6 +39,8 @@ def run_command_line() -> None:
     # The libraries load some 300,000 objects that live to the end. Searching them for garbage again
     # and again, and once more on exit, would take a fifth of a short run.
     gc.set_threshold(50_000)
+    # Unwind, as Ctrl-C does, so that a session is closed and not left to run up a bill.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     code = main(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -15,6 +15,8 @@ Backend = Annotated[
     str | None,
     Option(metavar="NAME", help="aer, fake_torino, ibm_fez, ..., a noise profile or a calibration file."),
 ]
+Account = Annotated[str | None, Option(metavar="NAME", help="A saved IBM account, in place of the default.")]
+Instance = Annotated[str | None, Option(metavar="NAME", help="The IBM instance that pays: its name or CRN.")]
 Shots = Annotated[int | None, Option(metavar="N", help="Shots for one step, over all its bases.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of the bases and of simulated shots.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By default, one under runs/.")]

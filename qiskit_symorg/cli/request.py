@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -18,6 +17,7 @@ from qiskit.providers import BackendV2
 import qiskit_symorg as so
 from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
+from qiskit_symorg.cli.login import Login
 from qiskit_symorg.core.errors import InputError, checked_path
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.record import Record
@@ -34,7 +34,7 @@ class FileRequest:
     def __init__(
         self,
         path: Path,
-        service: Any = None,
+        login: Login | None = None,
         backend: str | None = None,
         shots: int | None = None,
         seed: int | None = None,
@@ -44,7 +44,9 @@ class FileRequest:
             raise InputError(f"{path} is an archive. Unzip it, and give the file or folder that it holds.")
         if self.path.suffix.lower() in (".qasm", ".qpy", ".csv", ".npy", ".json"):
             raise InputError(f"{path} is not an experiment file. `symorg example DIR` writes one to adapt.")
-        self.spec, self._service = read_experiment_file(self.path), service
+        self.spec, login = read_experiment_file(self.path), login or Login()
+        device = self.spec.device
+        self._login = Login(login.given, login.account or device.account, login.instance or device.instance)
         if shots is not None:
             (self.spec.training or self.spec.measurement).shots = shots
         if seed is not None:
@@ -145,7 +147,7 @@ class FileRequest:
 
     @cached_property
     def backend(self) -> BackendV2:
-        return so.load_backend(self.backend_name or "aer", self._service)
+        return self._login.backend(self.backend_name or "aer")
 
     @cached_property
     def device(self) -> so.Device:
@@ -158,7 +160,14 @@ class FileRequest:
 
     @cached_property
     def execution(self) -> so.Execution:
-        return so.Execution(**self.spec.device.model_dump(exclude={"backend"}, exclude_none=True))
+        options = self.spec.device.model_dump(exclude={"backend", "account", "instance"}, exclude_none=True)
+        return so.Execution(**options, instance=self._login.instance)
+
+    def billed(self, cost: so.Cost, folder: Path | None) -> so.Cost:
+        """With the instance that would pay for `folder`, which may hold a run that began on another."""
+        if folder is None or not so.is_run_folder(folder):
+            return cost
+        return replace(cost, instance=self.device.payer(self.execution, folder))
 
     @contextmanager
     def spread(self, workers: int | None, scheduler: str | None) -> Iterator[so.Execution]:

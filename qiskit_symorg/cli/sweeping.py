@@ -11,19 +11,20 @@ from pydantic import ValidationError
 import qiskit_symorg as so
 from qiskit_symorg.cli.console import confirm_spending, tell
 from qiskit_symorg.cli.experiment_file import SweepTable
+from qiskit_symorg.cli.login import Login
 from qiskit_symorg.cli.request import FileRequest
 from qiskit_symorg.cli.results import REPORT, show_result, show_run
 from qiskit_symorg.core.errors import InputError
 
 
 def sweep_request(
-    path: Path, service: Any, backend: str | None, budget: bool, **lists: str | None
+    path: Path, login: Login, backend: str | None, budget: bool, **lists: str | None
 ) -> FileRequest:
     """A list among the options replaces the file's [sweep]; one value of shots or seed only overrides."""
     asked: dict[str, Any] = {name: _numbers(name, text) for name, text in lists.items() if text is not None}
     asked |= {"budget": True} if budget else {}
     fixed = {name: asked.pop(name)[0] for name in ("shots", "seed") if len(asked.get(name, ())) == 1}
-    request = FileRequest(path, service, backend, **fixed)
+    request = FileRequest(path, login, backend, **fixed)
     if request.spec.training or request.spec.echo:
         raise InputError(f"{path} describes a training or an echo. A sweep needs a plain experiment.")
     if asked:
@@ -63,9 +64,8 @@ def run_sweep(
         show_result(so.error_budget(experiment, backend, shots=shots, execution=execution), as_json, folder)
         return
     if request.device.charges:
-        confirm_spending(
-            repr(so.plan_sweep(experiment, backend, execution=execution, **axis)), backend.name, yes
-        )
+        cost = so.plan_sweep(experiment, backend, execution=execution, **axis)
+        confirm_spending(repr(request.billed(cost, folder)), backend.name, yes)
     tell(f"Sweeping {name} on {backend.name} in {folder}")
     show_run(so.sweep(experiment, backend, execution=execution, directory=folder, **axis), folder, as_json)
 

@@ -67,8 +67,8 @@ class TrainingRequest:
         request, folder = self._request, self._request.folder(out)
         with so.Budget(execution.max_seconds, folder) as budget:
             if not request.is_exact and request.device.charges:
-                cost = self.cost()
-                budget.require(cost.device_seconds, "The training with its checkpoints")
+                cost = request.billed(self.cost(), folder)
+                budget.require(cost, "The training with its checkpoints")
                 confirm_spending(repr(cost), request.backend.name, yes)
             tell(f"Training in {folder}")
             running: dict[str, Any] = {} if request.is_exact else {"execution": execution, "budget": budget}

@@ -28,9 +28,13 @@ class Execution:
         optimization_level: Qiskit's, from 0 to 3.
         pass_manager: A staged pass manager replaces the built-in one, and chooses the layout. A plain
             one runs after it, on every circuit.
-        mode: How IBM jobs are grouped: "batch", "job" or "session".
+        mode: "job" sends each IBM job alone, and cannot expire. A "batch" has a limited life. A "session"
+            holds the device for the whole call, and is charged for that.
         sampler_options: Options of IBM's `Sampler`, as nested mappings.
         max_seconds: A budget of device time. Work that is estimated to take more is refused.
+        instance: The name or CRN of the IBM instance that pays. By default, the one where the run began, or
+            else the backend's.
+        dry_run: For plans only: have IBM validate the jobs and give their time, where the instance can.
         max_job_executions: The most rows × shots in one IBM job, if below the service's limit.
         simulator: With "aer", Aer samples the full circuits itself. "auto" takes the fast simulation
             wherever that is known to give the same distribution.
@@ -40,9 +44,11 @@ class Execution:
     initial_layout: Sequence[int] | None = None
     optimization_level: int = 2
     pass_manager: PassManager | None = None
-    mode: str = "batch"
+    mode: str = "job"
     sampler_options: Mapping[str, Any] | None = None
     max_seconds: float | None = None
+    instance: str | None = None
+    dry_run: bool = False
     max_job_executions: int | None = None
     simulator: str = "auto"
     pool: Executor | None = None
@@ -63,6 +69,10 @@ class Execution:
         budget = self.max_seconds
         if budget is not None and not (isinstance(budget, numbers.Real) and 0 <= float(budget) < math.inf):
             raise InputError(f"max_seconds is {budget!r}. Give a number of seconds, or None for no budget.")
+        if not isinstance(self.instance, str | None):
+            raise InputError(f"instance is {self.instance!r}. Give the name or the CRN of an IBM instance.")
+        if not isinstance(self.dry_run, bool):
+            raise InputError(f"dry_run is {self.dry_run!r}. Give True or False.")
         if self.max_job_executions is not None:
             whole_number("max_job_executions", self.max_job_executions)
         if not isinstance(self.pool, Executor | None):

@@ -71,7 +71,10 @@ def checked_options(execution: Execution) -> SamplerOptions:
 
     given = dict(execution.sampler_options or {})
     if given.pop("dry_run", False):
-        raise InputError("sampler_options asks for a dry run, which returns random bits. Use plan instead.")
+        raise InputError(
+            "sampler_options asks for a dry run, which returns random bits. "
+            "Give Execution(dry_run=True) to plan instead."
+        )
     try:
         options = SamplerOptions(**given)
     except ValidationError as error:
@@ -103,9 +106,7 @@ def job_options(
     """The options of one job."""
     options = checked_options(execution).model_copy(deep=True)
     options.environment.job_tags = [*tags, *options.environment.job_tags]
-    options.max_execution_time = min(
-        filter(None, [options.max_execution_time, allowed_seconds]), default=None
-    )
+    options.max_execution_time = allowed_seconds
     if twirl:
         options.twirling.enable_gates = True
     if split := _twirling_split(shots, twirl, execution):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qiskit_ibm_runtime import IBMBackend
+    from qiskit_ibm_runtime import IBMBackend, Session
 
 
 def instance_of(backend: IBMBackend) -> str:
@@ -13,13 +13,27 @@ def instance_of(backend: IBMBackend) -> str:
     return backend._instance
 
 
+def sampler_mode(backend: IBMBackend, session_id: str | None = None) -> Session:
+    """Sends jobs on the backend's own instance: in that session or, with none, each alone.
+
+    Given the backend itself, or `Session.from_id`, the client looks the device up again by its name, and
+    so bills the account's default instance.
+    """
+    from qiskit_ibm_runtime import Session
+
+    session = Session(backend, create_new=False)
+    session._session_id = session_id
+    return session
+
+
 def http_status(error: BaseException | None) -> int | None:
     """The status behind one of the client's errors: -1 if no answer came, None if it is of another kind."""
     from qiskit_ibm_runtime.api.exceptions import RequestsApiError
+    from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
 
-    while error is not None and not isinstance(error, RequestsApiError):
+    while error is not None and not isinstance(error, RequestsApiError | IBMNotAuthorizedError):
         error = error.__context__
-    return None if error is None else error.status_code
+    return None if error is None else getattr(error, "status_code", 401)
 
 
 def decode_result(text: str, program: str) -> Any:

@@ -18,7 +18,8 @@ from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.echo.design import EchoDesign, echo_plan
 from qiskit_symorg.echo.run import EchoRun
 from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.cost import Cost, cost
+from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.jobs.device import device_of
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -101,7 +102,8 @@ class Echo:
 
     def plan(self, backend: BackendV2, execution: Execution | None = None) -> Cost:
         """What a run would cost. Nothing is sent."""
-        return cost(echo_plan(self.trajectory.segments, self.design, self.seed or 0), backend, execution)
+        plan = echo_plan(self.trajectory.segments, self.design, self.seed or 0)
+        return device_of(backend).cost(plan, execution)
 
     def submit(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

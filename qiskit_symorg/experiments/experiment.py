@@ -18,7 +18,6 @@ from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.index.defect.defect import check_pair
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.cost import cost
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.choice import choose, protocol_named
@@ -94,7 +93,7 @@ class Experiment(ExperimentSetup):
         experiment, expected = (self, None) if stderr is None else shots_for(self, stderr, device, execution)
         plan, design = experiment._plan(device, self.seed or 0)
         return ExperimentPlan(
-            **vars(cost(plan, device, execution)),
+            **vars(device.cost(plan, execution)),
             protocol=design.protocol,
             reason=design.reason,
             shots=experiment.shots,

@@ -82,8 +82,8 @@ def sweep(
     with Budget(execution.max_seconds, folder) as budget:
         if not device.simulated:
             device.check(execution)
-            seconds = sum(cost.device_seconds for cost in _costs(points))
-            budget.require(seconds, f"The {len(points)} runs of the sweep", together=True)
+            total = Cost.total([(cost, 1) for cost in _costs(points)], together=True)
+            budget.require(total, f"The {len(points)} runs of the sweep", together=True)
         holder = Acquisition.without_backend(
             _request(experiment, device, axis), folder, device.service, parts=[]
         )
@@ -98,13 +98,15 @@ def sweep(
         runs = {name: point.begin(budget) for name, point in zip(names, placed, strict=True) if folder}
         holder.hold(names)
         holder.annotate(title=experiment.title)
-        if device.simulated:
-            results = list(spread(_simulate, placed, execution.pool, "Sweeping"))
-        else:
+        if not device.simulated:
             for run in runs.values():
                 run._send()
-            require_complete(runs, folder)
-            results = list(map(analysed, runs.values()))
+    # A session is closed by now, so that it ends with its last job.
+    if device.simulated:
+        results = list(spread(_simulate, placed, execution.pool, "Sweeping"))
+    else:
+        require_complete(runs, folder)
+        results = list(map(analysed, runs.values()))
     return Sweep(holder, dict(zip(points, results, strict=True)))
 
 
@@ -119,7 +121,7 @@ def plan_sweep(
     """What `sweep` with these arguments would cost in all. Nothing is sent, and `directory` is not read."""
     execution = checked_execution(execution)
     costs = _costs(_points(experiment, _device(backend), execution, **axis)[1])
-    total = Cost.total([(cost, 1) for cost in costs]).against(execution.max_seconds)
+    total = Cost.total([(cost, 1) for cost in costs], together=True).against(execution.max_seconds)
     notes = [f"These are the totals of {len(costs)} runs.", *(note for cost in costs for note in cost.notes)]
     return replace(total, notes=tuple(dict.fromkeys([*notes, *total.notes])))
 

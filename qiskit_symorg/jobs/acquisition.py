@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +26,7 @@ from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.provenance import provenance
 from qiskit_symorg.jobs.status import Status
-from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, Ledger
+from qiskit_symorg.jobs.store.ledger import ACTIVE, Job, Ledger
 from qiskit_symorg.jobs.store.manifest import MANIFEST, new_manifest
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import merge_shots, plan_from_record
@@ -36,7 +37,8 @@ from qiskit_symorg.jobs.submitter import Submitter, reopen_damaged, start_option
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
 
-_LONGEST_POLL_SECONDS = 30.0
+_LONGEST_POLL_SECONDS, _SESSION_POLL_SECONDS = 30.0, 2.0
+"""A session is charged while it waits for the next job."""
 _logger = logging.getLogger(__name__)
 
 
@@ -50,6 +52,7 @@ class Acquisition:
         self, store: Store, service: QiskitRuntimeService | None = None, holder: Acquisition | None = None
     ) -> None:
         self._store, self._service, self._holder = store, service, holder
+        self._logins: dict[str | None, QiskitRuntimeService] = {}
 
     @classmethod
     def begin(
@@ -66,6 +69,8 @@ class Acquisition:
         A run within another is given that one's `budget`.
         """
         device, execution, drawn = device_of(backend), checked_execution(execution), draw_seed(seed)
+        if execution.dry_run:
+            raise InputError("dry_run is for plans, as its bits are random. Leave it out to run.")
         device.check(execution)
         folder = folder_for(device, directory)
         budget = budget or Budget(execution.max_seconds, folder)
@@ -131,6 +136,27 @@ class Acquisition:
     def submitter(self) -> Submitter:
         """With the device that the run was begun with, or else one that is rebuilt from its folder."""
         return Submitter.from_folder(self._store, self._account)
+
+    def move_to(self, instance: str) -> None:
+        """Have this IBM instance pay for the jobs that are still to be sent."""
+        self.submitter = Submitter.from_folder(self._store, self._account, instance)
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the run has a backend that is not simulated."""
+        return bool(self.manifest["backend"]) and not self.manifest["simulated"]
+
+    @property
+    def layout(self) -> list[int]:
+        """The device qubit that each bit is read from."""
+        return self._ledger(0).layout
+
+    def jobs(self, round: int = 0) -> list[Job]:
+        return self._ledger(round).jobs
+
+    def service(self, round: int = 0) -> QiskitRuntimeService:
+        """That of the IBM account which holds the round's jobs."""
+        return self._account(self._ledger(round).account)
 
     @property
     def directory(self) -> Path | None:
@@ -199,7 +225,8 @@ class Acquisition:
                 self.submitter.start(plan, round, details or {})
                 return
             reopen_damaged(self._store, ledger)
-            self._refresh(ledger)
+            if ledger.active:
+                self._refresh(ledger)
             if any(job.missing for job in ledger.jobs):
                 self.submitter.resume(ledger)
 
@@ -211,12 +238,15 @@ class Acquisition:
         status = self._status([self._updated(round)])
         if not (wait and status.counts.keys() & ACTIVE):
             return status
+        longest = (
+            _SESSION_POLL_SECONDS if any(job.session for job in self.jobs(round)) else _LONGEST_POLL_SECONDS
+        )
         with tqdm(bar_format="Waiting for IBM ({elapsed}){postfix}", delay=2, leave=False) as line:
             while status.counts.keys() & ACTIVE:
                 line.set_postfix(status.counts, refresh=False)
                 line.update()
                 sleep(pause)
-                pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+                pause = min(1.5 * pause, longest)
                 status = self._status([self._updated(round)])
         return status
 
@@ -266,27 +296,29 @@ class Acquisition:
         """A round with nothing to ask about is only read, so a read-only folder opens."""
         ledger = self._ledger(round)
         reopen_damaged(self._store, ledger)
-        if any(job.state in OPEN for job in ledger.jobs):
-            with self._store.locked():
+        if ledger.active or ledger.unsettled:
+            # A late charge is not worth an error where there is no account, or no right to write.
+            with suppress(*() if ledger.active else (InputError, RunError)), self._store.locked():
                 ledger = self._ledger(round)
                 reopen_damaged(self._store, ledger)
                 self._refresh(ledger, cancel)
         return ledger
 
     def _refresh(self, ledger: Ledger, cancel: bool = False) -> None:
-        if any(job.state in OPEN for job in ledger.jobs):
-            from qiskit_symorg.jobs.ibm.tracking import Tracker
+        from qiskit_symorg.jobs.ibm.tracking import Tracker
 
-            assert isinstance(self._store, RunFolder)
-            Tracker(self._account(), self._store, ledger).refresh(cancel)
+        assert isinstance(self._store, RunFolder)
+        Tracker(self._account(ledger.account), self._store, ledger).refresh(cancel)
 
-    def _account(self) -> QiskitRuntimeService:
-        """A run and its parts log in once, and only if they must."""
-        from qiskit_symorg.backends.ibm_account import saved_service
+    def _account(self, name: str | None) -> QiskitRuntimeService:
+        """The service that was given, or else the saved account `name`. A run and its parts log in once."""
+        from qiskit_symorg.backends.ibm_account import remembered_service
 
-        if self._service is None:
-            self._service = self._holder._account() if self._holder else saved_service()
-        return self._service
+        if self._holder is not None:
+            return self._holder._account(name)
+        if self._service is None and name not in self._logins:
+            self._logins[name] = remembered_service(name)
+        return self._logins[name] if self._service is None else self._service
 
 
 def folder_for(device: Device, directory: str | Path | None) -> Path | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from qiskit.providers import BackendV2
@@ -18,13 +19,16 @@ from qiskit_symorg.backends.load import (
 )
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.ibm_internals import instance_of
 from qiskit_symorg.core.job_tags import job_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.jobs.budget import Budget
+from qiskit_symorg.jobs.caps import least_cap
+from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.ibm.footprint import Footprint, measure_footprints
-from qiskit_symorg.jobs.ibm.packing import pack, packing_record
+from qiskit_symorg.jobs.ibm.packing import PackedJob, pack, packing_record
 from qiskit_symorg.jobs.local_jobs import local_jobs, simulate_missing
 from qiskit_symorg.jobs.store.ledger import Job, Ledger, Reference
 from qiskit_symorg.jobs.store.memory import Store
@@ -103,6 +107,49 @@ class Device:
         """The size and duration of each task's circuit."""
         return measure_footprints(plan, compiled, self.backend, execution)
 
+    def billing(self, execution: Execution) -> dict[str, str | None]:
+        """The saved IBM account and a hash of the instance, for a folder to keep."""
+        return {}
+
+    def payer(
+        self, execution: Execution, folder: Path | None = None, ledger: Ledger | None = None
+    ) -> str | None:
+        """The IBM instance that would pay for the run in `folder`, with its plan and what it has left."""
+        return None
+
+    def cost(self, plan: Plan, execution: Execution | None = None) -> Cost:
+        """Compile and split `plan` as a run would. Nothing is charged."""
+        execution = checked_execution(execution)
+        if self.charges:
+            self.check(execution)
+        compiled = self.compile(plan, execution)
+        footprints = self.footprints(plan, compiled, execution)
+        jobs = pack(plan, footprints, execution)
+        executions = sum(job.executions(execution) for job in jobs)
+        estimates = [job.seconds(footprints, execution) for job in jobs]
+        charges, notes = self._quote(plan, compiled, jobs, execution)
+        if executions != plan.executions:
+            notes.append(f"Twirling turns the {plan.executions:,} executions asked for into {executions:,}.")
+        return Cost(
+            circuits=sum(task.rows * task.settings for task in plan.tasks),
+            depth=max(footprint.depth for footprint in footprints),
+            two_qubit_gates=max(footprint.two_qubit_gates for footprint in footprints),
+            jobs=len(jobs),
+            executions=executions,
+            device_seconds=sum(charges or estimates),
+            layout=tuple(compiled.readout_qubits),
+            notes=tuple(notes),
+            least_budget=sum(map(least_cap, estimates, map(max, estimates, charges or estimates))),
+            longest_job=max(charges or estimates),
+            instance=self.payer(execution),
+        ).against(execution.max_seconds)
+
+    def _quote(
+        self, plan: Plan, compiled: CompiledPlan, jobs: list[PackedJob], execution: Execution
+    ) -> tuple[list[float] | None, list[str]]:
+        """The seconds of each job by the device's own word, if it gives that, and notes on the figures."""
+        return None, [f"{self.name} has no dry runs; only IBM's devices do."] * execution.dry_run
+
     def split(
         self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution
     ) -> tuple[list[Job], Reference | None]:
@@ -142,6 +189,11 @@ class SimulatedDevice(Device):
     def check(self, execution: Execution) -> None:
         """Every option is taken, so that a device run can be rehearsed unchanged."""
 
+    def _quote(self, *_: Any) -> tuple[None, list[str]]:
+        return None, [
+            f"{self.name} is simulated and costs no device time; the figures are for a real device."
+        ]
+
 
 class IbmDevice(Device):
     """A device behind IBM's service. The client is slow to import, so it loads on first use."""
@@ -157,6 +209,29 @@ class IbmDevice(Device):
 
         self._refuse_simulator(execution)
         check_device(self.backend, execution)
+
+    def billing(self, execution: Execution) -> dict[str, str | None]:
+        from qiskit_symorg.backends.ibm_account import account_name, find_instance, instance_hash
+
+        crn = find_instance(self.service, execution.instance or instance_of(self.backend))["crn"]
+        return {"account": account_name(self.service), "instance": instance_hash(crn)}
+
+    def payer(self, execution: Execution, folder: Path | None = None, ledger: Ledger | None = None) -> str:
+        from qiskit_symorg.jobs.ibm.billing import Quota, paid_by
+
+        books = Budget(None, folder).books(folder, ledger) if folder else None
+        backend = paid_by(self.backend, execution.instance or (books.instance if books else None))
+        return str(Quota(backend, books.jobs if books else ()))
+
+    def _quote(
+        self, plan: Plan, compiled: CompiledPlan, jobs: list[PackedJob], execution: Execution
+    ) -> tuple[list[float] | None, list[str]]:
+        from qiskit_symorg.jobs.ibm.billing import paid_by
+        from qiskit_symorg.jobs.ibm.dry_run import dry_run
+
+        if not execution.dry_run:
+            return None, []
+        return dry_run(paid_by(self.backend, execution.instance), plan, compiled, jobs, execution)
 
     def split(
         self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qiskit_symorg.jobs.store.ledger import Ledger
+from qiskit_symorg.jobs.store.ledger import Attempt, Ledger, SessionRecord
 
 _MOST_JOB_IDS = 20
 
@@ -12,7 +12,11 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
     jobs = [job for ledger in ledgers for job in ledger.jobs]
     done = [job for job in jobs if job.shots]
     ids = [job.id for job in jobs if job.id]
-    charges = [attempt.seconds for job in jobs for attempt in job.attempts]
+    # A session is billed in place of its jobs, and stands with the run that opened it.
+    billed: list[Attempt | SessionRecord] = [
+        each for job in jobs for each in job.attempts if not each.session
+    ]
+    billed += [session for ledger in ledgers for session in ledger.sessions]
     rows: dict[str, Any] = {"files": manifest.get("files") or None}
     if manifest["backend"] is not None:
         rows |= {key: manifest[key] for key in ("backend", "simulated", "seed")}
@@ -26,7 +30,8 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
             "shots": sum(job.executions for job in done),
             "jobs": f"{len(done)} of {len(jobs)} done",
             "job ids": ", ".join(ids[:_MOST_JOB_IDS]) + (", …" if ids[_MOST_JOB_IDS:] else "") or None,
-            "device seconds charged": sum(filter(None, charges)) if charges and None not in charges else None,
+            "device seconds charged": _total([each.seconds for each in billed]),
+            "resource units charged": _total([each.units for each in billed]),
             "sampler options": str(ledgers[0].execution["sampler_options"] or "") or None,
         }
     rows |= {
@@ -36,3 +41,8 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
         "request hash": manifest["request_hash"][:16],
     }
     return {name: value for name, value in rows.items() if value is not None}
+
+
+def _total(charges: list[float | None]) -> float | None:
+    """None until all are known."""
+    return sum(filter(None, charges)) if charges and None not in charges else None

@@ -34,7 +34,7 @@ class Status:
             for attempt in job.attempts
             if job.state == "failed" and attempt.id == job.id and attempt.error
         )
-        seconds = sum(job.estimated_seconds for job in jobs if job.missing)
+        seconds = sum(job.expected_seconds for job in jobs if job.missing)
         return cls(
             tuple({"id": job.id, "state": job.state} for job in jobs), tuple(errors), seconds, unplanned
         )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -65,8 +66,8 @@ class StoredRun(ABC):
     @property
     def devices(self) -> list[str]:
         """The backends of this run and its parts that are not simulated."""
-        manifests = [run._acquisition.manifest for run in self._family().values()]
-        return sorted({each["backend"] for each in manifests if each["backend"] and not each["simulated"]})
+        runs = (run._acquisition for run in self._family().values())
+        return sorted({run.manifest["backend"] for run in runs if run.is_remote})
 
     @property
     def simulation_notes(self) -> list[str]:
@@ -91,19 +92,34 @@ class StoredRun(ABC):
         """Cancel the jobs that have not finished. Finished ones are kept."""
         return self._on_each(Acquisition.cancel)
 
-    def resume(self) -> Self:
+    def resume(self, instance: str | None = None) -> Self:
         """Send the jobs that are unsent, failed or cancelled, and no others. This spends device time.
 
-        It waits only between steps: the updates of a training, and nested runs, which share one budget.
+        It waits only between steps: the updates of a training, and nested runs, which share one budget and
+        one session. The jobs go to the IBM account and instance where the run began, or to `instance`.
         """
         previous = None
-        for run in self._family().values():
-            if run._with_unplanned(run._acquisition.status()).needs_resuming:
+        with ExitStack() as budgets:
+            for run in self._to_resume(instance):
                 if previous is not None:
                     previous._acquisition.wait()
+                if run._acquisition.is_remote:
+                    budgets.enter_context(run._acquisition.submitter.budget)
                 run._send()
                 previous = run
         return self.collect(wait=False)
+
+    def payers(self, instance: str | None = None) -> list[str]:
+        """The IBM instances that `resume(instance)` would bill, each with its plan and what it has left."""
+        remote = (run._acquisition for run in self._to_resume(instance) if run._acquisition.is_remote)
+        return sorted({payer for acquisition in remote if (payer := acquisition.submitter.payer())})
+
+    def _to_resume(self, instance: str | None) -> Iterator[StoredRun]:
+        for run in self._family().values():
+            if run._with_unplanned(run._acquisition.status()).needs_resuming:
+                if instance is not None and run._acquisition.is_remote:
+                    run._acquisition.move_to(instance)
+                yield run
 
     def provenance(self) -> dict[str, Any]:
         """What was run where and when, as flat, printable values."""

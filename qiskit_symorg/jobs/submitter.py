@@ -47,12 +47,15 @@ class Submitter:
         self._compiled: dict[int, CompiledPlan] = {}
 
     @classmethod
-    def from_folder(cls, store: Store, account: Callable[[], Any]) -> Submitter:
-        """With the options of the last round, or else those that `start_options` recorded."""
+    def from_folder(
+        cls, store: Store, account: Callable[[str | None], Any], instance: str | None = None
+    ) -> Submitter:
+        """With the options and the IBM account of the last round, or else those of `start_options`."""
         folder, start = store.directory, store.manifest.get("start")
         assert folder is not None
         if (last := store.ledger(max(store.rounds - 1, 0))) is not None:
             options, on_ibm, budget = last.execution, last.packing is not None, Budget(None, folder)
+            name, began = last.account, last.jobs[0].instance
         elif start is None or start["pass_manager"]:
             raise InputError(
                 f"The run in {folder} stopped before its circuits were compiled, and the folder lacks the "
@@ -60,14 +63,25 @@ class Submitter:
             )
         else:
             options, on_ibm, home = start["execution"], start["on_ibm"], (folder / start["budget"]).resolve()
+            name, began = start.get("account"), start.get("instance")
             # Once a job has been sent, the budget's own file has the limit that was given last.
             budget = Budget(None if (home / BUDGET).exists() else start["max_seconds"], home)
-        execution = Execution(**{name: value for name, value in options.items() if name != "max_seconds"})
+        kept = {key: value for key, value in options.items() if key != "max_seconds"}
+        execution = Execution(**kept, instance=instance)
         if on_ibm:
             from qiskit_symorg.backends.ibm_account import ibm_backend
 
-            return cls(store, device_of(ibm_backend(store.manifest["backend"], account())), execution, budget)
+            payer = instance or budget.books(folder, last).instance or began
+            backend = ibm_backend(store.manifest["backend"], account(name), payer)
+            return cls(store, device_of(backend), execution, budget)
         return cls(store, _simulated_device(store), execution, budget)
+
+    def payer(self) -> str | None:
+        """The IBM instance that the next jobs would be billed to, with its plan and what it has left."""
+        last = self.store.ledger(max(self.store.rounds - 1, 0))
+        return self.device.payer(
+            self.execution, self.store.directory if last else self.budget.directory, last
+        )
 
     def start(self, plan: Plan, round: int, details: dict[str, Any]) -> None:
         """Compile, split and store a new round, and run it."""
@@ -168,6 +182,7 @@ def start_options(
     return {
         "execution": _recorded(execution),
         "on_ibm": device.charges,
+        **device.billing(execution),
         "pass_manager": execution.pass_manager is not None,
         "max_seconds": None if budget.max_seconds is None else float(budget.max_seconds),
         "budget": folder and Path(os.path.relpath(budget.directory or folder, folder)).as_posix(),

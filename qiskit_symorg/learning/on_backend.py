@@ -12,7 +12,8 @@ from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.core.plan import PAULI_AXES, Plan, Shots
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.readout import Readout, calibration_tasks
-from qiskit_symorg.jobs.cost import Cost, cost
+from qiskit_symorg.jobs.cost import Cost
+from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.learning.losses import Derivatives
 from qiskit_symorg.learning.measurement import Measurement
 from qiskit_symorg.learning.model import CHUNK_ENTRIES
@@ -102,5 +103,5 @@ class Rounds:
         full, remainder = divmod(len(setup.targets), setup.batch_size)
         repeats = {0: full * setup.epochs, setup.updates: 1} | ({full: setup.epochs} if remainder else {})
         plans = {update: self.plan(update, setup.first_weights()) for update in repeats}
-        parts = [(cost(plan, backend, execution), repeats[at]) for at, plan in plans.items()]
+        parts = [(device_of(backend).cost(plan, execution), repeats[at]) for at, plan in plans.items()]
         return Cost.total(parts).against(execution.max_seconds)

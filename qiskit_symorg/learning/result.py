@@ -15,6 +15,7 @@ from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.acquisition import folder_for
 from qiskit_symorg.jobs.budget import Budget
+from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.stored_run import require_complete
@@ -85,7 +86,7 @@ class Training(TrainingPath):
         with budget or Budget(execution.max_seconds, folder) as budget:
             if device.charges and budget.max_seconds is not None:
                 each = experiments[max(experiments)].plan(device, execution)
-                budget.require(len(experiments) * each.device_seconds, "Measuring Ψ_G")
+                budget.require(Cost.total([(each, len(experiments))]), "Measuring Ψ_G")
             runs = {
                 f"{name}/update-{update}": Run.begin(
                     experiment, device, folder and folder / f"update-{update}", execution, budget

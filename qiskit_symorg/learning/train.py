@@ -151,5 +151,5 @@ def _on_backend(
     setup = replace(setup, seed=acquisition.seed)
     device, budget = acquisition.submitter.device, acquisition.submitter.budget
     if device.charges and budget.max_seconds is not None:
-        budget.require(Rounds(setup).cost(device, execution).device_seconds, "The whole training")
+        budget.require(Rounds(setup).cost(device, execution), "The whole training")
     return Training(acquisition, setup)

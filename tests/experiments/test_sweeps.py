@@ -104,7 +104,7 @@ def test_a_device_sweep_is_budgeted_as_a_whole(ibm, tmp_path):
         run(shots=[500, 10**12])
     assert not ibm.jobs
     for _ in range(2):
-        result = run(depth=depths, execution=so.Execution(max_seconds=total.device_seconds))
+        result = run(depth=depths, execution=so.Execution(max_seconds=total.least_budget))
         assert len(ibm.jobs) == total.jobs
     assert not any(own.device.partial for own in result.comparisons)
 

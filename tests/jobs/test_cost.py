@@ -6,8 +6,7 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.jobs.cost import cost
-from tests.jobs.ibm.plans import known_task
+from tests.jobs.ibm.plans import cost, known_task
 
 
 def plan():

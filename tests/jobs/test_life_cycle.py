@@ -104,12 +104,12 @@ def test_each_call_reaches_the_queued_jobs(kind, ibm, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["training", "checkpoints", "sweep"])
 def test_resuming_from_the_folder_keeps_to_the_budget(kind, ibm, tmp_path, monkeypatch):
-    ibm.hold, ibm.charge, execution = True, 6.0, so.Execution(max_seconds=7)
+    ibm.hold, ibm.charge, execution = True, 6.0, so.Execution(max_seconds=8)
     stopped(lambda: KINDS[kind](ibm.backend, tmp_path, execution), monkeypatch, acquisition, "sleep")
     ibm.hold = False
-    with pytest.raises(so.InputError, match="max_seconds is 7"):
+    with pytest.raises(so.InputError, match="max_seconds is 8"):
         so.open_run(tmp_path, ibm.service).collect().resume()
-    assert 0 < ibm.charged() <= 7
+    assert 0 < ibm.charged() <= 8
 
 
 @every_kind

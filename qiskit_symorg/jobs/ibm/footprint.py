@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
@@ -91,3 +92,10 @@ def _instructions(circuit: QuantumCircuit, per_layer: int) -> int:
         counts.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(name, _ENTANGLER)))
     layers = circuit.depth(lambda item: len(item.qubits) > 1) + 1 if per_layer else 0
     return _START + max(counts.values(), default=0) + per_layer * layers
+
+
+def request_bytes(pubs: list[tuple[Any, ...]]) -> int:
+    """The most that sending these pubs can take, twirled or not."""
+    return sum(
+        _BYTES_PER_TWIRLED_GATE * len(circuit) + _BYTES_PER_VALUE * values.size for circuit, values in pubs
+    )

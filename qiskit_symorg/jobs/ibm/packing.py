@@ -13,6 +13,7 @@ from qiskit_symorg.compiling.sampler_options import circuits_per_row, returned_s
 from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.jobs.caps import OVERHEAD_SECONDS
 from qiskit_symorg.jobs.ibm.footprint import Footprint
 
 MAX_EXECUTIONS = 10_000_000
@@ -22,7 +23,6 @@ MAX_PAYLOAD_BYTES = 45_000_000
 """IBM's guides have given 50 MB and 300 MB; this stays under both."""
 MAX_JOB_SECONDS = 2 * 3600
 """IBM stops a job after three hours, and our figure is an estimate."""
-JOB_OVERHEAD_SECONDS = 2.0
 
 _PASSES = 4
 """How often a job returns to each task."""
@@ -52,7 +52,7 @@ class PackedJob:
 
     def seconds(self, footprints: Sequence[Footprint], execution: Execution) -> float:
         once = sum(len(cells) * footprints[task].seconds for task, cells in self.pubs)
-        return JOB_OVERHEAD_SECONDS + once * returned_shots(self.shots, self.twirl, execution)
+        return OVERHEAD_SECONDS + once * returned_shots(self.shots, self.twirl, execution)
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,48 @@
-"""Send the missing jobs of a round to an IBM device, each exactly once."""
+"""Send the missing jobs of a round to an IBM device: within the budget, and each exactly once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from time import sleep
 from typing import Any
 
-from qiskit.exceptions import QiskitError
-from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
+from qiskit_ibm_runtime import IBMBackend, Sampler
 
-from qiskit_symorg.backends.ibm_account import BACK_OFF_SECONDS, ask, is_transient, service_error
+from qiskit_symorg.backends.ibm_account import (
+    BACK_OFF_SECONDS,
+    account_name,
+    instance_hash,
+    is_transient,
+    service_error,
+    with_deadline,
+)
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.compiling.sampler_options import job_options
-from qiskit_symorg.core.errors import RunError
-from qiskit_symorg.core.ibm_internals import instance_of
+from qiskit_symorg.compiling.sampler_options import checked_options, job_options
+from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.ibm_internals import http_status, instance_of, sampler_mode
 from qiskit_symorg.core.job_tags import run_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.jobs.budget import Budget
+from qiskit_symorg.jobs.budget import Books, Budget, least_caps
+from qiskit_symorg.jobs.caps import LONGEST_JOB_SECONDS, learn
+from qiskit_symorg.jobs.ibm.billing import Quota, paid_by, settle
+from qiskit_symorg.jobs.ibm.footprint import request_bytes
 from qiskit_symorg.jobs.ibm.packing import PackedJob, packing_from_record
 from qiskit_symorg.jobs.ibm.preflight import check_against_target
 from qiskit_symorg.jobs.ibm.pubs import job_pubs
-from qiskit_symorg.jobs.ibm.quota import check_quota
-from qiskit_symorg.jobs.ibm.tracking import Tracker, instance_hash, settle
-from qiskit_symorg.jobs.store.ledger import ACTIVE, Attempt, Job, Ledger
+from qiskit_symorg.jobs.ibm.sessions import batch, open_session, refuse_session_on_open_plan, update_session
+from qiskit_symorg.jobs.ibm.tracking import Tracker
+from qiskit_symorg.jobs.store.ledger import Job, Ledger, SessionRecord
 from qiskit_symorg.jobs.store.run_folder import RunFolder
+
+_LIST_LAG_SECONDS = 10
+"""How long a job that IBM has accepted is allowed to take to appear in its list."""
 
 
 @dataclass
 class Sender:
-    """Sends one round. The caller holds the folder's lock."""
+    """Sends one round. The caller holds the folder's lock, and is inside `with budget:`."""
 
     folder: RunFolder
     ledger: Ledger
@@ -44,71 +55,134 @@ class Sender:
     def send_missing(self) -> None:
         """Check the jobs that are unsent, failed or cancelled, put their tags on disk, and send them."""
         assert self.ledger.packing is not None
-        pairs = zip(self.ledger.jobs, packing_from_record(self.folder.get(self.ledger.packing)), strict=True)
-        missing = [(job, packed) for job, packed in pairs if job.missing]
-        check_against_target(self.plan, self.compiled, self.backend)
-        budget = self.budget or Budget(self.execution.max_seconds)
-        with budget.spending(self.folder.directory, self.ledger, partial(settle, self.backend.service)):
-            self._approve([job for job, _ in missing])
+        packing = packing_from_record(self.folder.get(self.ledger.packing))
+        for job in self.ledger.jobs:
+            if job.state == "sending":
+                self._look_again(job)
+        with self.budget.spending(self.folder.directory, self.ledger) as books:
+            self.backend = paid_by(self.backend, self.execution.instance or books.instance, self.compiled)
+            check_against_target(self.plan, self.compiled, self.backend)
+            missing = [
+                (job, each) for job, each in zip(self.ledger.jobs, packing, strict=True) if job.missing
+            ]
+            if not missing:
+                return
+            session = self._approve([job for job, _ in missing], books)
             self.folder.save(self.ledger)
-            with self._mode(sum(job.allowed_seconds or 0 for job, _ in missing) or None) as mode:
+            mode = sampler_mode(self.backend, session.id if session else None)
+            with batch(self.backend) if self.execution.mode == "batch" else nullcontext(mode) as mode:
                 for job, packed in progress(missing, "Sending jobs"):
                     self._send_once(job, packed, mode)
 
-    def _approve(self, jobs: list[Job]) -> None:
-        service, instance = self.backend.service, instance_of(self.backend)
-        if service.active_instance() != instance:
-            # The quota is that of the active instance, which listing jobs selects.
-            ask(service, "reach the instance", lambda: service.jobs(limit=1, instance=instance))
-        check_quota(service, sum(job.estimated_seconds for job in jobs))
-        for job in jobs:
-            job.instance = instance_hash(instance)
+    @property
+    def _tracker(self) -> Tracker:
+        return Tracker(self.backend.service, self.folder, self.ledger)
 
-    @contextmanager
-    def _mode(self, allowed_seconds: int | None) -> Iterator[Any]:
-        backend, mode = self.backend, self.execution.mode
-        if mode == "job":
-            yield backend
-            return
-        # A session is charged for all the time that it holds the device, so the budget bounds that too.
-        opened = ask(
-            backend.service,
-            f"open a {mode}",
-            lambda: Session(backend, max_time=allowed_seconds) if mode == "session" else Batch(backend),
+    def _approve(self, jobs: list[Job], books: Books) -> SessionRecord | None:
+        """Give each job its payer, its cap and its session, or refuse them all."""
+        quota, in_session = Quota(self.backend, books.jobs), self.execution.mode == "session"
+        if in_session:
+            refuse_session_on_open_plan(quota)
+        for job in jobs:
+            job.allowed_seconds = None
+        # A session needs a second of life before the cap of its last job.
+        session = self._settle(jobs, books, extra=in_session)
+        if session is None:
+            books.require(jobs, extra=in_session)
+        own_cap = self._own_cap(jobs)
+        quota.require(sum(job.expected_seconds for job in jobs))
+
+        caps = [] if in_session else books.caps(jobs)
+        if in_session:
+            if session is None:
+                session = open_session(self.backend, books.session_limits(jobs))
+                self.ledger.sessions.append(session)
+            close = partial(update_session, self.backend.service, session, close=True)
+            self.budget.hold_session(session.id, close, books)
+            caps = [session.job_seconds] * len(jobs)
+        books.keep(instance := instance_hash(instance_of(self.backend)))
+        self.ledger.account = account_name(self.backend.service)
+        for job, cap in zip(jobs, caps, strict=True):
+            job.allowed_seconds = min(filter(None, [cap, own_cap]), default=None)
+            job.instance, job.session = instance, session.id if session else None
+        return session
+
+    def _settle(self, jobs: list[Job], books: Books, extra: int) -> SessionRecord | None:
+        """Fetch late charges, and wait for them if they decide. Returns any open session that suits."""
+        service, pauses = self.backend.service, iter(BACK_OFF_SECONDS)
+        while True:
+            attempts = [attempt for job in books.jobs for attempt in job.attempts if attempt.unsettled]
+            for attempt in attempts:
+                settle(service, attempt)
+            learn(jobs, books.jobs)
+            sessions = [session for session in books.sessions if session.seconds is None]
+            for session in sessions:
+                suits = self._suits(session, jobs, books)
+                is_known = (
+                    update_session(service, session, close=not suits) or session.id == self.budget.session_id
+                )
+                if suits and is_known and session.accepting:
+                    return session
+            settled = all(each.seconds is not None for each in (*attempts, *sessions))
+            if settled or books.affords(sum(least_caps(jobs)) + extra) or not (pause := next(pauses, 0)):
+                return None
+            sleep(pause)
+
+    def _suits(self, session: SessionRecord, jobs: list[Job], books: Books) -> bool:
+        place = self.backend.name, instance_hash(instance_of(self.backend))
+        return (
+            self.execution.mode == "session"
+            and (session.backend, session.instance) == place
+            and books.affords(0)
+            and max(least_caps(jobs)) <= (session.job_seconds or LONGEST_JOB_SECONDS)
         )
-        try:
-            yield opened
-        finally:
-            with suppress(RunError):  # IBM closes it when it falls idle.
-                ask(backend.service, f"close the {mode}", opened.close)
+
+    def _own_cap(self, jobs: list[Job]) -> int | None:
+        """The user's `max_execution_time`, unless it would stop a job."""
+        cap, least = checked_options(self.execution).max_execution_time, max(least_caps(jobs))
+        if cap and cap < least:
+            raise InputError(
+                f"sampler_options sets max_execution_time to {cap} s, and a job needs {least} s with a "
+                "margin. IBM would stop it and charge for it, so nothing was sent. Raise that option."
+            )
+        return cap and min(cap, LONGEST_JOB_SECONDS)
+
+    def _look_again(self, job: Job, pause: float = _LIST_LAG_SECONDS) -> bool:
+        """Say whether a submission that was never confirmed has reached IBM after all."""
+        attempts = len(job.attempts)
+        sleep(pause)
+        self._tracker.reconcile(job)
+        return len(job.attempts) > attempts
 
     def _send_once(self, job: Job, packed: PackedJob, mode: Any) -> None:
         """Only IBM's list says whether the job exists, since a request that fails may have made it."""
         assert job.tag is not None
-        tracker = Tracker(self.backend.service, self.folder, self.ledger)
         tags = [run_tag(self.folder.manifest["id"]), job.tag]
-        sampler = Sampler(
-            mode, job_options(self.execution, packed.shots, packed.twirl, tags, job.allowed_seconds)
-        )
+        options = job_options(self.execution, packed.shots, packed.twirl, tags, job.allowed_seconds)
         pubs = job_pubs(packed, self.plan, self.compiled, job.tag)
-        tracker.reconcile(job)  # The folder may be an old copy of one that has sent this job.
-        before, attempts = job.state, len(job.attempts)
-        pauses = iter(BACK_OFF_SECONDS)
-        while job.state not in ACTIVE and len(job.attempts) == attempts:
+        send = partial(Sampler(mode, options).run, pubs, shots=packed.shots)
+        before, pauses = job.state, iter(BACK_OFF_SECONDS)
+        # The folder may be an old copy of one that has sent this job.
+        if self._look_again(job, pause=0) and not job.missing:
+            return
+        while True:
             job.state = "sending"
             self.folder.save(self.ledger)
             try:
-                job.id = sampler.run(pubs, shots=packed.shots).job_id()
-            except (QiskitError, OSError) as error:
-                pause = next(pauses, None) if is_transient(error) else None
-                sleep(pause or 0)  # IBM's list may lag, so wait before looking.
-                tracker.reconcile(job)
-                if pause is None and len(job.attempts) == attempts:
-                    job.state = "sending" if is_transient(error) else before
+                job.id = with_deadline(send, request_bytes(pubs)).job_id()
+            except Exception as error:
+                # A request that timed out may still arrive, so it is not repeated now.
+                pause = next(pauses, 0) if is_transient(error) and not isinstance(error, TimeoutError) else 0
+                refused = 400 <= (http_status(error) or 0) < 500
+                if self._look_again(job, pause) or (not refused and self._look_again(job)):
+                    return
+                if not pause:
+                    job.state = before if refused else "sending"
                     self.folder.save(self.ledger)
                     raise service_error(self.backend.service, "send a job", error) from None
             else:
-                job.attempts.append(Attempt(job.id, "queued", allowed_seconds=job.allowed_seconds))
+                job.add_attempt(job.id)
                 job.state = "queued"
                 self.folder.save(self.ledger)
-                tracker.reconcile(job)
+                self._tracker.reconcile(job)
+                return

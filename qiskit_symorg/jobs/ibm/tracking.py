@@ -3,15 +3,19 @@
 from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC
+from functools import partial
 
+from qiskit.primitives import PrimitiveResult
 from qiskit_ibm_runtime import QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
 
-from qiskit_symorg.backends.ibm_account import ask, is_transient, redact
+from qiskit_symorg.backends.ibm_account import ask, find_instance, is_transient, redact
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.core.fingerprint import digest
 from qiskit_symorg.core.ibm_internals import http_status
+from qiskit_symorg.core.job_tags import TAG_KEY
+from qiskit_symorg.jobs.ibm.billing import settle
 from qiskit_symorg.jobs.ibm.pubs import store_result
+from qiskit_symorg.jobs.ibm.sessions import update_session
 from qiskit_symorg.jobs.store.ledger import ACTIVE, OPEN, STATES, Attempt, Job, Ledger
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 
@@ -29,11 +33,6 @@ class LostJobError(RunError):
         )
 
 
-def instance_hash(crn: str) -> str:
-    """Names an instance without giving away the account number in it."""
-    return digest(crn)[:12]
-
-
 def _alive(attempt: Attempt) -> bool:
     return attempt.state in ("done", *ACTIVE)
 
@@ -42,6 +41,12 @@ def _best(job: Job) -> Attempt | None:
     """The first of those that are furthest along or, if all have ended without shots, the latest."""
     latest = job.attempts[-1] if job.attempts else None
     return min(filter(_alive, job.attempts), key=lambda attempt: STATES.index(attempt.state), default=latest)
+
+
+def _sampler_result(remote: RuntimeJobV2) -> PrimitiveResult | None:
+    if not isinstance(result := remote.result(), PrimitiveResult | None):
+        raise TypeError("it is not the result of a Sampler")
+    return result
 
 
 class Tracker:
@@ -55,7 +60,6 @@ class Tracker:
         errors: list[Exception] = []
         for number, job in enumerate(self.ledger.jobs):
             if job.state not in OPEN:
-                self._settle_late(job)
                 continue
             try:
                 if (finished := self.reconcile(job, cancel)) is not None:
@@ -69,14 +73,19 @@ class Tracker:
                 if is_transient(error):  # The service is down, and the other jobs would wait as long.
                     raise
                 errors.append(error)
+        self._settle_late(close=cancel)
         if errors:
             raise errors[0]
 
-    def _settle_late(self, job: Job) -> None:
-        for attempt in job.attempts:
-            if attempt.unsettled:
-                settle(self.service, attempt)
-                self.folder.save(self.ledger)
+    def _settle_late(self, close: bool) -> None:
+        before = deepcopy(self.ledger) if self.ledger.unsettled else self.ledger
+        for attempt in (attempt for job in self.ledger.jobs for attempt in job.attempts if attempt.unsettled):
+            settle(self.service, attempt)
+        for session in self.ledger.sessions:
+            if session.seconds is None:
+                update_session(self.service, session, close)
+        if self.ledger != before:
+            self.folder.save(self.ledger)
 
     def reconcile(self, job: Job, cancel: bool = False) -> RuntimeJobV2 | None:
         """Keep the best of the jobs under the tag, and cancel the others: the client can send one twice.
@@ -86,11 +95,9 @@ class Tracker:
         before = deepcopy(job)
         remotes = ask(self.service, "look up the jobs", lambda: self._find(job))
         known = {attempt.id for attempt in job.attempts}
-        job.attempts += [
-            Attempt(job_id, "queued", allowed_seconds=job.allowed_seconds)
-            for job_id in remotes
-            if job_id not in known
-        ]
+        for job_id in remotes:
+            if job_id not in known:
+                job.add_attempt(job_id)
         for attempt in filter(_alive, job.attempts):
             if attempt.id not in remotes:
                 raise LostJobError(attempt.id)
@@ -110,15 +117,9 @@ class Tracker:
         return remotes[best.id] if best is not None and best.state == "done" else None
 
     def _find(self, job: Job) -> dict[str, RuntimeJobV2]:
-        instances = {instance_hash(instance["crn"]): instance["crn"] for instance in self.service.instances()}
-        if job.instance not in instances:
-            raise InputError(
-                f"The jobs of {self.folder.directory} went to an IBM instance that this account cannot see. "
-                "Use the account that submitted them."
-            )
-        listed = self.service.jobs(
-            limit=None, job_tags=[job.tag], instance=instances[job.instance], descending=False
-        )
+        assert job.instance is not None
+        instance = find_instance(self.service, job.instance)["crn"]
+        listed = self.service.jobs(limit=None, job_tags=[job.tag], instance=instance, descending=False)
         remotes = {remote.job_id(): remote for remote in listed}
         # The list can lag behind a submission, and tags can be edited.
         for attempt in job.attempts:
@@ -135,6 +136,11 @@ class Tracker:
             attempt.error = redact(self.service, remote.error_message() or f"Job {attempt.id} has failed.")
         if attempt.state not in ACTIVE:
             settle(self.service, attempt, remote)
+        if attempt.was_stopped:
+            attempt.error = (
+                f"IBM stopped job {attempt.id} at its cap of {attempt.allowed_seconds} s, and charged for "
+                "that. Resuming sends it with a higher cap, if max_seconds allows."
+            )
 
     def _cancel(self, attempt: Attempt, remote: RuntimeJobV2) -> RuntimeJobV2:
         def cancel() -> None:
@@ -156,7 +162,8 @@ class Tracker:
     def _download(self, number: int, remote: RuntimeJobV2) -> None:
         job = self.ledger.jobs[number]
         try:
-            result = ask(self.service, f"download job {job.id}", remote.result)
+            size = job.executions * len(self.ledger.layout) / 4  # with the flips of a twirl
+            result = ask(self.service, f"download job {job.id}", partial(_sampler_result, remote), size)
         except RunError as error:
             if http_status(error) not in (404, 410):
                 raise
@@ -179,11 +186,14 @@ class Tracker:
                 self.folder.save(self.ledger)
 
 
-def settle(service: QiskitRuntimeService, attempt: Attempt, remote: RuntimeJobV2 | None = None) -> None:
-    """Note what an ended job was charged, if IBM has worked that out."""
-    with suppress(RunError):  # Until then the budget counts its cap.
-        usage = ask(service, "read the usage", lambda: (remote or service.job(attempt.id)).metrics()).get(
-            "usage", {}
-        )
-        if usage.get("status", "pending") != "pending":
-            attempt.seconds = usage.get("qpu_charge_time_seconds")
+def missing_trace(service: QiskitRuntimeService, job: Job) -> str | None:
+    """Which of the two ways from a finished job back to its run is broken, if any."""
+    instance = find_instance(service, job.instance or "")["crn"]
+    listed = ask(service, "look up the jobs", lambda: service.jobs(job_tags=[job.tag], instance=instance))
+    remote = next((each for each in listed if each.job_id() == job.id), None)
+    if remote is None:
+        return f"IBM does not list job {job.id} under its tag, so after a crash it would be paid for twice."
+    result = ask(service, f"download job {job.id}", remote.result)
+    if result[0].metadata.get("circuit_metadata", {}).get(TAG_KEY) != job.tag:
+        return f"The result of job {job.id} has lost its tag, so a download of it could not be imported."
+    return None

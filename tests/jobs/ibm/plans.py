@@ -10,6 +10,7 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.plan import Plan, Task, unpack_bits
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.jobs.acquisition import Acquisition
+from qiskit_symorg.jobs.device import device_of
 
 UP_AND_DOWN = np.array([[0.0, 0.0], [np.pi, 0.0]])
 
@@ -47,3 +48,7 @@ THREE_JOBS = Plan((TASK,))
 def begin(backend, directory, seed=None, **options):
     execution = Execution(**{"max_job_executions": 20, **options})
     return Acquisition.begin(Record("experiment", {"shots": 10}), backend, directory, execution, seed)
+
+
+def cost(plan, backend, execution=None):
+    return device_of(backend).cost(plan, execution)

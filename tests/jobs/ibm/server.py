@@ -7,6 +7,7 @@ import json
 import os
 import threading
 import time
+import traceback
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,6 +95,7 @@ class IBMServer:
         faults: What happens to the next submissions: None, a status that refuses the job, or "502", "drop",
             "hang" and "html", which accept it and then answer so.
         failing: The positions in `jobs` of those that fail.
+        failing_after: The share of their time that they run before.
         unreadable: By position, the text that is served in place of a job's result.
         charge: The seconds that a job takes: a number, a function of the job, or None for IBM's rule.
         gap: The seconds on the clock before each job starts.
@@ -112,6 +114,7 @@ class IBMServer:
         self.use_device(device)
         self.jobs, self.sessions, self.faults, self.failing, self.unreadable = [], [], [], set(), {}
         self.hold, self.charge, self.gap, self.late, self.lag, self.now = False, 1.0, 0.0, 0, 0, 0.0
+        self.failing_after = 0.0
         self.sub_job_circuits, self.most_instructions = 1000, 26_800_000
         self.usage = {"usage_limit_seconds": 10**6, "usage_consumed_seconds": 0}
         self.units, self.units_per_second, self.plan = "both", 1 / 60, "Pay-As-You-Go"
@@ -152,7 +155,8 @@ class IBMServer:
     def serving(self, patch):
         """Listen, and point every address that the client uses here."""
         server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        server.ibm = self
+        server.ibm, crashes = self, []
+        server.handle_error = lambda *_: crashes.append(traceback.format_exc())
         self.url = f"http://127.0.0.1:{server.server_port}"
         point_client_at(self.url, patch)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -162,6 +166,7 @@ class IBMServer:
             self.stopped.set()
             server.shutdown()
             server.server_close()
+        assert not crashes, crashes[0]  # The client would take them for lost connections.
 
     def seconds_of(self, job):
         """What the job takes if nothing stops it."""
@@ -186,7 +191,9 @@ class IBMServer:
         if reason := device.objection(program, options, self.configuration, self.most_instructions):
             job.state, job.reason = "Failed", reason
         elif position in self.failing:
-            job.state = "Failed"
+            # estimate-job-run-time: a job that fails is charged for the time until then.
+            seconds = self.failing_after * self.seconds_of(job)
+            job.state, job.charge = "Failed", min(seconds, job.request.get("cost", THREE_HOURS))
         else:
             seconds = self.seconds_of(job)
             # max-execution-time: a job is cancelled at the lesser of its cap and three hours.
@@ -310,7 +317,7 @@ class IBMServer:
                 and ("include_mocks" in query or not job.is_dry_run)  # dry-run-jobs
             ):
                 job.listings += 1
-                found += [job.info()] * (job.listings > self.lag)
+                found += [job.info()] if job.listings > self.lag else []
         page = found[int(query.get("offset", [0])[0]) :][: int(query["limit"][0])]
         return {"jobs": page, "count": len(found)}
 
@@ -362,6 +369,12 @@ class IBMServer:
         return self._without_seconds({"usage_limit_reached": reached} | usage, *times)
 
 
+def skip_pauses(patch):
+    patch.setattr("urllib3.util.Retry.sleep", lambda *_: None)
+    for module in ("jobs.acquisition", "backends.ibm_account", "jobs.ibm.sending", "jobs.ibm.dry_run"):
+        patch.setattr(f"qiskit_symorg.{module}.sleep", lambda _: None)
+
+
 def point_client_at(url, patch):
     for name in ("IAM_URL", "GLOBAL_SEARCH_URL"):
         patch.setenv(name, url)
@@ -388,12 +401,15 @@ class _Handler(BaseHTTPRequestHandler):
         if answer in (DROP, HANG):
             return
         content = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
-        with suppress(ConnectionError):
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def handle(self):
+        with suppress(ConnectionError):  # The other side may be killed at any moment.
+            super().handle()
 
     do_GET = do_POST = do_PATCH = serve
 

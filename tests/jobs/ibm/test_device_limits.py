@@ -6,11 +6,10 @@ from qiskit_ibm_runtime.fake_provider import FakeMiami
 from qiskit_symorg.backends.load import load_backend, twin_of
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.jobs.cost import cost
 from qiskit_symorg.jobs.ibm import packing
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 from tests.jobs.ibm import server_device
-from tests.jobs.ibm.plans import THREE_JOBS, assert_known, begin, known_task
+from tests.jobs.ibm.plans import THREE_JOBS, assert_known, begin, cost, known_task
 from tests.jobs.ibm.server import connect
 
 MILLION = Plan((known_task(rows=4, settings=0, shots=250_000),))

@@ -252,3 +252,40 @@ def test_an_old_copy_of_the_folder_does_not_pay_again(ibm, tmp_path):
     run = begin(ibm.backend, backup)
     run.measure(THREE_JOBS)
     assert_ran_once(ibm, run)
+
+
+@pytest.mark.parametrize("text", ['{"schema_version": "v2.0", "data": [{"res', "<html>Sign in</html>", "{}"])
+def test_an_unreadable_result_is_named_and_the_others_are_stored(ibm, tmp_path, text):
+    run = begin(ibm.backend, tmp_path)
+    run.submit(THREE_JOBS)
+    ibm.unreadable = {0: text}
+    for call in (run.collect, run.cancel):
+        with pytest.raises(RunError, match="download job job000: IBM's answer is unreadable"):
+            call()
+        assert run.shots()["main"].counts.sum() == 40
+    ibm.unreadable = {}
+    run.collect()
+    assert_ran_once(ibm, run)
+
+
+def test_a_submission_that_is_never_answered_ends_in_an_error_and_is_found_later(ibm, tmp_path, monkeypatch):
+    ibm.faults, ibm.lag = ["hang"], 2
+    run = begin(ibm.backend, tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("qiskit_symorg.backends.ibm_account.ANSWER_SECONDS", 1.5)
+        with pytest.raises(RunError, match="send a job: IBM did not answer"):
+            run.submit(THREE_JOBS)
+    ibm.lag = 0
+    run.measure(THREE_JOBS)
+    assert len(ibm.jobs) == 3
+    assert_ran_once(ibm, run)
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [(401, "valid one"), (403, "administrator"), (413, "max_job_ex")]
+)
+def test_a_refusal_that_would_recur_says_what_to_change(ibm, tmp_path, status, advice):
+    ibm.faults = [status]
+    with pytest.raises(RunError, match=advice) as caught:
+        begin(ibm.backend, tmp_path).submit(THREE_JOBS)
+    assert "epeat" not in str(caught.value)

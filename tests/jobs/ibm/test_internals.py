@@ -1,11 +1,13 @@
 """These fail if IBM's client changes what is used of it beyond its documented names."""
 
 import pytest
+from qiskit import QuantumCircuit
+from qiskit_ibm_runtime import Sampler, Session
 from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
 
-from qiskit_symorg.core.ibm_internals import decode_result, http_status, instance_of
+from qiskit_symorg.core.ibm_internals import decode_result, http_status, instance_of, sampler_mode
 from tests.jobs.ibm.plans import THREE_JOBS, begin
-from tests.jobs.ibm.server import INSTANCE
+from tests.jobs.ibm.server import INSTANCE, OTHER_INSTANCE
 
 
 def test_a_backend_knows_its_instance(ibm):
@@ -23,3 +25,18 @@ def test_a_download_decodes_as_the_job_does(ibm, tmp_path):
     (job,) = ibm.jobs
     decoded, fetched = decode_result(job.result, "executor"), ibm.service.job(job.id).result()
     assert [list(pub.data.values()) for pub in decoded] == [list(pub.data.values()) for pub in fetched]
+
+
+def test_a_session_is_found_by_its_id(ibm):
+    session = sampler_mode(ibm.backend, Session(ibm.backend).session_id)
+    assert (session.details()["id"], len(ibm.sessions)) == ("0", 1)
+
+
+def test_a_job_that_goes_alone_is_billed_to_the_instance_of_its_backend(ibm):
+    ibm.instances = [INSTANCE, OTHER_INSTANCE]
+    (circuit := QuantumCircuit(1)).measure_all()
+    Sampler(sampler_mode(ibm.service.backend(ibm.name, OTHER_INSTANCE))).run([circuit], shots=1)
+    assert ([(job.instance, job.info()["session_id"]) for job in ibm.jobs], ibm.sessions) == (
+        [(OTHER_INSTANCE, None)],
+        [],
+    )

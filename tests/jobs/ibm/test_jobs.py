@@ -19,10 +19,9 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan, Task, unpack_bits
 from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.cost import cost
 from qiskit_symorg.jobs.ibm.footprint import measure_footprints
 from qiskit_symorg.jobs.ibm.packing import pack
-from tests.jobs.ibm.plans import TASK, THREE_JOBS, assert_known, begin, known_task
+from tests.jobs.ibm.plans import TASK, THREE_JOBS, assert_known, begin, cost, known_task
 from tests.jobs.ibm.server import INSTANCE, connect
 
 
@@ -30,7 +29,7 @@ def test_jobs_go_out_tagged_in_one_closed_batch(ibm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     planned = cost(THREE_JOBS, ibm.backend, Execution(max_job_executions=20))
     assert not ibm.jobs + ibm.sessions
-    run = begin(ibm.backend, None, sampler_options={"environment": {"job_tags": ["mine"]}})
+    run = begin(ibm.backend, None, mode="batch", sampler_options={"environment": {"job_tags": ["mine"]}})
     run.submit(THREE_JOBS)
     assert run.directory.parent == tmp_path / "runs"
     assert [(session["mode"], session["accepting_jobs"]) for session in ibm.sessions] == [("batch", False)]
@@ -42,11 +41,14 @@ def test_jobs_go_out_tagged_in_one_closed_batch(ibm, tmp_path, monkeypatch):
     assert (record["shots"], record["simulated"], record["device seconds charged"]) == (60, False, 3)
 
 
-@pytest.mark.parametrize(("mode", "sessions"), [("job", []), ("session", [("dedicated", 99)])])
-def test_other_modes(ibm, tmp_path, mode, sessions):
-    shots = begin(ibm.backend, tmp_path, mode=mode, max_seconds=100).measure(THREE_JOBS)
-    assert_known(shots["main"], TASK)
-    assert [(session["mode"], session["max_ttl"]) for session in ibm.sessions] == sessions
+def test_the_default_mode_cannot_expire(ibm, tmp_path):
+    """On the Open plan a batch lives ten minutes, which here is the time that its first job takes."""
+    ibm.plan, ibm.gap, ibm.charge = "Open", 400, 300
+    assert_known(begin(ibm.backend, tmp_path / "job").measure(THREE_JOBS)["main"], TASK)
+    assert not ibm.sessions
+    run = begin(ibm.backend, tmp_path / "batch", mode="batch")
+    with pytest.raises(RunError, match="batch has expired"):
+        run.measure(THREE_JOBS)
 
 
 def test_tasks_with_any_shots_and_no_parameters_get_what_they_asked_for(ibm, tmp_path):
@@ -168,30 +170,6 @@ def test_a_gate_that_the_device_has_lost_is_refused(ibm, tmp_path):
     )
     with pytest.raises(InputError, match=r"on qubits \[1\], which ibm_loopback does not offer"):
         begin(connect(ibm.url).backend(ibm.name), tmp_path).submit(THREE_JOBS)
-    assert not ibm.jobs
-
-
-def test_the_budget_holds_over_rounds_and_resends(ibm, tmp_path):
-    with pytest.raises(InputError, match=r"max_seconds is 5, but the jobs to send need about 6\.0"):
-        begin(ibm.backend, tmp_path, max_seconds=5).submit(THREE_JOBS)
-    assert not ibm.jobs
-
-    ibm.charge, ibm.failing = 3.0, {4}
-    begin(ibm.backend, tmp_path, max_seconds=18).measure(THREE_JOBS)
-    with pytest.raises(RunError, match="did not finish"):
-        begin(ibm.backend, tmp_path).measure(THREE_JOBS, round=1)
-    assert [job.request["cost"] for job in ibm.jobs] == [6, 6, 6, 3, 3, 3]
-    with pytest.raises(InputError, match=r"on top of 15\.0 s"):
-        begin(ibm.backend, tmp_path, max_seconds=16).submit(round=1)
-    assert len(ibm.jobs) == 6
-    assert_known(begin(ibm.backend, tmp_path, max_seconds=20).measure(THREE_JOBS, round=1)["main"], TASK)
-
-
-@pytest.mark.parametrize("usage", [{"usage_limit_reached": True}, {"usage_consumed_seconds": 10**6 - 3}])
-def test_an_exhausted_quota_sends_nothing(ibm, tmp_path, usage):
-    ibm.usage |= usage
-    with pytest.raises(RunError, match=r"quota.*not sent"):
-        begin(ibm.backend, tmp_path).submit(THREE_JOBS)
     assert not ibm.jobs
 
 
