@@ -7,7 +7,7 @@ import signal
 import threading
 import traceback
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -46,19 +46,19 @@ def _fork(url, kind, folder, options):
 
 
 def _submit(url, kind, folder, options):
-    """Make the request or, with no `kind`, resume the folder. The errors meant for users are no failure."""
+    """Make the request or, with no `kind`, resume the folder. After an error, try again as a user would."""
     import qiskit_symorg as so
     from tests.jobs.ibm import kinds, server
 
     server.point_client_at(url, pytest.MonkeyPatch())
     service = server.connect(url)
-    try:
-        if kind is None:
-            so.open_run(folder, service).resume()
-        else:
-            kinds.KINDS[kind](service.backend(server.NAME), folder, so.Execution(**options))
-    except (so.InputError, so.RunError):
-        return
+    for _ in range(3):
+        with suppress(so.InputError, so.RunError):
+            if kind is None:
+                so.open_run(folder, service).resume()
+            else:
+                kinds.KINDS[kind](service.backend(server.NAME), folder, so.Execution(**options))
+            return
 
 
 class Submitters:
