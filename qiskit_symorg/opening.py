@@ -24,7 +24,7 @@ _CLASSES = {
 
 
 def open_run(folder: str | Path, service: QiskitRuntimeService | None = None) -> Any:
-    """The `Run`, `EchoRun`, `Training` or `Sweep` that `folder` holds.
+    """The `Run`, `EchoRun`, `Training`, `Sweep` or `Check` that `folder` holds.
 
     Each has `status`, `collect`, `resume`, `cancel`, `provenance`, `to_dict` and `report`. Opening writes
     nothing. `service` replaces the saved account, which is used only for jobs that are open or to be sent.

@@ -50,6 +50,10 @@ def least_cap(estimated: float, expected: float | None = None) -> int:
     return min(math.ceil(max(estimated, MARGIN * (expected or estimated))), LONGEST_JOB_SECONDS)
 
 
+def least_caps(jobs: list[Job]) -> list[int]:
+    return [least_cap(job.estimated_seconds, job.expected_seconds) for job in jobs]
+
+
 def ample_cap(least: int) -> int:
     """One that a job reaches only if something is wrong: four times the least, and five more sub-jobs."""
     return min(4 * least + 5 * int(OVERHEAD_SECONDS), LONGEST_JOB_SECONDS)

@@ -190,9 +190,9 @@ class SimulatedDevice(Device):
         """Every option is taken, so that a device run can be rehearsed unchanged."""
 
     def _quote(self, *_: Any) -> tuple[None, list[str]]:
-        return None, [
-            f"{self.name} is simulated and costs no device time; the figures are for a real device."
-        ]
+        timed = getattr(self.backend, "default_rep_delay", None) is not None
+        real = "a real device" if timed else "a real device that waits 250 µs between shots"
+        return None, [f"{self.name} is simulated and costs no device time; the figures are for {real}."]
 
 
 class IbmDevice(Device):

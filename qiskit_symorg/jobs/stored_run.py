@@ -47,7 +47,7 @@ class StoredRun(ABC):
 
     @property
     def kind(self) -> str:
-        """One of "experiment", "data", "echo", "training" and "sweep"."""
+        """One of "experiment", "data", "echo", "training", "sweep" and "check"."""
         return self._acquisition.kind
 
     @property

@@ -17,7 +17,8 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.jobs.budget import BUDGET, Budget
+from qiskit_symorg.jobs.books import BUDGET
+from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store

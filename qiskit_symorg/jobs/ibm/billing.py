@@ -30,9 +30,12 @@ def settle(service: QiskitRuntimeService, attempt: Attempt, remote: RuntimeJobV2
     """Note what an ended job was charged, if IBM has worked that out."""
 
     def read() -> None:
-        usage = (remote or service.job(attempt.id)).metrics().get("usage") or {}
+        metrics = (remote or service.job(attempt.id)).metrics()
+        usage, times = metrics.get("usage") or {}, metrics.get("timestamps") or {}
         if usage.get("status", "pending") != "pending":
             attempt.seconds, attempt.units = charge_of(usage, usage.get("qpu_charge_time_seconds"))
+        elif attempt.state != "done" and times.get("finished") and not times.get("running"):
+            attempt.seconds = attempt.units = 0.0  # It ended in the queue, so its cap is free at once.
 
     with suppress(RunError):  # Until then the budget counts its cap.
         ask(service, "read the usage", read, patient=False)
@@ -89,7 +92,9 @@ class Quota:
         return seconds
 
     def _units_per_second(self) -> float:
-        charged = [attempt for job in self.known for attempt in job.attempts if attempt.units]
+        charged = [
+            attempt for job in self.known for attempt in job.attempts if attempt.units and attempt.seconds
+        ]
         for remote in [] if charged else self._jobs(limit=3, pending=False, backend_name=self.backend.name):
             charged.append(Attempt(remote.job_id(), "done"))
             settle(self.backend.service, charged[-1], remote)

@@ -24,8 +24,9 @@ from qiskit_symorg.core.ibm_internals import http_status, instance_of, sampler_m
 from qiskit_symorg.core.job_tags import run_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.jobs.budget import Books, Budget, least_caps
-from qiskit_symorg.jobs.caps import LONGEST_JOB_SECONDS, learn
+from qiskit_symorg.jobs.books import Books
+from qiskit_symorg.jobs.budget import Budget
+from qiskit_symorg.jobs.caps import LONGEST_JOB_SECONDS, learn, least_caps
 from qiskit_symorg.jobs.ibm.billing import Quota, paid_by, settle
 from qiskit_symorg.jobs.ibm.footprint import request_bytes
 from qiskit_symorg.jobs.ibm.packing import PackedJob, packing_from_record
@@ -115,7 +116,7 @@ class Sender:
             for attempt in attempts:
                 settle(service, attempt)
             learn(jobs, books.jobs)
-            sessions = [session for session in books.sessions if session.seconds is None]
+            sessions = [session for session in books.sessions if session.unsettled]
             for session in sessions:
                 suits = self._suits(session, jobs, books)
                 is_known = (
@@ -123,7 +124,9 @@ class Sender:
                 )
                 if suits and is_known and session.accepting:
                     return session
-            settled = all(each.seconds is not None for each in (*attempts, *sessions))
+            settled = not any(each.unsettled for each in attempts) and not any(
+                each.unsettled for each in sessions
+            )
             if settled or books.affords(sum(least_caps(jobs)) + extra) or not (pause := next(pauses, 0)):
                 return None
             sleep(pause)

@@ -82,7 +82,7 @@ class Tracker:
         for attempt in (attempt for job in self.ledger.jobs for attempt in job.attempts if attempt.unsettled):
             settle(self.service, attempt)
         for session in self.ledger.sessions:
-            if session.seconds is None:
+            if session.unsettled:
                 update_session(self.service, session, close)
         if self.ledger != before:
             self.folder.save(self.ledger)

@@ -38,7 +38,7 @@ class Attempt:
     @property
     def unsettled(self) -> bool:
         """Whether it has ended, and its charge is still to come."""
-        return self.state not in ACTIVE and self.seconds is None
+        return self.state not in ACTIVE and self.seconds is None and self.units is None
 
     @property
     def was_stopped(self) -> bool:
@@ -66,6 +66,10 @@ class SessionRecord:
     accepting: bool = True
     seconds: float | None = None
     units: float | None = None
+
+    @property
+    def unsettled(self) -> bool:
+        return self.seconds is None and self.units is None
 
     @property
     def committed_seconds(self) -> float:
@@ -164,7 +168,7 @@ class Ledger:
     def unsettled(self) -> bool:
         """Whether a charge is still to come for a job that has ended, or for a session."""
         late = any(attempt.unsettled for job in self.jobs for attempt in job.attempts)
-        return late or any(session.seconds is None for session in self.sessions)
+        return late or any(session.unsettled for session in self.sessions)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Ledger:

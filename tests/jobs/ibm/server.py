@@ -61,6 +61,7 @@ class ServerJob:
     usage_reads: int = 0
     result: str = ""
     charge: float = 0.0
+    has_run: bool = False
 
     @property
     def program(self):
@@ -186,7 +187,7 @@ class IBMServer:
             self.wait(self.gap)
         if job.state != "Queued":
             return
-        position, program = self.jobs.index(job), job.program
+        position, program, job.has_run = self.jobs.index(job), job.program, True
         options = job.request["params"]["options"]
         if reason := device.objection(program, options, self.configuration, self.most_instructions):
             job.state, job.reason = "Failed", reason
@@ -330,7 +331,12 @@ class IBMServer:
             final = job.usage_reads > self.late
             usage = self._usage(job.charge * final) | {"qpu_charge_time_seconds": job.charge * final}
             usage["status"] = "complete" if final else "pending"
-            return 200, {"usage": self._without_seconds(usage, "qpu_charge_time_seconds")}
+            passed = {"created": True, "running": job.has_run, "finished": job.state != "Queued"}
+            times = {name: job.info()["created"] for name in passed if passed[name]}  # runtime_job_v2.metrics
+            return 200, {
+                "usage": self._without_seconds(usage, "qpu_charge_time_seconds"),
+                "timestamps": times,
+            }
         if part == "cancel":
             if job.state != "Queued":
                 return 409, {}

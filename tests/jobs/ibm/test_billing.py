@@ -111,3 +111,13 @@ def test_a_dry_run_gives_the_time_and_its_bits_are_never_fetched(ibm, tmp_path):
 def test_without_dry_runs_the_plan_is_estimated(ibm):
     assert "no dry runs" in repr(cost(THREE_JOBS, ibm.backend, so.Execution(dry_run=True)))
     assert not ibm.jobs
+
+
+def test_a_charge_with_no_seconds_is_stored_and_counts_at_its_cap(ibm, tmp_path, monkeypatch):
+    ibm.units = "resource units"
+    monkeypatch.setattr(ibm, "_usage", lambda seconds: {"value": seconds / 2})
+    run = begin(ibm.backend, tmp_path, max_seconds=12)
+    run.measure(THREE_JOBS)
+    assert run.provenance()["resource units charged"] == 1.5
+    with pytest.raises(so.InputError, match=r"on top of 12\.0 s"):
+        run.submit(THREE_JOBS, round=1)

@@ -111,3 +111,12 @@ def test_a_charge_that_is_pending_is_reserved_at_its_cap(ibm, tmp_path):
     begin(ibm.backend, tmp_path, max_seconds=12).measure(THREE_JOBS)
     with pytest.raises(so.InputError, match="reserved at its cap"):
         begin(ibm.backend, tmp_path).submit(THREE_JOBS, round=1)
+
+
+def test_jobs_that_are_cancelled_in_the_queue_free_their_caps_at_once(ibm, tmp_path):
+    ibm.late, ibm.hold = 10**6, True
+    run = begin(ibm.backend, tmp_path, max_seconds=12)
+    run.submit(THREE_JOBS)
+    run.cancel()
+    run.submit()
+    assert caps(ibm) == [4] * 6
