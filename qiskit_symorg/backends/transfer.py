@@ -57,22 +57,26 @@ def is_identity(matrix: np.ndarray) -> bool:
     return bool(np.abs(matrix - np.eye(len(matrix))).max() < 1e-13)
 
 
-def kraus_operators(matrix: np.ndarray) -> list[np.ndarray]:
-    """K_i = √w_i v_i from the Choi matrix's eigenpairs, the likeliest first, as Aer tries them."""
-    dimension = round(len(matrix) ** 0.5)
-    paulis = _paulis(dimension).reshape(len(matrix), -1)
-    choi = (paulis.T @ matrix @ paulis.conj() / dimension).reshape([dimension] * 4).transpose(0, 2, 1, 3)
-    weights, vectors = np.linalg.eigh(choi.reshape(matrix.shape))
-    return [
-        np.sqrt(weights[k]) * vectors[:, k].reshape(dimension, dimension)
-        for k in np.flatnonzero(weights > 1e-13)[::-1]
-    ]
+def kraus_operators(matrices: np.ndarray) -> np.ndarray:
+    """(…, operators, d, d): K_i = √w_i v_i from the Choi matrix's eigenpairs, the likeliest first.
+
+    Aer tries them in that order. In a stack of channels, those with fewer operators end in zeros.
+    """
+    stack, dimension = matrices.shape[:-2], round(matrices.shape[-1] ** 0.5)
+    paulis = _paulis(dimension).reshape(dimension**2, -1)
+    choi = (
+        (paulis.T @ matrices @ paulis.conj() / dimension).reshape(*stack, *[dimension] * 4).swapaxes(-2, -3)
+    )
+    weights, vectors = np.linalg.eigh(choi.reshape(matrices.shape))
+    scaled = (vectors * np.sqrt(np.where(weights > 1e-13, weights, 0))[..., None, :]).swapaxes(-1, -2)
+    count = (weights > 1e-13).sum(axis=-1).max()
+    return scaled[..., ::-1, :][..., :count, :].reshape(*stack, count, dimension, dimension)
 
 
 def aer_error(matrix: np.ndarray) -> QuantumError | PauliError:
     """The channel as an error for Aer's noise models."""
     if np.count_nonzero(matrix) > np.count_nonzero(matrix.diagonal()):
-        return kraus_error(kraus_operators(matrix))
+        return kraus_error(list(kraus_operators(matrix)))
     basis = pauli_basis(len(matrix).bit_length() // 2)
     return PauliError(basis, np.clip(_signs(basis) @ matrix.diagonal() / len(matrix), 0, 1))
 

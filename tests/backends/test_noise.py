@@ -55,7 +55,7 @@ def test_each_channel_is_the_one_it_names(fields, after_cz, after_pulse):
 @given(st.sampled_from([2, 4]), st.integers(0, 1000))
 def test_transfer_matrices_return_to_kraus_operators(dimension, seed):
     matrix = PTM(random_quantum_channel(dimension, seed=seed)).data.real
-    assert np.allclose(PTM(Kraus(transfer.kraus_operators(matrix))).data, matrix)
+    assert np.allclose(PTM(Kraus(list(transfer.kraus_operators(matrix)))).data, matrix)
     twirled = np.diag(matrix.diagonal())
     assert np.allclose(PTM(transfer.aer_error(twirled).to_quantumchannel()).data, twirled)
 

@@ -187,6 +187,22 @@ def test_a_moving_window_matches_aers_density_matrix(kinds, no_density_matrix, r
     assert agreement(task, noise.backend(7), replace(noise, amplitude_damping=0).backend(7)) < REJECT
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings", "noisy"),
+    [("density window", 0, True), ("density window", 1, True), ("window", 2, True), ("window", 2, False)],
+)
+def test_many_states_of_few_shots_move_together(kinds, monkeypatch, kind, settings, noisy):
+    noise = Noise(depolarizing=0.03 * noisy, amplitude_damping=0.1 * noisy, readout=(0.01, 0.08))
+    task = random_task(xy_layers(5), rows=4, settings=settings, shots=8000, measured=(4, 0, 2, 3))
+    # As with probes, the rows share some of their gates.
+    task.values[2:], task.preparation_values[1::2, :3] = task.values[:2], task.preparation_values[0, :3]
+    if settings == 1:
+        task.bases[:] = [0, 3, 2, 1]
+    monkeypatch.setattr(methods, "_ENTRY_WORK", np.inf)
+    assert agreement(task, noise.backend(5), method="automatic") > ACCEPT
+    assert kinds == [kind]
+
+
 @settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.lists(st.lists(st.integers(0, 8), min_size=1, max_size=2, unique=True), min_size=1, max_size=25))
 def test_a_window_keeps_the_order_of_each_qubits_gates(supports):

@@ -32,7 +32,7 @@ def chain_order(part: Part) -> tuple[list[int], float]:
 
 
 def _channel(matrix: np.ndarray) -> Instruction:
-    first, *others = operators = transfer.kraus_operators(matrix)
+    first, *others = operators = list(transfer.kraus_operators(matrix))
     return Instruction("kraus", len(first).bit_length() - 1, 0, operators) if others else aer_gate(first)
 
 
@@ -44,7 +44,8 @@ def sample_chain(blocks: list[Block], order: list[int], settings: Settings, rng:
     sites = mps_tensors(aer_circuit(blocks, order))
     tensors = [np.concatenate(site, axis=1).T.astype(np.complex64) for site in sites]
 
-    def measure(shots: int, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
+    def measure(states: np.ndarray, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
+        shots = len(states)
         left = np.ones((1, shots), dtype=np.complex64)
         for qubit, tensor in zip(order, tensors, strict=True):
             chosen, left = collapse((tensor @ left).reshape(2, -1, shots), turn(qubit), rng)

@@ -15,7 +15,7 @@ from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain
 from qiskit_symorg.simulation.shots.paired import last_layer, sample_paired
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
-from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_window
+from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_density_window, sample_window
 
 # Up to these widths a density matrix (8 MB) or a state vector (1 MB) is too cheap to weigh other methods.
 ALWAYS_DENSE = 10
@@ -24,6 +24,8 @@ _ALWAYS_STATE_VECTOR = 16
 _WIDEST_WINDOW = 18
 # Roughly nanoseconds: to prepare a gate, and to apply it to one amplitude or one entry of a density matrix.
 _WINDOW_GATE_WORK, _AMPLITUDE_WORK, _ENTRY_WORK = 3e5, 3, 2
+# The same where each shot has a matrix of its own, and to load one gate of one state into Aer.
+_VARIANT_WORK, _OWN_MATRIX_WORK, _AER_GATE_WORK = 2e3, 6, 1e5
 # One shot of two copies can need 2^pairs amplitudes: 8 MB here.
 _MOST_PAIRS = 20
 # A gate on an MPS costs about bond³, which at this bond is still below a gate on 2¹⁶ amplitudes.
@@ -39,21 +41,30 @@ class Method:
         layer: For "paired", how many of the last groups join the separate states.
         order: For Aer's methods, the qubits along its chain.
         aer_method: For "trajectories".
-        window: For "window", the order of the gates.
+        window: For either window, the order of the gates.
+        together: For a window, whether all states move at once. That suits many states of few shots each.
     """
 
-    kind: Literal["dense", "paired", "chain", "window", "trajectories"]
+    kind: Literal["dense", "paired", "chain", "window", "density window", "trajectories"]
     part: Part
     entries: float
     layer: int = 0
     order: list[int] = field(default_factory=list)
     aer_method: str = "matrix_product_state"
     window: Window | None = None
+    together: bool = False
 
     def work(self, settings: int, shots: int) -> float:
         """Roughly the array entries that one state and its shots pass through."""
+        if self.window and self.kind == "density window":
+            entries = self.window.density_entries.sum()
+            return len(self.window.gates) * _VARIANT_WORK + entries + 4 * shots * len(self.part.qubits)
         if self.window:
             amplitudes = sum(2.0**width for width in self.window.widths)
+            if self.together:
+                return (
+                    len(self.window.gates) * _VARIANT_WORK + settings * shots * _OWN_MATRIX_WORK * amplitudes
+                )
             return (
                 len(self.window.gates) * _WINDOW_GATE_WORK + settings * shots * _AMPLITUDE_WORK * amplitudes
             )
@@ -68,13 +79,14 @@ class Method:
             {qubit: np.empty((len(own.states), own.shots), dtype=bool) for qubit in own.axes}
             for own in requests
         ]
-        blocks = self.part.blocks(angles)
-        one_by_one = self.kind not in ("dense", "paired")
-        batch = 1 if one_by_one else max(1, int(CACHE_ENTRIES // self.entries))
+        blocks = [] if self.window else self.part.blocks(angles)
+        variants = self.part.variants(angles) if self.window else []
+        evolved = self.kind in ("dense", "paired")
+        batch = max(1, int(CACHE_ENTRIES // self.entries)) if evolved else len(angles) if self.together else 1
         for start in range(0, len(angles), batch):
             own_blocks = [block.rows(slice(start, start + batch)) for block in blocks]
             early, layer = own_blocks[: len(blocks) - self.layer], own_blocks[len(blocks) - self.layer :]
-            clusters = [] if one_by_one else evolve_from_zero(early, self.part.qubits, self.part.mixed)
+            clusters = evolve_from_zero(early, self.part.qubits, self.part.mixed) if evolved else []
             for request, result in zip(requests, results, strict=True):
                 positions, settings = request.of_states(start, start + batch)
                 if not len(positions):
@@ -85,27 +97,53 @@ class Method:
                     if self.part.mixed:
                         clusters[0].keep(settings.axes)
                     bits = sample(clusters[0], settings, rng)
+                elif self.window and self.kind == "density window":
+                    bits = sample_density_window(variants, self.window, settings, rng)
                 elif self.window:
-                    bits = sample_window(own_blocks, self.window, settings, rng)
+                    own = variants if self.together else [(b.rows(of[[start]]), 0 * of) for b, of in variants]
+                    bits = sample_window(own, self.part.mixed, self.window, settings, rng)
                 elif self.kind == "chain":
                     bits = sample_chain(own_blocks, self.order, settings, rng)
                 else:
                     bits = sample_trajectories(own_blocks, self.order, settings, self.aer_method, rng)
-                if not (self.kind == "dense" and self.part.mixed):
+                if not (self.kind in ("dense", "density window") and self.part.mixed):
                     bits = misread(bits, settings, rng)
                 for qubit, outcomes in result.items():
                     outcomes[positions] = bits[qubit]
         return results
 
 
-def choose_method(part: Part, shots: int, z_shots: int | None, any_bond: bool) -> Method:
+def choose_method(
+    part: Part, shots: int, z_shots: int | None, any_bond: bool, states: int = 1, one_basis: bool = False
+) -> Method:
     """The quickest exact method, or a refusal where none fits.
 
     Args:
         shots: For each state, over all its bases.
         z_shots: The shots of each state, if all are taken in the Z basis.
         any_bond: Whether to try a matrix-product state even if it might not fit in memory.
+        states: How many there are.
+        one_basis: Whether each task measures all its states in one basis.
     """
+    method, gates = _state_by_state(part, shots, z_shots, any_bond), len(part.groups)
+    if method.kind in ("window", "trajectories"):
+        each = method.work(1, shots)
+    else:
+        each = gates * (_AER_GATE_WORK if method.kind == "chain" else _ENTRY_WORK * method.entries)
+    each -= gates * _WINDOW_GATE_WORK / states
+    if each <= gates * _VARIANT_WORK:
+        return method
+    window = method.window or narrow_window([qubits for qubits, _ in part.groups])
+    if max(window.widths) > _WIDEST_WINDOW:
+        return method
+    rivals = [Method("window", part, 2.0 ** max(window.widths), window=window, together=True)]
+    if method.kind == "dense" and part.mixed and one_basis:
+        rivals.append(replace(rivals[0], kind="density window"))
+    best = min(rivals, key=lambda rival: rival.work(1, shots))
+    return best if best.work(1, shots) < each else method
+
+
+def _state_by_state(part: Part, shots: int, z_shots: int | None, any_bond: bool) -> Method:
     width = len(part.qubits)
     if width <= ALWAYS_DENSE:
         return _dense(part)

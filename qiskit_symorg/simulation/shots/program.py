@@ -69,7 +69,27 @@ class Part:
 
     def blocks(self, angles: np.ndarray) -> list[Block]:
         """The product of each group at (rows, angles)."""
-        return [Block(_product(steps, qubits, angles, self.mixed), qubits) for qubits, steps in self.groups]
+        return [
+            block if len(block.matrices) == len(angles) else block.rows(of)
+            for block, of in self.variants(angles)
+        ]
+
+    def variants(self, angles: np.ndarray) -> list[tuple[Block, np.ndarray]]:
+        """The distinct products of each group, and for each row of angles the position of its own."""
+        variants = []
+        for qubits, steps in self.groups:
+            firsts, positions = distinct_rows(
+                angles[:, [column for step in steps for column in step.columns]]
+            )
+            variants.append((Block(_product(steps, qubits, angles[firsts], self.mixed), qubits), positions))
+        return variants
+
+
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first appears, and the position of every row among those."""
+    seen: dict[bytes, int] = {}
+    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in values])
+    return np.unique(positions, return_index=True)[1], positions
 
 
 def _product(steps: Sequence[Step], qubits: Qubits, angles: np.ndarray, mixed: bool) -> np.ndarray:

@@ -65,7 +65,7 @@ def sample(cluster: Cluster, settings: Settings, rng: np.random.Generator) -> Bi
         batches = _turn(cluster.states, states[order], axes[:, order], order, tables)
     for positions, values, owners in batches:
         weights = np.maximum(values, 0) if cluster.mixed else values.real**2 + values.imag**2
-        _draw(np.cumsum(weights, axis=1), owners, positions, bits, rng)
+        draw(np.cumsum(weights, axis=1), owners, positions, bits, rng)
     return dict(zip(cluster.qubits, bits, strict=True))
 
 
@@ -119,7 +119,7 @@ def _products(nodes: np.ndarray, parents: np.ndarray, matrices: np.ndarray) -> n
     return turned.reshape(len(parents), -1)
 
 
-def _draw(
+def draw(
     cumulative: np.ndarray,
     owners: np.ndarray,
     positions: np.ndarray,
@@ -145,11 +145,11 @@ def _draw(
 
 
 def sample_in_turn(
-    measure: Callable[[int, Turn], Iterable[tuple[int, np.ndarray]]], entries: int, settings: Settings
+    measure: Callable[[np.ndarray, Turn], Iterable[tuple[int, np.ndarray]]], entries: int, settings: Settings
 ) -> Bits:
-    """The outcomes of one state whose qubits are measured one after another, a batch of shots at a time.
+    """The outcomes of states whose qubits are measured one after another, a batch of shots at a time.
 
-    `measure` takes the number of shots and their turns, and yields each qubit with its outcomes. A shot holds
+    `measure` takes the state and the turn of each shot, and yields each qubit with its outcomes. A shot holds
     `entries` amplitudes meanwhile.
     """
     turns = {
@@ -166,7 +166,7 @@ def sample_in_turn(
     batch = max(16, 2 * CACHE_ENTRIES // entries)
     for start in range(0, len(owners), batch):
         own = owners[start : start + batch]
-        for qubit, outcomes in measure(len(own), partial(turn, own)):
+        for qubit, outcomes in measure(settings.states[own], partial(turn, own)):
             if qubit in bits:
                 bits[qubit][start : start + batch] = outcomes
     return {qubit: outcomes.reshape(-1, settings.shots) for qubit, outcomes in bits.items()}

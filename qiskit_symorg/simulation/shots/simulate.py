@@ -22,7 +22,7 @@ from qiskit_symorg.core.workers import spread
 from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
 from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
 from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, Method, choose_method
-from qiskit_symorg.simulation.shots.program import noisy_operations, split, unknown_instruction
+from qiskit_symorg.simulation.shots.program import distinct_rows, noisy_operations, split, unknown_instruction
 from qiskit_symorg.simulation.shots.sampling import Settings
 
 _BATCH_WORK = 1e8
@@ -199,9 +199,13 @@ def _methods(
     parts, angles = split(operations, compiled.readout_qubits, body.parameters)
     along_z = along_z and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
-    shots = sum(task.executions for task in tasks) // max(task.rows for task in tasks)
+    states = max(task.rows for task in tasks)
+    shots = sum(task.executions for task in tasks) // states
     any_bond = noise.sampler.options.get("method") == "matrix_product_state"
-    return [choose_method(part, shots, z_shots, any_bond) for part in parts], angles
+    one_basis = all(
+        task.bases is None or (task.settings == 1 and (task.bases == task.bases[0]).all()) for task in tasks
+    )
+    return [choose_method(part, shots, z_shots, any_bond, states, one_basis) for part in parts], angles
 
 
 def _batches(
@@ -223,7 +227,9 @@ def _batches(
         along_z = all(detector.along_z for detector in detectors(tasks[0]).values())
         methods, angles = _methods(tasks, compiled, noise, _twirls(tasks[0], execution), along_z)
         shared = compiled.tasks[tasks[0].name]
-        values, states = _distinct(np.concatenate([shared.body_values(task) for task in tasks]))
+        values = np.concatenate([shared.body_values(task) for task in tasks])
+        firsts, states = distinct_rows(values)
+        values = values[firsts]
         states_of = np.split(states, np.cumsum([task.rows for task in tasks[:-1]], dtype=int))
         size = max(1, int(_BATCH_WORK * len(values) / _work(methods, tasks)))
         for start in range(0, len(values), size):
@@ -239,13 +245,6 @@ def _batches(
             )
             places.append(own_places)
     return batches, places
-
-
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows in order of appearance, and the position of each row among them."""
-    seen: dict[bytes, int] = {}
-    states = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in values])
-    return values[np.unique(states, return_index=True)[1]], states
 
 
 def _settings(
