@@ -9,6 +9,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 
+from qiskit_symorg.core.draws import VARIANTS
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.core.record import Record
 
@@ -23,8 +24,15 @@ def numbered_parameters(source: str, count: int) -> list[Parameter]:
 
 
 def basis_angles(axes: np.ndarray) -> np.ndarray:
-    """The two angles of rz-sx-rz-sx that turn each (polar, azimuthal) axis to Z."""
-    return np.stack([-axes[..., 1], np.pi - axes[..., 0]], axis=-1)
+    """(axes, variants, 2): the angles of rz(a)-sx-rz(b)-sx for each (polar, azimuthal) axis.
+
+    (a, b) and (a + π, −b) both turn the axis to +Z, and b + π turns it to −Z. Only the mean of all four is
+    free of the tilt that pulses of the wrong length give.
+    """
+    polar, azimuth = axes.T[..., None]
+    sequence, flip = np.divmod(np.arange(VARIANTS), 2)
+    second = (1 - 2 * sequence) * (np.pi - polar) + np.pi * flip
+    return np.stack([np.pi * sequence - azimuth, second], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,7 @@ class CompiledTask:
     Attributes:
         start: The qubit of each wire where `preparation` ends and `circuit` begins.
         readout_qubits: The qubit that gives each bit.
-        rotation: The one-qubit change of basis, if the task has bases.
+        rotation: The one-qubit change of basis, if the task has bases or twirls its readout.
     """
 
     circuit: QuantumCircuit
@@ -88,13 +96,17 @@ class CompiledTask:
             return values
         return np.hstack([values, np.asarray(task.preparation_values)[:, columns[PREPARATION]]])
 
-    def parameter_values(self, task: Task, rows: np.ndarray, settings: np.ndarray) -> np.ndarray:
-        """One row of values for `measured_circuit()` for each pair (rows[i], settings[i])."""
+    def parameter_values(
+        self, task: Task, rows: np.ndarray, settings: np.ndarray, variants: np.ndarray | None = None
+    ) -> np.ndarray:
+        """One row of values for `measured_circuit()` for each rows[i], settings[i] and variants[i]."""
         values = self.body_values(task)[rows]
-        if task.bases is None or task.axes is None:
+        if self.rotation is None:
             return values
-        angles = basis_angles(task.axes)[task.bases[rows, settings]]
-        return np.hstack([angles.reshape(len(values), 2 * len(self.readout_qubits)), values])
+        shape = len(values), len(self.readout_qubits)
+        axes = np.zeros(shape, dtype=np.uint8) if task.bases is None else task.bases[rows, settings]
+        angles = basis_angles(task.used_axes)[axes, 0 if variants is None else variants]
+        return np.hstack([angles.reshape(len(values), 2 * shape[1]), values])
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,8 +101,11 @@ class _Compiler:
         }
 
     def compile(self, task: Task) -> CompiledTask:
-        if task.name in self.earlier:
-            return self.earlier[task.name]
+        rotated = task.bases is not None or task.twirl_readout
+        if known := self.earlier.get(task.name):
+            if rotated == (known.rotation is not None):
+                return known
+            return replace(known, rotation=self.rotation if rotated else None)
         if self.limit is not None and task.circuit.num_qubits > self.limit:
             raise InputError(
                 f"The measurement needs {task.circuit.num_qubits} qubits, but {self.backend.name} has "
@@ -117,7 +120,7 @@ class _Compiler:
             self.circuits[key] = placed.circuit, placed.start
         circuit, start = self.circuits[key]
         preparation = None if task.preparation is None else self._prepare(task.preparation, start)
-        rotation = None if task.bases is None else self.rotation
+        rotation = self.rotation if rotated else None
         return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation)
 
     @cached_property

@@ -64,6 +64,11 @@ class Task:
         return 1 if self.bases is None else self.bases.shape[1]
 
     @property
+    def used_axes(self) -> np.ndarray:
+        """`axes`, or Z alone for a task without bases."""
+        return PAULI_AXES[2:] if self.bases is None or self.axes is None else self.axes
+
+    @property
     def wires(self) -> tuple[int, ...]:
         """The measured wires, in bit order."""
         return self.measured or tuple(range(self.circuit.num_qubits))

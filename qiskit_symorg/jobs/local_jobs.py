@@ -7,7 +7,7 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.plan import PASSES, Plan, Shots, Task
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.jobs.store.ledger import Job, Ledger
@@ -24,7 +24,16 @@ def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution
     """The pieces depend on the plan alone, and not on the machine or its workers."""
     work = checked_work(plan, compiled, backend, execution)
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
+    if _by_passes(plan, compiled, backend, execution):
+        count = min(count, PASSES)
+        return [Job(int(size)) for size in np.diff(np.arange(count + 1) * plan.executions // count)]
     return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
+
+
+def _by_passes(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution) -> bool:
+    """A backend that may drift is run some passes at a time. Format version 1, untwirled, went by rows."""
+    twirled = any(task.twirl_readout for task in plan.tasks)
+    return twirled and choose_route(compiled, backend, execution).simulator == "backend"
 
 
 def _rows(task: Task, number: int, count: int) -> slice:
@@ -47,18 +56,26 @@ def simulate_missing(
             known = store.manifest.get(key, [])
             if new := [item for item in found if item not in known]:
                 store.amend({key: known + new})
-    count = len(ledger.jobs)
-    missing = [number for number, job in enumerate(ledger.jobs) if job.state != "done"]
-    for number in progress(missing, "Simulating"):
-        parts = [_part(task, number, count) for task in plan.tasks]
-        seed = child_seed(store.manifest["seed"], "simulation", ledger.number, number)
-        results = simulate(
-            Plan(tuple(part for part in parts if part.rows)), compiled, backend, execution, seed
-        )
-        shots = {}
-        for index, task in enumerate(plan.tasks):
+    count, seed = len(ledger.jobs), store.manifest["seed"]
+
+    def some_passes(number: int) -> dict[str, Shots]:
+        passes = slice(number * PASSES // count, (number + 1) * PASSES // count)
+        return simulate(plan, compiled, backend, execution, child_seed(seed, "passes", ledger.number), passes)
+
+    def some_rows(number: int) -> dict[str, Shots]:
+        parts = Plan(tuple(part for task in plan.tasks if (part := _part(task, number, count)).rows))
+        own_seed = child_seed(seed, "simulation", ledger.number, number)
+        results = simulate(parts, compiled, backend, execution, own_seed)
+        for task in plan.tasks:
             if task.name in results:
                 counts = np.zeros((task.rows, task.settings), dtype=np.int64)
                 counts[_rows(task, number, count)] = results[task.name].counts
-                shots[index] = replace(results[task.name], counts=counts)
+                results[task.name] = replace(results[task.name], counts=counts)
+        return results
+
+    run = some_passes if _by_passes(plan, compiled, backend, execution) else some_rows
+    missing = [number for number, job in enumerate(ledger.jobs) if job.state != "done"]
+    for number in progress(missing, "Simulating"):
+        results = run(number)
+        shots = {index: results[task.name] for index, task in enumerate(plan.tasks) if task.name in results}
         store_shots(store, ledger, number, shots)

@@ -12,6 +12,7 @@ from qiskit_symorg.backends.channels import Channels
 from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.compiling.compiled import basis_angles
 from qiskit_symorg.compiling.routing import on_qubits
+from qiskit_symorg.core.plan import Task
 from qiskit_symorg.simulation.shots.program import noisy_operations, split
 
 
@@ -45,21 +46,28 @@ class Detector:
 
 
 def build_detectors(
-    qubits: Qubits, rotation: QuantumCircuit | None, axes: np.ndarray | None, channels: Channels, twirl: bool
+    qubits: Qubits, rotation: QuantumCircuit | None, task: Task, channels: Channels, sampler_flips: bool
 ) -> dict[int, Detector]:
-    """One for each of `qubits`. With `twirl`, half of the shots are flipped before and after reading."""
+    """One for each of `qubits`. Twirled readout gives the mean effect of the four variants, flips undone.
+
+    With `sampler_flips`, half of the shots are flipped just before and after reading, as by IBM's Sampler.
+    """
+    turns = basis_angles(task.used_axes)[:, : None if task.twirl_readout else 1]
     detectors = {}
     for qubit in qubits:
         zero, one = channels.readout(qubit)
         effects = np.array([[1 - zero + one, 0, 0, 1 - zero - one]]) / 2
         if (noise := channels.after("measure", (qubit,))) is not None:
             effects = effects @ noise
-        if twirl:
+        if sampler_flips:
             effects = np.array([[0.5, 0, 0, effects[0, 3]]])
-        if rotation is not None and axes is not None:
+        if rotation is not None:
             operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
             (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
-            (block,) = part.blocks(angles(basis_angles(axes)))
-            effects = effects[0] @ block.matrices
+            (block,) = part.blocks(angles(turns.reshape(-1, 2)))
+            effects = (effects[0] @ block.matrices).reshape(*turns.shape[:2], 4)
+            effects[:, 1::2] = [1, 0, 0, 0] - effects[:, 1::2]
+            # Rounding lets `along_z` see that the tilts have cancelled.
+            effects = effects.mean(axis=1).round(14)
         detectors[qubit] = Detector(effects)
     return detectors

@@ -1,6 +1,6 @@
 """Have a backend sample the full circuits itself: Aer, or one whose noise cannot be read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -13,8 +13,9 @@ from qiskit_symorg.backends.aer_internals import runs_as_written
 from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS
 from qiskit_symorg.backends.load import AerNoise
 from qiskit_symorg.backends.noisy import aer_method
-from qiskit_symorg.compiling.compiled import REGISTER, CompiledTask
-from qiskit_symorg.core.plan import Task, pack_bits
+from qiskit_symorg.compiling.compiled import REGISTER, CompiledPlan, CompiledTask
+from qiskit_symorg.core.draws import Cut, Draws, cut_shots, draw_passes, gather_shots
+from qiskit_symorg.core.plan import PASSES, Plan, Shots, Task, pack_bits
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed, stream
 from qiskit_symorg.simulation.aer import aer_gate, aer_shots
@@ -25,64 +26,103 @@ _CIRCUITS_PER_JOB = 300
 # Aer seeds shot k of a job's circuit c with seed + 2113 c + k, so more shots than this would overlap.
 _SEED_STRIDE = 2113
 
-_Sampler = Callable[[int, np.ndarray, int, int], np.ndarray]
-"""Takes a frame, (circuits, parameters) values, the shots and a seed. Gives (circuits, shots, bytes)."""
+_CHEAP_DRAWS = 4 * PASSES
+"""For one task on a plain sampler: a four in each pass. Each draw is a circuit, which may carry a fee."""
+_CHEAP_AER_DRAWS, _MOST_AER_SHOTS = 32, 1000
+"""Aer simulates each draw anew, so it gets few. Balanced fours leave an error of (e₁ − e₀)² in a pair of
+bits, which at this many shots a draw is below the shot noise for differences up to 15%."""
 
 
-def sample_on(backend: BackendV2, task: Task, compiled: CompiledTask, twirl: bool, seed: int) -> np.ndarray:
-    """The task's packed shots from any backend, in order of row and then of setting."""
-    circuits = [compiled.measured_circuit()]
-    if twirl:
-        count, frames_seed = min(_MOST_TWIRLS, task.shots), child_seed(seed, task.name, "twirl")
-        circuits = pauli_twirl_2q_gates(
-            circuits[0], seed=frames_seed, num_twirls=count, target=backend.target
-        )
-    seeded = "seed_simulator" in backend.options
+def sample_on(
+    backend: BackendV2, plan: Plan, compiled: CompiledPlan, twirls: Sequence[bool], seed: int, passes: slice
+) -> dict[int, Shots]:
+    """The shots of some `passes` from any backend, by the position of their task.
 
-    def sample(frame: int, values: np.ndarray, shots: int, seed: int) -> np.ndarray:
+    `twirls` says for each task whether its gates are twirled. The same seed gives the same draws.
+    """
+    seeded, rng = "seed_simulator" in backend.options, stream(seed, "draws")
+    visits: list[list[tuple[int, Draws]]] = [[] for _ in range(PASSES)]
+    for index, task in enumerate(plan.tasks):
+        for cut in cut_shots({index: task}, _CHEAP_DRAWS, _frame_shots(task, twirls[index])):
+            for visit, shares in zip(visits, draw_passes(plan.tasks, cut, PASSES, rng), strict=True):
+                visit.extend((cut.shots, draws) for draws in shares)
+
+    def sample(draws: Draws, shots: int, seed: int) -> np.ndarray:
+        task = plan.tasks[draws.task]
+        own = compiled.tasks[task.name]
+        circuits = [own.measured_circuit()] * len(draws)
+        if twirls[draws.task]:
+            circuits = pauli_twirl_2q_gates(
+                circuits[0], seed=child_seed(seed, "twirl"), num_twirls=len(draws), target=backend.target
+            )
         sampler = BackendSamplerV2(backend=backend, options={"seed_simulator": seed} if seeded else None)
-        (result,) = sampler.run([(circuits[frame], values, shots)]).result()
-        return result.data[REGISTER].array[..., ::-1]
+        results = sampler.run(zip(circuits, _values(task, own, draws), strict=True), shots=shots).result()
+        return np.array([result.data[REGISTER].array[..., ::-1] for result in results])
 
     # Simulators derive the seeds of a job's circuits by adding to one, which makes their shots overlap.
-    return _in_jobs(sample, task, compiled, len(circuits), 1 if seeded else _CIRCUITS_PER_JOB, seed)
+    batch = 1 if seeded else _CIRCUITS_PER_JOB
+    jobs = [
+        (part, shots, child_seed(seed, number, place, start))
+        for number in range(PASSES)[passes]
+        for place, (shots, draws) in enumerate(visits[number])
+        for start, part in enumerate(_batches(draws, batch))
+    ]
+    return gather_shots(plan.tasks, ((job[0], sample(*job)) for job in progress(jobs, "Sampling")))
 
 
 def sample_on_aer(
-    noise: AerNoise, task: Task, compiled: CompiledTask, twirl: bool, twirl_readout: bool, seed: int
+    noise: AerNoise, task: Task, compiled: CompiledTask, twirl: bool, sampler_flips: bool, seed: int
 ) -> np.ndarray:
-    """The task's packed shots from Aer, in order of row and then of setting."""
-    frames = min(_MOST_TWIRLS, task.shots) if twirl or twirl_readout else 1
+    """The task's packed shots from Aer, in order of row and then of setting.
+
+    Aer's noise is steady, so one pass serves, and a cell's shots are shuffled among its draws.
+    """
     method = aer_method(noise.sampler, [compiled.body])
     rng, known = stream(seed, task.name, "twirl"), runs_as_written(noise.sampler, method)
 
-    def sample(frame: int, values: np.ndarray, shots: int, seed: int) -> np.ndarray:
-        flips = rng.integers(2 if twirl_readout else 1, size=(len(values), len(task.wires)))
-        circuits = [
-            _for_aer(compiled.measured_circuit().assign_parameters(row), noise, known, own, twirl, rng)
-            for row, own in zip(values, flips, strict=True)
-        ]
-        return aer_shots(noise.sampler, circuits, shots, seed, method=method) ^ pack_bits(flips)[:, None]
+    framed, circuit = twirl or sampler_flips, compiled.measured_circuit()
+    # Getting a circuit ready takes longer than simulating a small one, so it is done once where it can be.
+    shared = not framed and all(item.name in known for item in circuit.data if item.is_parameterized())
+    if shared:
+        circuit = _for_aer(circuit, noise, known, np.zeros(len(task.wires)), False, rng)
 
-    batch = _CIRCUITS_PER_JOB if task.shots <= frames * _SEED_STRIDE else 1
-    return _in_jobs(sample, task, compiled, frames, batch, seed)
+    def sample(draws: Draws, shots: int) -> np.ndarray:
+        flips = rng.integers(2 if sampler_flips else 1, size=(len(draws), len(task.wires)))
+        circuits = [circuit.assign_parameters(row) for row in _values(task, compiled, draws)]
+        if not shared:
+            circuits = [
+                _for_aer(bound, noise, known, own, twirl, rng)
+                for bound, own in zip(circuits, flips, strict=True)
+            ]
+        read = aer_shots(noise.sampler, circuits, shots, int(rng.integers(2**31)), method=method)
+        return read ^ pack_bits(flips)[:, None]
+
+    cuts = [Cut(task.shots, {0: 1})]
+    if framed or task.twirl_readout:
+        cuts = cut_shots({0: task}, _CHEAP_AER_DRAWS, min(_MOST_AER_SHOTS, _frame_shots(task, framed)))
+    jobs = [
+        (part, cut.shots)
+        for cut in cuts
+        for draws in draw_passes([task], cut, 1, rng)[0]
+        for part in _batches(draws, _CIRCUITS_PER_JOB if cut.shots <= _SEED_STRIDE else 1)
+    ]
+    shots = gather_shots([task], ((job[0], sample(*job)) for job in progress(jobs, "Sampling")))[0]
+    order = rng.permuted(np.arange(task.executions).reshape(-1, task.shots), axis=1)
+    return shots.packed[order.ravel()]
 
 
-def _in_jobs(
-    sample: _Sampler, task: Task, compiled: CompiledTask, frames: int, batch: int, seed: int
-) -> np.ndarray:
-    """Sample `batch` circuits at a time, with the shots of each shared among its frames."""
-    shares = np.diff(np.arange(frames + 1) * task.shots // frames).tolist()
-    total, packed = task.rows * task.settings, []
-    for start in progress(range(0, total, batch), "Sampling"):
-        places = np.divmod(np.arange(start, min(start + batch, total)), task.settings)
-        values = compiled.parameter_values(task, *places)
-        arrays = [
-            sample(frame, values, shots, child_seed(seed, task.name, start, frame))
-            for frame, shots in enumerate(shares)
-        ]
-        packed.append(np.concatenate(arrays, axis=1))
-    return np.concatenate(packed).reshape(task.executions, -1)
+def _frame_shots(task: Task, framed: bool) -> int:
+    """The most shots in a draw, if each draw is to have its own frame of the Sampler's twirling."""
+    return -(-task.shots // _MOST_TWIRLS) if framed else task.shots
+
+
+def _batches(draws: Draws, size: int) -> Iterator[Draws]:
+    return (draws[start : start + size] for start in range(0, len(draws), size))
+
+
+def _values(task: Task, compiled: CompiledTask, draws: Draws) -> np.ndarray:
+    rows, settings = np.divmod(draws.cells, task.settings)
+    return compiled.parameter_values(task, rows, settings, draws.variants)
 
 
 def _for_aer(

@@ -80,17 +80,24 @@ def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution)
 
 
 def simulate(
-    plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution | None, seed: int
+    plan: Plan,
+    compiled: CompiledPlan,
+    backend: BackendV2,
+    execution: Execution | None,
+    seed: int,
+    passes: slice = slice(None),
 ) -> dict[str, Shots]:
-    """The shots of each task, with the distribution that the backend gives the full circuits."""
+    """The shots of each task, with the distribution that the backend gives the full circuits.
+
+    A backend that is not Aer may drift. It runs in order of time, and can be asked for some `passes` alone.
+    """
     execution, noise = checked_execution(execution), aer_noise(backend)
     _check_size(plan)
     if noise is None:
-        packed = {
-            task.name: sample_on(backend, task, compiled.tasks[task.name], _twirls(task, execution), seed)
-            for task in plan.tasks
-        }
-    elif _route(compiled, noise, execution).simulator == "aer":
+        twirls = [_twirls(task, execution) for task in plan.tasks]
+        sampled = sample_on(backend, plan, compiled, twirls, seed, passes)
+        return {plan.tasks[index].name: shots for index, shots in sampled.items()}
+    if _route(compiled, noise, execution).simulator == "aer":
         flip = _twirls_readout(execution)
         packed = {
             task.name: sample_on_aer(
@@ -213,18 +220,18 @@ def _batches(
 ) -> tuple[list[_Batch], list[_Places]]:
     """Batches depend on the plan alone, and each has its own random stream, so workers change nothing."""
     qubits, twirl_readout = compiled.readout_qubits, _twirls_readout(execution)
-    known: dict[bytes | None, dict[int, Detector]] = {}
+    known: dict[tuple[bytes, bool, bool], dict[int, Detector]] = {}
 
     def detectors(task: Task) -> dict[int, Detector]:
-        key = None if task.bases is None or task.axes is None else task.axes.tobytes()
+        key = task.used_axes.tobytes(), task.bases is None, task.twirl_readout
         if key not in known:
             rotation = compiled.tasks[task.name].rotation
-            known[key] = build_detectors(qubits, rotation, task.axes, noise.channels, twirl_readout)
+            known[key] = build_detectors(qubits, rotation, task, noise.channels, twirl_readout)
         return known[key]
 
     batches, places = [], []
     for tasks in _by_circuit(plan, compiled, execution):
-        along_z = all(detector.along_z for detector in detectors(tasks[0]).values())
+        along_z = all(detector.along_z for task in tasks for detector in detectors(task).values())
         methods, angles = _methods(tasks, compiled, noise, _twirls(tasks[0], execution), along_z)
         shared = compiled.tasks[tasks[0].name]
         values = np.concatenate([shared.body_values(task) for task in tasks])
