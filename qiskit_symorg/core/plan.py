@@ -39,6 +39,8 @@ class Task:
             axis, Z included. Bits come back with the flips undone.
         interleave: What is spread, in order, over the `PASSES` passes of a run: the shots of every row
             and setting, the settings of every row, or the rows.
+        marginals: Whether only the mean of each bit is used. A simulation may then draw each qubit apart
+            from the others, in its own light cone.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Task:
     twirl: bool = False
     twirl_readout: bool = False
     interleave: Literal["shots", "settings", "rows"] = "shots"
+    marginals: bool = False
 
     @property
     def rows(self) -> int:

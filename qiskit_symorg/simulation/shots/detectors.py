@@ -18,9 +18,14 @@ from qiskit_symorg.simulation.shots.program import noisy_operations, split
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """P(0) = effects · (1, ⟨X⟩, ⟨Y⟩, ⟨Z⟩): a two-outcome POVM on one qubit, `effects` being (axes, 4)."""
+    """P(0) = effects · (1, ⟨X⟩, ⟨Y⟩, ⟨Z⟩): a two-outcome POVM on one qubit, `effects` being (axes, 4).
+
+    Attributes:
+        variants: For twirled readout, (axes, variants, 4): the effects, flips undone, whose mean that is.
+    """
 
     effects: np.ndarray
+    variants: np.ndarray | None = None
 
     def outcomes(self) -> np.ndarray:
         """(axes, 2, 4): the effects of reading 0 and 1."""
@@ -61,13 +66,14 @@ def build_detectors(
             effects = effects @ noise
         if sampler_flips:
             effects = np.array([[0.5, 0, 0, effects[0, 3]]])
-        if rotation is not None:
-            operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
-            (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
-            (block,) = part.blocks(angles(turns.reshape(-1, 2)))
-            effects = (effects[0] @ block.matrices).reshape(*turns.shape[:2], 4)
-            effects[:, 1::2] = [1, 0, 0, 0] - effects[:, 1::2]
-            # Rounding lets `along_z` see that the tilts have cancelled.
-            effects = effects.mean(axis=1).round(14)
-        detectors[qubit] = Detector(effects)
+        if rotation is None:
+            detectors[qubit] = Detector(effects)
+            continue
+        operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
+        (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
+        (block,) = part.blocks(angles(turns.reshape(-1, 2)))
+        variants = (effects[0] @ block.matrices).reshape(*turns.shape[:2], 4)
+        variants[:, 1::2] = [1, 0, 0, 0] - variants[:, 1::2]
+        # Rounding lets `along_z` see that the tilts have cancelled.
+        detectors[qubit] = Detector(variants.mean(axis=1).round(14), variants if task.twirl_readout else None)
     return detectors

@@ -10,7 +10,7 @@ from qiskit.providers import BackendV2
 from qiskit.quantum_info import Operator, Pauli, random_pauli
 
 from qiskit_symorg.backends.aer_internals import runs_as_written
-from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS
+from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS, WIDEST_DENSITY_MATRIX, active_qubits
 from qiskit_symorg.backends.load import AerNoise
 from qiskit_symorg.backends.noisy import aer_method
 from qiskit_symorg.compiling.compiled import REGISTER, CompiledPlan, CompiledTask
@@ -78,6 +78,10 @@ def sample_on_aer(
     Aer's noise is steady, so one pass serves, and a cell's shots are shuffled among its draws.
     """
     method = aer_method(noise.sampler, [compiled.body])
+    width = len(active_qubits(compiled.body))
+    if method == "automatic" and noise.channels.has_gate_noise and task.shots > 2**width:
+        # Aer's own choice for all of a cell's shots. For a draw's, it would take slower trajectories.
+        method = "density_matrix" if width <= WIDEST_DENSITY_MATRIX else method
     rng, known = stream(seed, task.name, "twirl"), runs_as_written(noise.sampler, method)
 
     framed, circuit = twirl or sampler_flips, compiled.measured_circuit()
