@@ -110,14 +110,15 @@ class DenseDevice:
         return self._misread(bits, rng).reshape(*tables.shape[:-1], shots, self.n)
 
     def _misread(self, bits, rng):
+        """The twirl of the readout averages the two errors."""
         return (
-            bits ^ (rng.random(bits.shape, np.float32) < self.readout[bits]) if self.readout.any() else bits
+            bits ^ (rng.random(bits.shape, np.float32) < self.readout.mean()) if self.readout.any() else bits
         )
 
     def _answer(self, task, rng):
         rows = np.arange(task.rows)[:, None]
         if task.name.startswith("readout"):
-            bits = self._misread(np.full((task.shots, self.n), int(task.name[-1]), np.uint8), rng)
+            bits = self._misread(np.zeros((task.shots, self.n), np.uint8), rng)
         elif task.axes is None or task.axes is PAULI_AXES:
             bases = np.full((task.rows, 1, self.n), 2) if task.bases is None else task.bases
             bits = self.draw(self.pauli_tables[rows, bases @ 3 ** np.arange(self.n)], task.shots, rng)

@@ -15,6 +15,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.readers.circuits import MAX_QUBITS
+from qiskit_symorg.readers.counts import read_calibration
 from qiskit_symorg.readers.ibm_results import (
     Download,
     choose_register,
@@ -25,6 +26,7 @@ from qiskit_symorg.readers.ibm_results import (
 from qiskit_symorg.readers.shots import read_shot_data
 
 _COUNTS_OPTIONS = ("key", "label_order", "num_qubits", "random_bases")
+_CALIBRATION_OPTIONS = ("calibration", "twirled")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Source:
     label_order: str | None
     num_qubits: int | None
     random_bases: bool
+    calibration: Path | None = None
+    twirled: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -69,6 +73,7 @@ class Source:
         else:
             self.refuse("counts or arrays", "register")
             data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
+        data = data.with_calibration(self.calibration and read_calibration(self.calibration), self.twirled)
         if self.qubits is not None:
             data = data.marginal(_qubit_list(self.qubits))
         tell(f"Read {data!r}")
@@ -80,6 +85,7 @@ class Source:
 def import_files(source: Source, out: Path | None, title: str | None, as_json: bool) -> None:
     downloads = source.downloads()
     if downloads and downloads[0].run_id is not None:
+        source.refuse("a run's own jobs", *_CALIBRATION_OPTIONS)
         _import_own_jobs(downloads, out, as_json)
         return
     first = source.paths[0]
@@ -144,8 +150,10 @@ def analyze_paths(
         if len(source.paths) > 1:
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
         # Imported shots belong to no circuit, so any of their qubits can be scored under any group.
-        if (run := so.open_run(first)).kind != "data" or not (source.symmetry or source.qubits):
-            source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS)
+        if (run := so.open_run(first)).kind != "data" or not (
+            source.symmetry or source.qubits or source.calibration
+        ):
+            source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS, *_CALIBRATION_OPTIONS)
             show_run(run, first, as_json, report, mitigate, scoring, source.symmetry)
             return
     run = so.Run.from_data(*source.read(source.downloads()), title=first.name, files=source.names)

@@ -1,19 +1,21 @@
 """Checks on shots that were taken elsewhere, and their conversion to `Readings`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, finite_array
-from qiskit_symorg.core.plan import pack_bits
+from qiskit_symorg.core.plan import pack_bits, unpack_bits
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
 
 MAX_SHOTS_PER_STEP = 100_000_000
 """Counts are expanded into single shots and shuffled, which takes a few GB at this size."""
+_FEWEST_CALIBRATION_SHOTS = 8
+"""Two for each of the fewest batches."""
 _AXIS_OF = dict(zip("IXYZ", np.eye(4)[:, 1:], strict=True))
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _UNLIKELY = 6.0
@@ -69,14 +71,19 @@ def randomised_readings(step: int, axes: np.ndarray, counts: np.ndarray, bits: n
     every_basis_alike = len(distinct) == 3 ** axes.shape[1] and repeats.min() == repeats.max()
     if uniform and not every_basis_alike:
         return readings
-    return merge_equal_bases(Readings(axes.round(), counts, readings.packed))
+    # Arrays made from counts list equal shots together; batches need them in a random order.
+    order = np.lexsort(
+        (stream(0, "order", step).random(len(bits)), np.repeat(np.arange(len(counts)), counts))
+    )
+    return merge_equal_bases(Readings(axes.round(), counts, readings.packed[order]))
 
 
 def merge_equal_bases(readings: Readings) -> Readings:
-    """One setting for each distinct basis."""
+    """One setting for each distinct basis, whose shots stay in order of time."""
     axes, which = np.unique(readings.axes, axis=0, return_inverse=True)
     of_shot = np.repeat(which, readings.counts)
-    return Readings(axes, np.bincount(of_shot), readings.packed[np.argsort(of_shot, kind="stable")])
+    time = np.concatenate([np.arange(count) / max(count, 1) for count in readings.counts])
+    return Readings(axes, np.bincount(of_shot), readings.packed[np.lexsort((time, of_shot))])
 
 
 def _looks_uniform(axes: np.ndarray) -> bool:
@@ -134,6 +141,40 @@ def counts_readings(step: int, bases: Any, num_qubits: int | None, random: bool)
     parts = [shots[i] for i in order]
     fixed = Readings(np.array(axes)[order], np.array([len(part) for part in parts]), np.concatenate(parts))
     return randomised_readings(step, fixed.axes, fixed.counts, fixed.bits) if random else fixed
+
+
+def calibration_shots(calibration: Any, num_qubits: int, twirled: bool) -> tuple[np.ndarray, ...]:
+    """`ShotData.calibration` from `{prepared bit string: counts}`, or from those of zeros and of ones."""
+    zeros, ones = "0" * num_qubits, "1" * num_qubits
+    if isinstance(calibration, Sequence) and len(calibration) == 2:
+        calibration = dict(zip((zeros, ones), calibration, strict=True))
+    form = f"Give {{{zeros!r}: counts, {ones!r}: counts}}, by the bit string that was prepared."
+    if not isinstance(calibration, Mapping) or not calibration:
+        raise InputError(f"calibration is {calibration!r:.60}. {form}")
+    found, rng = {}, stream(0, "calibration")
+    for key, counts in calibration.items():
+        prepared, where = _outcome(key, num_qubits), f"The calibration of {key!r}"
+        if not 0 <= prepared < 2**num_qubits or prepared in found or not isinstance(counts, Mapping):
+            raise InputError(
+                f"{where} does not give the counts of a new state of {num_qubits} qubits. {form}"
+            )
+        outcomes, repeats = _outcomes(where, counts, num_qubits, MAX_SHOTS_PER_STEP)
+        found[prepared] = unpack_bits(np.repeat(outcomes, repeats, axis=0), num_qubits)
+    wrong = {x: found[x] ^ np.array([x >> q & 1 for q in range(num_qubits)], np.uint8) for x in sorted(found)}
+    if not twirled and list(wrong) != [0, 2**num_qubits - 1]:
+        raise InputError(
+            f"Untwirled readout is calibrated by all zeros and all ones, and no other states. {form}"
+        )
+    if (share := np.mean([bits.mean() for bits in wrong.values()])) > 0.5:
+        raise InputError(
+            f"In the calibration, {share:.0%} of the bits are wrong. Are its states swapped? {form}"
+        )
+    parts = [np.concatenate(list(wrong.values()))] if twirled else [found[x] for x in wrong]
+    if (fewest := min(map(len, parts))) < _FEWEST_CALIBRATION_SHOTS:
+        raise InputError(
+            f"The calibration has {fewest} shots of a state; error bars need {_FEWEST_CALIBRATION_SHOTS}."
+        )
+    return tuple(rng.permutation(bits) for bits in parts)
 
 
 def _outcome(key: Any, num_qubits: int) -> int:

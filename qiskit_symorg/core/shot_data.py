@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,19 @@ class ShotData:
         tomography: For each step, shots in Pauli or random bases; empty if there are none.
         direct: For each step, shots taken for the populations alone; empty if there are none.
         direct_axis: Where those were taken, as in `CountingRule.axis`.
-        calibration: (shots, qubits) outcomes of all zeros and of all ones, for readout mitigation.
+        calibration: For readout mitigation, the (shots, qubits) outcomes of all zeros and of all ones. If
+            the readout was twirled, those of all zeros alone.
+        timed: Whether the shots come in order of time, so that they can show drift.
+        copies: 2 if each setting holds the shots of one copy of the state, and then those of another.
     """
 
     num_qubits: int
     tomography: tuple[Readings, ...] = ()
     direct: tuple[Readings, ...] = ()
     direct_axis: str | None = None
-    calibration: tuple[np.ndarray, np.ndarray] | None = None
+    calibration: tuple[np.ndarray, ...] | None = None
+    timed: bool = False
+    copies: int = 1
 
     @property
     def num_steps(self) -> int:
@@ -60,7 +65,11 @@ class ShotData:
 
     @classmethod
     def from_counts(
-        cls, steps: Sequence[Mapping[str, Mapping[Any, int]]], random_bases: bool = False
+        cls,
+        steps: Sequence[Mapping[str, Mapping[Any, int]]],
+        random_bases: bool = False,
+        calibration: Any = None,
+        twirled: bool = False,
     ) -> ShotData:
         """Counts in Pauli bases, complete or not, with equal shots or not.
 
@@ -70,6 +79,7 @@ class ShotData:
                 qubit whose bit is to be ignored.
             random_bases: Whether the labels were drawn uniformly at random. Only then can some of the
                 bases stand in for all of them.
+            calibration, twirled: As for `with_calibration`.
 
         >>> ShotData.from_counts([{"ZZ": {"00": 480, "11": 520}, "XX": {0: 510, 3: 490}}])
         ShotData(qubits=2, steps=1, shots=2_000)
@@ -82,7 +92,7 @@ class ShotData:
         for step, bases in enumerate(steps):
             width = readings[0].axes.shape[1] if readings else None
             readings.append(outside_data.counts_readings(step, bases, width, random_bases))
-        return cls(readings[0].axes.shape[1], tuple(readings))
+        return cls(readings[0].axes.shape[1], tuple(readings)).with_calibration(calibration, twirled)
 
     @classmethod
     def from_pennylane(cls, bits: Any, recipes: Any) -> ShotData:
@@ -99,24 +109,47 @@ class ShotData:
         steps = map(outside_data.pennylane_readings, range(len(bases)), outcomes, bases)
         return cls(outcomes.shape[-1], tuple(steps))
 
+    def with_calibration(self, calibration: Any, twirled: bool = False) -> ShotData:
+        """The same shots with a readout calibration, which `estimate` then corrects them by.
+
+        Args:
+            calibration: The counts of all zeros and of all ones, as a pair or as `{"000": …, "111": …}`.
+            twirled: Whether the shots and the calibration were both read through random flips, which were
+                then undone. Correlated errors are then corrected too, and any prepared bit strings will do.
+
+        >>> counts = ShotData.from_counts([{"Z": {"0": 980, "1": 20}}])
+        >>> data = counts.with_calibration({"0": {"0": 490, "1": 10}, "1": {"0": 30, "1": 470}})
+        >>> [float(bits.mean()) for bits in data.calibration]
+        [0.02, 0.94]
+        """
+        if calibration is None:
+            if twirled:
+                raise InputError("twirled describes a calibration, but none is given.")
+            return self
+        return replace(
+            self, calibration=outside_data.calibration_shots(calibration, self.num_qubits, twirled)
+        )
+
     def marginal(self, qubits: Sequence[int]) -> ShotData:
         """The shots of some qubits alone; `qubits[q]` becomes qubit q."""
         kept = [whole_number("Each of qubits", q, 0, self.num_qubits - 1) for q in np.ravel(qubits)]
         if not kept or len(set(kept)) < len(kept):
             raise InputError(f"qubits must list at least one qubit, each once, but is {kept}.")
         tomography = (step.marginal(kept) for step in self.tomography)
-        return ShotData(
-            len(kept),
-            tuple(step if step.random else outside_data.merge_equal_bases(step) for step in tomography),
-            tuple(step.marginal(kept) for step in self.direct),
-            self.direct_axis,
-            self.calibration and (self.calibration[0][:, kept], self.calibration[1][:, kept]),
+        return replace(
+            self,
+            num_qubits=len(kept),
+            tomography=tuple(s if s.random else outside_data.merge_equal_bases(s) for s in tomography),
+            direct=tuple(step.marginal(kept) for step in self.direct),
+            calibration=self.calibration and tuple(bits[:, kept] for bits in self.calibration),
         )
 
     def to_request(self) -> Record:
         """The form that a run folder stores."""
         arrays = dict(zip(("zeros", "ones"), self.calibration or (), strict=False))
         settings: dict[str, Any] = {"num_qubits": self.num_qubits, "direct_axis": self.direct_axis}
+        if self.timed:
+            settings |= {"timed": True, "copies": self.copies}
         for part in ("tomography", "direct"):
             settings[part] = [{"random": step.random} for step in getattr(self, part)]
             for number, step in enumerate(getattr(self, part)):
@@ -141,9 +174,13 @@ class ShotData:
                 for number, step in enumerate(settings[part])
             )
 
-        calibration = (arrays["zeros"], arrays["ones"]) if "zeros" in arrays else None
         return cls(
-            settings["num_qubits"], steps("tomography"), steps("direct"), settings["direct_axis"], calibration
+            settings["num_qubits"],
+            steps("tomography"),
+            steps("direct"),
+            settings["direct_axis"],
+            tuple(arrays[name] for name in ("zeros", "ones") if name in arrays) or None,
+            **{name: settings[name] for name in ("timed", "copies") if name in settings},
         )
 
     def __repr__(self) -> str:

@@ -16,12 +16,12 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.plan import Plan, Shots, Task, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.echo.circuit import echo_circuit
-from qiskit_symorg.estimation.readout import RAW_Z, Readout, calibration_tasks
+from qiskit_symorg.estimation.readout import RAW_Z, Readout, calibration_task
 
 LEAST_REFERENCE = 0.1
 """A reference echo below this, or within four standard errors of 0, leaves F undetermined."""
 
-_CALIBRATION_SHOTS = 100, 4000
+_CALIBRATION_SHOTS = 200, 8000
 _BATCHES = 64
 _FEWEST_STATES = 4
 _CALIBRATION_BATCHES = 16
@@ -114,10 +114,11 @@ def echo_plan(segments: Sequence[Segment], design: EchoDesign, seed: int) -> Pla
                 preparation_values=np.pi * np.repeat(bits, 2, axis=0),
                 measured=tuple(range(num_qubits)),
                 twirl=True,
+                twirl_readout=True,
             )
             for folded, shots in design.row_shots.items()
         ]
-    return Plan((*tasks, *calibration_tasks(num_qubits, _calibration_shots(tasks))))
+    return Plan((*tasks, calibration_task(num_qubits, _calibration_shots(tasks))))
 
 
 def estimate_echo(
@@ -146,9 +147,9 @@ def estimate_echo(
 
 
 def _calibration_shots(tasks: Sequence[Task]) -> int:
-    """For each of two circuits: a multiple of the echoes' shots, to share their jobs, if that is cheap."""
+    """A multiple of the echoes' shots, to share their jobs, if that is cheap."""
     fewest, most = _CALIBRATION_SHOTS
-    affordable, row_shots = max(fewest, sum(task.executions for task in tasks) // 8), tasks[0].shots
+    affordable, row_shots = max(fewest, sum(task.executions for task in tasks) // 4), tasks[0].shots
     return min(affordable, row_shots * max(1, min(most, affordable) // row_shots))
 
 

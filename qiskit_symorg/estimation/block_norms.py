@@ -12,7 +12,8 @@ import numpy as np
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.bootstrap import Resampler, stack
-from qiskit_symorg.estimation.shadows import density_matrices, pauli_means
+from qiskit_symorg.estimation.readout import RAW_Z, Readout
+from qiskit_symorg.estimation.shadows import density_matrices, pauli_means, supports
 from qiskit_symorg.index.statistics import Sampled
 from qiskit_symorg.symmetries.base import Symmetry
 
@@ -27,18 +28,24 @@ class ShadowStatistics:
     Attributes:
         symmetry: The group whose sectors are wanted.
         resampler: Over the batches.
-        z_values: (batches, qubits, 2): the value of each bit read.
+        readout: The errors to correct, if any.
         fit_duals: As in `pauli_means`.
         undetermined: Those of "populations", "blocks" and "purities" that depend on unmeasured Paulis.
     """
 
     symmetry: Symmetry
     resampler: Resampler
-    z_values: np.ndarray
+    readout: Readout | None
     fit_duals: bool
     undetermined: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
+        batches, readout = self.resampler.batches, self.readout
+        # Twirled readout shrinks each Pauli string by one factor. Any other is undone bit by bit.
+        self._factors = readout.all_factors(batches) if readout and readout.twirled else None
+        as_read = np.broadcast_to(RAW_Z, (batches, self.symmetry.num_qubits, 2))
+        self._z_values = readout.batch_z_values(batches) if readout and not readout.twirled else as_read
+        self._fidelities: list[np.ndarray] = []
         self._sectors = self.symmetry.sector_rows()
         self._slices = [rows for rows, _, _ in self._sectors]
         self._pairs = np.triu_indices(len(self._sectors))
@@ -47,10 +54,15 @@ class ShadowStatistics:
         self._state_sums: list[np.ndarray] = []
         self._coherence = np.zeros((self.resampler.batches,) * 2)
 
-    def add(self, readings: Readings) -> None:
-        """Add a step."""
-        means, missing = pauli_means(readings, self.z_values, self.fit_duals)
-        matrices = self._by_sector(density_matrices(means))
+    def add(self, readings: Readings, ideal: np.ndarray | None = None) -> None:
+        """Add a step, with its ideal state vector if that is known."""
+        means, missing = pauli_means(readings, self._z_values, self.fit_duals)
+        if self._factors is not None:
+            self._factors.undo(means, supports(self.symmetry.num_qubits))
+        matrices = density_matrices(means)
+        if ideal is not None and missing is None:
+            self._fidelities.append((matrices @ ideal.astype(matrices.dtype) @ ideal.conj()).real)
+        matrices = self._by_sector(matrices)
         states = list(self._multiplicity_states(matrices))
         populations = np.stack([np.einsum("bii->b", state).real for state in states], axis=1).astype(float)
         self._populations.append(populations)
@@ -95,6 +107,11 @@ class ShadowStatistics:
     def populations(self) -> np.ndarray:
         """(batches, steps, sectors)."""
         return np.stack(self._populations, axis=1)
+
+    def fidelity(self) -> Sampled | None:
+        """(steps,): ⟨ψ|ρ|ψ⟩, if every step had its ideal state and all its Paulis measured."""
+        complete = len(self._fidelities) == len(self._populations)
+        return self.resampler.mean(np.stack(self._fidelities, axis=1)) if complete else None
 
     def blocks(self) -> Sampled | None:
         """(steps, sectors, sectors)."""

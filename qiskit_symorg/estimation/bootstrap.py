@@ -1,7 +1,8 @@
 """The bootstrap over independent batches of shots.
 
-Batch b holds part b of every step and of the readout calibration, so the batches are independent
-repetitions of the whole experiment, whatever the steps share. A resample reweights whole batches.
+Batch b holds the b-th stretch of the shots of every step and of the readout calibration. Devices run a plan
+in passes and return shots in order of time, so the batches are blocks of time, each of which repeats the
+whole experiment. A resample reweights whole batches, and drift between them widens the intervals.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ FEWEST_BATCHES = 4
 """An unbiased variance for a U-statistic of pairs needs two pairs."""
 RESAMPLES = 400
 """The end of a 95% interval is then off by about 7% of its half-width."""
-_SIGN_FLIPS = 1999
+PERMUTATIONS = 1999
 """With the data itself that makes 2,000, so p-values come in steps of 0.0005."""
 
 
@@ -43,6 +44,22 @@ def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None
     return min(top, wanted) if most <= wanted else min(top, wanted, max(most // 3, wanted // 2))
 
 
+def stretches(count: int, batches: int) -> np.ndarray:
+    """The batch of each of `count` things that come in order of time."""
+    return np.arange(count) * batches // count
+
+
+def split(values: np.ndarray, batches: int) -> list[np.ndarray]:
+    """The `stretches` of values in order of time."""
+    return np.split(values, np.bincount(stretches(len(values), batches)).cumsum()[:-1])
+
+
+def batch_means(values: np.ndarray, batches: int) -> np.ndarray:
+    """(batches, columns) from (shots, columns) values in order of time."""
+    sizes = np.bincount(stretches(len(values), batches))
+    return np.add.reduceat(values, sizes.cumsum() - sizes, dtype=float) / sizes[:, None]
+
+
 def assign(
     readings: Readings, batches: int, shares: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +73,7 @@ def assign(
         rank = np.cumsum(counts > 0) - 1
         batch = (rank * batches // (rank[-1] + 1))[setting]
         return batch, 1 / np.bincount(batch)[batch]
-    batch = (np.arange(len(setting)) - (np.cumsum(counts) - counts)[setting]) % batches
+    batch = (np.arange(len(setting)) - (np.cumsum(counts) - counts)[setting]) * batches // counts[setting]
     shares = counts if shares is None else shares
     cell = setting * batches + batch
     return batch, (shares / shares.sum())[setting] / np.bincount(cell)[cell]
@@ -103,13 +120,13 @@ class Resampler:
 
     @cached_property
     def _signs(self) -> np.ndarray:
-        return self._rng.choice([-1.0, 1.0], size=(_SIGN_FLIPS, self.batches))
+        return self._rng.choice([-1.0, 1.0], size=(PERMUTATIONS, self.batches))
 
     def chance_of_zero(self, gram: np.ndarray) -> float:
         """P(Σ s_a s_b gram_ab ≥ Σ gram_ab) over random signs s: the sign-flip test of a mean of zero."""
         flipped = np.sum((self._signs @ gram) * self._signs, axis=1)
         as_large = np.count_nonzero(flipped >= gram.sum() - 1e-9 * np.abs(gram).sum())
-        return (1 + as_large) / (1 + _SIGN_FLIPS)
+        return (1 + as_large) / (1 + PERMUTATIONS)
 
 
 def stack(steps: Iterable[Sampled]) -> Sampled:

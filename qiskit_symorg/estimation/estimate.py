@@ -1,31 +1,43 @@
 """From shots to sector statistics, and on to the index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, require_memory
+from qiskit_symorg.core.plan import PASSES
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
-from qiskit_symorg.estimation.deconvolution import deconvolve, shrink_towards_raw
-from qiskit_symorg.estimation.populations import BatchedShots, apply_rule, count_distributions
-from qiskit_symorg.estimation.readout import RAW_Z, Readout
+from qiskit_symorg.estimation.checks import readout_checks, state_checks
+from qiskit_symorg.estimation.deconvolution import charge_blur, deconvolve, shrink_towards_raw, uniform_blur
+from qiskit_symorg.estimation.erasure import erasure
+from qiskit_symorg.estimation.populations import apply_rule, count_distributions
+from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
 
 MAX_TOMOGRAPHY_QUBITS = 12
 """Each batch holds 4ⁿ entries, so one step of 13 qubits would take over 30 GB."""
-COUNTING_BATCHES = 32
-"""Student's t then widens an interval by only 4%."""
+COUNTING_BATCHES = PASSES
+"""One for each pass of a run. Student's t then widens an interval by only 4%."""
 _IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
 _FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
 _HARMLESS_AMPLIFICATION = 3.0
 """Up to this growth in variance, the unbiased readout inverse is used as it is."""
+_ERASURE_NOTE = (
+    "Readout error has erased the finest detail of the populations. Their values are a best guess, and the "
+    "intervals allow for any detail that fits the shots."
+)
+_CORRELATED_NOTE = (
+    "The calibration shows that qubits are misread together. Only twirled readout can be corrected for "
+    "that, so the intervals leave it out."
+)
 
 
 def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> Index:
@@ -69,7 +81,7 @@ def _counting_resamples(rule: CountingRule) -> int:
 
 def counting_bytes(rule: CountingRule) -> int:
     """The memory that the analysis of one step's counts takes at its peak."""
-    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 5 * _counting_resamples(rule))
+    return 8 * rule.tally.size * (4 * COUNTING_BATCHES + 6 * _counting_resamples(rule))
 
 
 def require_tomography_memory(num_qubits: int, advice: str) -> None:
@@ -82,11 +94,20 @@ def require_tomography_memory(num_qubits: int, advice: str) -> None:
 
 
 def sector_statistics(
-    data: ShotData, symmetry: Symmetry, mitigate: bool, use: str = "state"
+    data: ShotData,
+    symmetry: Symmetry,
+    mitigate: bool,
+    use: str = "state",
+    states: Iterable[np.ndarray] | None = None,
+    batches: int | None = None,
 ) -> SectorStatistics:
-    """Everything that the shots determine. `use` names the stream of resamples."""
+    """Everything that the shots determine.
+
+    `use` names the stream of resamples. `states` gives each step's ideal state vector, for the fidelity,
+    and is read only by tomography. `batches` fixes their number, in place of the one that suits the shots.
+    """
     rule = symmetry.counting_rule
-    readout = Readout(*data.calibration) if mitigate and data.calibration else None
+    readout = Readout(data.calibration) if mitigate and data.calibration else None
     if readout is not None and not readout.errors.any():
         readout = None
     tomography = [
@@ -101,11 +122,13 @@ def sector_statistics(
     only_counts = direct and all(len(step.counts) <= 1 and not step.random for step in tomography)
     too_few = min(map(capacity, tomography), default=0) < FEWEST_BATCHES
     if rule and direct and (only_counts or too_few or data.num_qubits > MAX_TOMOGRAPHY_QUBITS):
-        statistics = _from_counting(direct, symmetry, rule, readout, use)
+        statistics = _from_counting(direct, data, symmetry, rule, readout, use, batches)
     elif too_few:
         raise InputError(_too_few_shots(tomography, symmetry))
     else:
-        statistics = _from_tomography(tomography, direct, data, symmetry, readout, use)
+        statistics = _from_tomography(tomography, direct, data, symmetry, readout, use, states or (), batches)
+    if readout and not readout.twirled and statistics.checks.get("correlated readout", 1) < 0.01:
+        notes.append(_CORRELATED_NOTE)
 
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
@@ -146,26 +169,46 @@ def _fewest_shots(steps: Sequence[Readings]) -> int:
     return min(len(step.packed) for step in steps)
 
 
+def _checks(populations: np.ndarray, data: ShotData, readout: Readout | None) -> dict[str, float]:
+    """From (batches, steps, sectors) populations."""
+    of_readout = readout_checks(readout, len(populations), data.copies, data.timed) if readout else {}
+    return of_readout | state_checks(populations, data.copies, data.timed)
+
+
 def _from_counting(
-    direct: Sequence[Readings], symmetry: Symmetry, rule: CountingRule, readout: Readout | None, use: str
+    direct: Sequence[Readings],
+    data: ShotData,
+    symmetry: Symmetry,
+    rule: CountingRule,
+    readout: Readout | None,
+    use: str,
+    batches: int | None,
 ) -> SectorStatistics:
-    work = f"Analysing {len(direct):,} steps over {len(symmetry.labels):,} sectors"
+    sectors, counted = len(symmetry.labels), rule.tally.qubits
+    work = f"Analysing {len(direct):,} steps over {sectors:,} sectors"
     require_memory(len(direct) * counting_bytes(rule), work, "Use fewer steps or charges.")
-    batches = batch_count(direct, COUNTING_BATCHES, readout.shots if readout else None)
+    batches = batches or batch_count(direct, COUNTING_BATCHES, readout.most_batches if readout else None)
+    batches -= batches % data.copies
     resampler, shots = Resampler(batches, use, _counting_resamples(rule)), BatchedShots.of(direct, batches)
-    z_values = readout.batch_z_values(batches) if readout else None
-    distributions = count_distributions(shots, rule, z_values)
-    counted = rule.tally.qubits
-    if readout is None or readout.amplification(counted) <= _HARMLESS_AMPLIFICATION:
-        inverse = resampler.mean(apply_rule(rule, distributions))
-        found = SectorStatistics(symmetry, inverse, frequencies=readout is None and rule.axis != "sphere")
-    elif 2 * len(symmetry.labels) > len(counted) > MAX_TOMOGRAPHY_QUBITS:
-        raw = resampler.mean(count_distributions(shots, rule, None))
-        found = deconvolve(resampler.mean(distributions), raw, symmetry, rule)
-    else:
-        raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule, None)))
-        found = shrink_towards_raw(resampler.mean(apply_rule(rule, distributions)), raw, symmetry)
-    return replace(found, resolution=1 / _fewest_shots(direct), widening=resampler.widening)
+    values = apply_rule(rule, count_distributions(shots, rule.tally, readout))
+    unbiased, resolution = resampler.mean(values), 1 / _fewest_shots(direct)
+    found = SectorStatistics(symmetry, unbiased, resolution=resolution, widening=resampler.widening)
+    if readout is None or (amplification := readout.amplification(counted)) <= _HARMLESS_AMPLIFICATION:
+        frequencies = readout is None and rule.axis != "sphere"
+        return replace(found, frequencies=frequencies, checks=_checks(values, data, readout))
+
+    raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule.tally, None)))
+    blur = charge_blur(rule, amplification)
+    fitted = blur is not None and 2 * sectors > len(counted) > MAX_TOMOGRAPHY_QUBITS
+    blur = blur or uniform_blur(sectors, amplification)
+    best = deconvolve(unbiased, raw, blur) if fitted else shrink_towards_raw(unbiased, raw)
+    return replace(
+        found,
+        populations=best,
+        erasure=erasure(unbiased, best.value, blur, resolution),
+        notes=(_ERASURE_NOTE,),
+        checks=_checks(blur(values), data, readout),
+    )
 
 
 def _from_tomography(
@@ -175,23 +218,24 @@ def _from_tomography(
     symmetry: Symmetry,
     readout: Readout | None,
     use: str,
+    states: Iterable[np.ndarray],
+    batches: int | None,
 ) -> SectorStatistics:
     require_tomography_memory(data.num_qubits, "Analyse data.marginal(qubits) for fewer qubits.")
-    limits = [*map(capacity, direct), *([readout.shots] if readout else [])]
-    batches = batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
+    limits = [*map(capacity, direct), *([readout.most_batches] if readout else [])]
+    batches = batches or batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
     resampler = Resampler(batches, use)
-    z_values = readout.batch_z_values(batches) if readout else None
-    as_read = np.broadcast_to(RAW_Z, (batches, data.num_qubits, 2))
 
     # Outside shots in random bases get the plain shadow, so that they match what their authors published.
     fit_duals = bool(data.direct or data.calibration)
-    tomography = ShadowStatistics(symmetry, resampler, as_read if z_values is None else z_values, fit_duals)
+    tomography = ShadowStatistics(symmetry, resampler, readout, fit_duals)
+    ideals = iter(states)
     for step in progress(steps, "Analysing steps"):
-        tomography.add(step)
+        tomography.add(step, next(ideals, None))
 
     values, rule = tomography.populations(), symmetry.counting_rule
     if rule and direct:
-        counted = apply_rule(rule, count_distributions(BatchedShots.of(direct, batches), rule, z_values))
+        counted = apply_rule(rule, count_distributions(BatchedShots.of(direct, batches), rule.tally, readout))
         values = counted if "populations" in tomography.undetermined else _best_mixture(counted, values)
     elif "populations" in tomography.undetermined:
         raise InputError(_missing_bases(steps, symmetry))
@@ -204,6 +248,8 @@ def _from_tomography(
         1 / _fewest_shots(direct or steps),
         tomography.coherence_p_value(),
         widening=resampler.widening,
+        fidelity=tomography.fidelity(),
+        checks=_checks(values, data, readout),
     )
 
 

@@ -74,6 +74,15 @@ def pauli_means(
     return means / np.where(missing, 1, met), missing if missing.any() else None
 
 
+@cache
+def supports(num_qubits: int) -> np.ndarray:
+    """(4ⁿ,): for each Pauli string of `pauli_means`, the number whose bit q says that it acts on qubit q."""
+    masks = np.zeros(1, np.uint16)
+    for qubit in range(num_qubits):
+        masks = np.concatenate([masks, *[masks | 1 << qubit] * 3])
+    return masks
+
+
 def _is_complete(readings: Readings) -> bool:
     """Whether fixed settings are every Pauli basis, each once."""
     settings, qubits, _ = readings.axes.shape

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import entr, ndtri
 
+from qiskit_symorg.core.estimate import Z_95
 from qiskit_symorg.index.intervals import RULE_OF_THREE, Bracket, sum_of_roots
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 
@@ -18,16 +19,8 @@ _OCCUPIED_ABOVE = 3.5
 
 
 def term(function: Callable[[SectorStatistics], Bracket], statistics: SectorStatistics) -> Bracket:
-    """The term that `function` gives. Its value is corrected for noise alone; its bounds cover bias too."""
+    """The term that `function` gives, ready to be added to the others."""
     bracket = function(statistics)
-    if statistics.biased:
-        best = function(replace(statistics, populations=statistics.noise_only))
-        bracket = Bracket(
-            best.value,
-            bracket.draws,
-            np.minimum(bracket.lower, best.lower),
-            np.maximum(bracket.upper, best.upper),
-        )
     # Where the term may be 0, it counts as 0 in every resample of the lower bound of Ψ_G.
     return bracket if bracket.estimate().low > 0 else replace(bracket, lower=np.zeros(1))
 
@@ -51,6 +44,9 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
     empty = 0 if statistics.frequencies else _EMPTY_BELOW * mean.stderr
     value, draws = (entropy(part, part > empty) for part in (mean.value, mean.resamples))
     unseen = statistics.resolution / steps
+    if erasure := statistics.erasure:
+        bracket = Bracket(float(value), draws, erasure.least_entropy, erasure.most_entropy)
+        return bracket.scaled(1 / np.log(sectors)).clip(0, 1)
     if statistics.frequencies:
         # The plain entropy of plain shares errs low already.
         lower = entropy(mean.resamples, mean.value > 0, unbias=False)
@@ -68,7 +64,7 @@ def sector_entropy(statistics: SectorStatistics) -> Bracket:
 
 def metastability(statistics: SectorStatistics) -> Bracket:
     """M = 2 × the standard deviation over steps of Σ p², without the part that is shot noise."""
-    concentration = statistics.populations.squared(statistics.widening).map(lambda p: p.sum(axis=-1))
+    concentration = _concentration(statistics.populations, statistics)
     noise = concentration.noise.var(axis=-1).mean()
     excess = noise / statistics.widening**2
     value = concentration.value.var() - excess
@@ -76,12 +72,38 @@ def metastability(statistics: SectorStatistics) -> Bracket:
     # Steps that never left one sector show no noise at all, yet could hide a rare departure.
     unseen = statistics.resolution**2 if len(concentration.value) > 1 else 0.0
     variance = Bracket(value, draws, draws, draws + unseen)
+    if statistics.erasure:
+        variance = _with_erased_detail(variance, statistics)
     return variance.rising(lambda values: 2 * np.sqrt(np.clip(values, 0, 0.25)))
+
+
+def _concentration(populations: Sampled, statistics: SectorStatistics) -> Sampled:
+    """(steps,): Σ p², without the variance that squaring adds."""
+    return populations.squared(statistics.widening).map(lambda squares: squares.sum(axis=-1))
+
+
+def _with_erased_detail(variance: Bracket, statistics: SectorStatistics) -> Bracket:
+    """The variance over steps of Σ p², between the least and the most that the populations' limits allow."""
+    assert statistics.erasure is not None
+    low, high = statistics.population_limits()
+    unbiased = statistics.erasure.unbiased
+    own, blurred = (
+        _concentration(part, statistics) for part in (unbiased, unbiased.map(statistics.erasure.blur))
+    )
+    # Σ p² is largest if the highest ceilings are filled first, and a blur can only lower it.
+    filled = np.diff(np.sort(high)[:, ::-1].cumsum(axis=-1).clip(0, 1), prepend=0)
+    least = np.max([np.sum(low**2, axis=-1), *(c.value - Z_95 * c.stderr for c in (own, blurred))], axis=0)
+    most = np.minimum(np.sum(filled**2, axis=-1), own.value.clip(0) + Z_95 * own.stderr)
+    least = np.minimum(least, most)
+    centres = np.linspace(least.min(), most.max(), 101)[:, None]
+    nearest, farthest = np.clip(centres, least, most) - centres, np.maximum(most - centres, centres - least)
+    lower, upper = (np.mean(gaps**2, axis=1).min(keepdims=True) for gaps in (nearest, farthest))
+    return replace(variance, lower=lower, upper=upper * (len(least) > 1))
 
 
 def inter_sector(statistics: SectorStatistics) -> Bracket:
     """D_inter = 2 × the mean of ‖P_λρP_μ‖_F. With no blocks, the range that the populations leave."""
-    populations = statistics.populations
+    populations = statistics.ceilings
     steps, sectors = populations.value.shape
     if sectors == 1:
         return Bracket.fixed(0.0)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from qiskit_symorg.core.estimate import Z_95
 from qiskit_symorg.symmetries.base import Symmetry
 
 
@@ -59,6 +60,27 @@ class Sampled:
 
 
 @dataclass(frozen=True, eq=False)
+class Erasure:
+    """What is known of populations whose fine detail readout has erased, whatever that detail is.
+
+    Attributes:
+        unbiased: (steps, sectors): the populations with no bias, and with a great deal of noise.
+        floors: (steps, sectors): unbiased estimates of numbers that are at most the populations.
+        ceilings: The same of numbers that are at least as large.
+        least_entropy: Resamples of a statistic whose mean is at most −Σ p̄ ln p̄.
+        most_entropy: The same of one whose mean is at least that.
+        blur: A stochastic map of (…, sectors) populations, about as strong as the readout's own.
+    """
+
+    unbiased: Sampled
+    floors: Sampled
+    ceilings: Sampled
+    least_entropy: np.ndarray
+    most_entropy: np.ndarray
+    blur: Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
 class SectorStatistics:
     """What exact states and every protocol produce, and `score` turns into an `Index`.
 
@@ -76,10 +98,10 @@ class SectorStatistics:
         widening: How much wider the resamples scatter than the estimates, to allow for few batches.
         frequencies: Whether the populations are plain shares of the shots, which noise cannot make up.
         pure: Whether the states are exact and pure. Their blocks are then p_λ p_μ, and are not stored.
-        noise_resamples: For biased populations, whose own resamples allow for the bias too: resamples
-            with the shot noise alone.
-        upper_bounds: For biased populations: unbiased estimates of numbers that are at least as large.
-        least_high: (steps, sectors): what the interval of each population must reach, or 0.
+        erasure: Where readout has erased detail, so that the populations are only a best guess.
+        fidelity: (steps,): ⟨ψ|ρ|ψ⟩ with the ideal state, where tomography gives it.
+        checks: The chance of such shots without "correlated readout", "readout drift", "drift" or
+            "unequal copies", for those that could be tested.
     """
 
     symmetry: Symmetry
@@ -92,9 +114,9 @@ class SectorStatistics:
     widening: float = 1.0
     frequencies: bool = False
     pure: bool = False
-    noise_resamples: np.ndarray | None = None
-    upper_bounds: Sampled | None = None
-    least_high: np.ndarray | float = 0.0
+    erasure: Erasure | None = None
+    fidelity: Sampled | None = None
+    checks: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def exact(
@@ -111,10 +133,46 @@ class SectorStatistics:
     @property
     def biased(self) -> bool:
         """Whether readout mitigation has traded some of the populations' noise for bias."""
-        return self.noise_resamples is not None
+        return self.erasure is not None
+
+    @property
+    def floors(self) -> Sampled:
+        """(steps, sectors): where the lower ends of the populations' intervals come from."""
+        return self.erasure.floors if self.erasure else self.populations
+
+    @property
+    def ceilings(self) -> Sampled:
+        """(steps, sectors): where their upper ends come from."""
+        return self.erasure.ceilings if self.erasure else self.populations
 
     @property
     def noise_only(self) -> Sampled:
-        """The populations, with resamples that make no allowance for bias."""
-        own = self.noise_resamples
-        return self.populations if own is None else Sampled(self.populations.value, own)
+        return self.populations
+
+    @property
+    def upper_bounds(self) -> Sampled | None:
+        return self.erasure and self.erasure.ceilings
+
+    @property
+    def least_high(self) -> np.ndarray:
+        return self.population_limits()[1]
+
+    def population_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """(steps, sectors): the ends of the 95% interval of each population."""
+        # The second term keeps a count of 0 from claiming certainty, as in Wilson's interval.
+        down, up = (
+            Z_95 * np.hypot(own.stderr, Z_95 * self.resolution) for own in (self.floors, self.ceilings)
+        )
+        return (self.floors.value - down).clip(0, 1), (self.ceilings.value.clip(0) + up).clip(0, 1)
+
+    def through_readout(self, ideal: np.ndarray) -> tuple[SectorStatistics, SectorStatistics]:
+        """The measured and the `ideal` (steps, sectors) populations, both under the same known blur.
+
+        On a perfect device the first is unbiased for the second, and no noisier than the raw counts, so
+        comparing them needs no guess at what readout has erased. Where nothing is erased, there is no blur.
+        """
+        measured = replace(self, blocks=None, purities=None, erasure=None)
+        if self.erasure:
+            measured = replace(measured, populations=self.erasure.unbiased.map(self.erasure.blur))
+            ideal = self.erasure.blur(ideal).clip(0)
+        return measured, SectorStatistics.exact(self.symmetry, ideal)

@@ -50,7 +50,6 @@ class Measurement:
 
     def read(self, tasks: list[Shots], readout: Readout) -> RowMeans:
         """The rows of all these tasks, in order."""
-        z_values = np.concatenate([readout.z_values()[None], readout.batch_z_values(_CALIBRATION_PARTS)])
         counts = np.concatenate([task.counts for task in tasks])
         outcomes, seen = _outcomes(np.concatenate([task.packed for task in tasks]), tasks[0].num_bits)
         # One row for each circuit and one entry for each shot, so that a product sums over the shots.
@@ -58,9 +57,9 @@ class Measurement:
             (np.ones(len(seen)), seen, np.r_[0, counts.cumsum()]), (counts.size, len(outcomes))
         )
         tallies.sum_duplicates()
-        means, variances = np.zeros((len(counts), len(z_values))), np.zeros(len(counts))
+        means, variances = np.zeros((len(counts), 1 + _CALIBRATION_PARTS)), np.zeros(len(counts))
         for setting, group in enumerate(self._groups):
-            scores, shots = _scores(group, outcomes, z_values), counts[:, setting]
+            scores, shots = _scores(group, outcomes, readout), counts[:, setting]
             own = tallies[setting :: len(self._groups)]
             averages = own @ scores / shots[:, None]
             means += averages
@@ -82,10 +81,17 @@ def _outcomes(packed: np.ndarray, num_bits: int) -> tuple[np.ndarray, np.ndarray
     return everything, np.ascontiguousarray(packed).view(f"<u{packed.shape[1]}")[:, 0]
 
 
-def _scores(group: SparsePauliOp, outcomes: np.ndarray, z_values: np.ndarray) -> np.ndarray:
-    """(outcomes, calibrations): the unbiased value of the group's sum that each outcome stands for."""
+def _scores(group: SparsePauliOp, outcomes: np.ndarray, readout: Readout) -> np.ndarray:
+    """(outcomes, 1 + parts): the group's sum with no bias, by the whole calibration and by its parts."""
+    supports, coefficients = group.paulis.x | group.paulis.z, group.coeffs.real
+    if readout.twirled:
+        value, deviations = readout.string_factors(supports, _CALIBRATION_PARTS)
+        inverses = np.vstack([np.ones(len(value)), 1 - deviations / value]) / value
+        signs = 1 - 2 * (outcomes.astype(np.float32) @ supports.T % 2)
+        return signs @ (coefficients * inverses).T
+    z_values = np.concatenate([readout.z_values()[None], readout.batch_z_values(_CALIBRATION_PARTS)])
     scores = np.zeros((len(outcomes), len(z_values)))
-    for coefficient, support in zip(group.coeffs.real, group.paulis.x | group.paulis.z, strict=True):
+    for coefficient, support in zip(coefficients, supports, strict=True):
         term = np.full_like(scores, coefficient)
         for qubit in np.flatnonzero(support):
             term *= z_values[:, qubit].T[outcomes[:, qubit]]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError
@@ -16,7 +18,7 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity
 from qiskit_symorg.estimation.estimate import sector_statistics
-from qiskit_symorg.estimation.readout import calibration_bits
+from qiskit_symorg.estimation.readout import Readout, calibration_bits
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.protocols.error_model import ErrorModel
 from qiskit_symorg.protocols.schemes import Scheme
@@ -28,12 +30,16 @@ FEWEST_DIRECT_SHOTS = 4 * FEWEST_BATCHES
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """What is to be measured, and with how many shots a step."""
+    """What is to be measured, and with how many shots a step.
+
+    `probed` is the trajectory whose ansatz the probes run, where that is not the measured one.
+    """
 
     trajectory: Trajectory
     symmetry: Symmetry
     shots: int
     settings: int | None = None
+    probed: Trajectory | None = None
 
     @property
     def num_qubits(self) -> int:
@@ -78,12 +84,18 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A design with its plan and the shots that have come back."""
+    """A design with its plan and the shots that have come back. `copies` is as in `ShotData`."""
 
     design: Design
     plan: Plan
     results: Mapping[str, Shots]
     num_qubits: int
+    copies: int = 1
+
+    @cached_property
+    def readout(self) -> Readout | None:
+        """`None` if the run has no calibration, or still waits for it."""
+        return Readout.from_results(self.results)
 
     def readings(self, role: str) -> tuple[Readings, ...]:
         if role not in self.design.schemes:
@@ -107,7 +119,7 @@ class Outcome:
         tomography, direct = (
             tuple(step for step, ok in zip(part, ready, strict=False) if ok) for part in (tomography, direct)
         )
-        return self.shot_data(tomography, direct, "direct")
+        return replace(self.shot_data(tomography, direct, "direct"), timed=True, copies=self.copies)
 
 
 class Protocol(ABC):
@@ -134,8 +146,11 @@ class Protocol(ABC):
     def outcome(self, design: Design, plan: Plan, results: Mapping[str, Shots]) -> Outcome:
         return Outcome(design, plan, results, plan.num_bits)
 
-    def statistics(self, outcome: Outcome, symmetry: Symmetry, mitigate: bool) -> SectorStatistics:
-        return sector_statistics(outcome.data, symmetry, mitigate)
+    def statistics(
+        self, outcome: Outcome, symmetry: Symmetry, mitigate: bool, states: Iterable[np.ndarray] | None = None
+    ) -> SectorStatistics:
+        """`states` gives each step's ideal state vector, for the fidelity."""
+        return sector_statistics(outcome.data, symmetry, mitigate, states=states)
 
     def design_of(self, goal: Goal, schemes: dict[str, Scheme]) -> Design:
         model, case = ErrorModel(), (goal.symmetry, goal.num_steps, schemes)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.core.plan import Plan, Task
-from qiskit_symorg.estimation.readout import calibration_tasks
+from qiskit_symorg.estimation.readout import calibration_task
 from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
 from qiskit_symorg.protocols.populations import Populations
 from qiskit_symorg.protocols.probing import probe_design, probe_segments
@@ -20,6 +20,11 @@ PROTOCOLS: dict[str, Protocol] = {
 
 EXTRA_SHARE = 0.25
 """What probes and calibration add to the shots, at most."""
+_PROBE_SHARE = {1: 0.6, 2: 0.36}
+"""Of those, by the number of copies. Calibration has the rest, which two copies halve with their pairing.
+
+Probes need the larger part, as they carry the noise of the gates beside that of the readout.
+"""
 
 
 def protocol_named(name: str) -> str:
@@ -76,17 +81,18 @@ def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
 def make_plan(goal: Goal, design: Design, probes: bool, calibration: bool, seed: int) -> tuple[Plan, Design]:
     """The plan, and the design completed with what analysis needs to read its shots."""
     protocol, unit = PROTOCOLS[design.protocol], design.unit
-    parts = probes + calibration * protocol.copies
-    budget = int(EXTRA_SHARE * goal.shots * goal.num_steps) // max(parts, 2)
+    extra = int(EXTRA_SHARE * goal.shots * goal.num_steps)
+    for_probes = int(extra * (_PROBE_SHARE[protocol.copies] if probes else 0.5 * (protocol.copies == 1)))
+    budget = (extra - for_probes) // protocol.copies
     schemes, rows = dict(design.schemes), {}
     extras: list[Task] = []
-    if probes and (found := probe_design(goal, budget, unit)):
+    if probes and (found := probe_design(goal, for_probes, unit)):
         schemes["probes"], rows["probe sectors"] = found
         segments = probe_segments(goal, rows["probe sectors"], seed)
         rows["probes"] = [segment.steps.tolist() for segment in segments]
         extras += schemes["probes"].tasks("probes", segments, seed)
     if calibration and budget >= 2 * FEWEST_DIRECT_SHOTS:
-        extras += calibration_tasks(goal.num_qubits, round_down(budget // 2, unit))
+        extras.append(calibration_task(goal.num_qubits, round_down(budget, unit)))
     if calibration and protocol.copies == 2:
         each = max(budget // CALIBRATION_STATES, FEWEST_DIRECT_SHOTS)
         schemes["pairing"] = Scheme("z", CALIBRATION_STATES, round_down(each, unit))

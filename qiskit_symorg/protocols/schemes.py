@@ -25,6 +25,8 @@ UNIT = 16
 """Large shot counts are multiples of this, so that the tasks of a plan can share an IBM job."""
 _TIDY_FROM = 4 * UNIT
 """Below this, rounding to `UNIT` could lose over a fifth of the shots."""
+_TWIRL_VARIANTS = 4
+"""The faults of the pulses cancel within a basis whose shots are a multiple of this."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Scheme:
     @classmethod
     def pauli(cls, num_qubits: int, shots: int) -> Scheme:
         """Spend at most `shots` on every Pauli basis alike."""
-        return cls("pauli", 3**num_qubits, _tidy(shots // 3**num_qubits))
+        return cls("pauli", 3**num_qubits, _tidy(round_down(shots // 3**num_qubits, _TWIRL_VARIANTS)))
 
     @classmethod
     def shadows(cls, shots: int, settings: int | None = None) -> Scheme:
@@ -71,6 +73,11 @@ class Scheme:
     def unit(self) -> int:
         """A shot count that divides this scheme's, for other schemes to be multiples of."""
         return self.shots if self.shots < _TIDY_FROM else math.gcd(self.shots, UNIT)
+
+    @property
+    def random(self) -> bool:
+        """Whether the bases are drawn at random."""
+        return self.kind in ("sphere", "shadows")
 
     @property
     def total(self) -> int:
@@ -87,7 +94,16 @@ class Scheme:
         for number, segment in enumerate(segments):
             shape = (len(segment.steps), self.settings, segment.num_qubits)
             axes, bases = self._bases(shape, stream(seed, role, number))
-            tasks.append(segment.task(f"{role}-{number}", self.shots, axes=axes, bases=bases))
+            tasks.append(
+                segment.task(
+                    f"{role}-{number}",
+                    self.shots,
+                    axes=axes,
+                    bases=bases,
+                    twirl_readout=True,
+                    interleave="settings" if self.random else "shots",
+                )
+            )
         return tasks
 
     def _bases(self, shape: tuple[int, int, int], rng: np.random.Generator) -> tuple[np.ndarray | None, ...]:
@@ -119,8 +135,7 @@ class Scheme:
                 bases = np.full((1, 1), 2) if task.bases is None else task.bases[row]
                 own = bases if self.kind in ("pauli", "shadows") else bases[:, :1]
                 axes = np.broadcast_to(vectors[own], (self.settings, shots.num_bits, 3))
-                random = self.kind in ("sphere", "shadows")
-                found[step] = Readings(axes, shots.counts[row], shots.row(row), random, weights)
+                found[step] = Readings(axes, shots.counts[row], shots.row(row), self.random, weights)
         return tuple(found[step] for step in sorted(found))
 
 

@@ -48,6 +48,14 @@ def read_counts(
     return steps
 
 
+def read_calibration(path: str | Path) -> Any:
+    """Read `{prepared bit string: counts}`, for `ShotData.with_calibration`, which checks it."""
+    document = read_json(path)
+    if not isinstance(document, dict):
+        return document
+    return {prepared: _tidy(counts) for prepared, counts in sorted(document.items())}
+
+
 def _entries(node: Any) -> dict[str, Any]:
     if isinstance(node, list):
         return {str(index): item for index, item in enumerate(node)}
@@ -115,9 +123,14 @@ def _width(outcomes: list[str], path: str | Path) -> int:
     return width
 
 
-def _unquoted(count: Any) -> Any:
-    """json.dump(default=str) writes NumPy's integers as text."""
-    return int(count) if isinstance(count, str) and re.fullmatch("[0-9]{1,18}", count) else count
+def _tidy(counts: Any) -> Any:
+    """Sorted, and with the integers that json.dump(default=str) writes as text turned back."""
+    if not isinstance(counts, dict):
+        return counts
+    return {
+        outcome: int(count) if isinstance(count, str) and re.fullmatch("[0-9]{1,18}", count) else count
+        for outcome, count in sorted(counts.items())
+    }
 
 
 def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> dict[str, Any]:
@@ -127,7 +140,5 @@ def _step(step: dict[str, Any], label_order: str | None, path: str | Path) -> di
         label = re.sub(r"[\s,]", "", written)[:: -1 if label_order == "reversed" else 1]
         if label in result:
             raise InputError(f"{path} gives the basis {label} twice in one step. Add up its counts.")
-        if isinstance(counts, dict):
-            counts = {outcome: _unquoted(count) for outcome, count in sorted(counts.items())}
-        result[label] = counts
+        result[label] = _tidy(counts)
     return result

@@ -11,8 +11,9 @@ from benchmarks._charges import charge, walls
 from benchmarks._states import DenseDevice, trajectory_states
 from qiskit_symorg.core.plan import pack_bits
 from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.bootstrap import Resampler
-from qiskit_symorg.estimation.populations import BatchedShots, count_distributions
+from qiskit_symorg.estimation.populations import per_qubit_inverse
 from tests.estimation.coverage import fewest_covered
 from tests.experiments.trajectories import near
 from tests.reference import groups as dense
@@ -128,7 +129,7 @@ def test_polynomial_mitigation_equals_the_dense_inverse(group, width, seed):
     z_values = np.array([1, -1]) * rng.uniform(1, 1.4, (width, 2))
     rule = group(width).counting_rule
     shots = BatchedShots.of([Readings(np.zeros((1, width, 3)), np.array([8]), pack_bits(bits))], 1)
-    found = count_distributions(shots, rule, z_values[None])[0, 0]
+    found = per_qubit_inverse(shots, rule.tally, z_values[None])[0, 0]
 
     strings = np.arange(2**width)[:, None] >> np.arange(width) & 1
     weights = np.prod((1 + (1 - 2 * strings[:, None]) * z_values[np.arange(width), bits]) / 2, axis=-1).mean(

@@ -10,6 +10,7 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 
 from qiskit_symorg.core.plan import Shots, Task, pack_bits, unpack_bits
+from qiskit_symorg.estimation.bootstrap import batch_means
 from qiskit_symorg.estimation.readout import LEAST_CONTRAST
 
 CALIBRATION = "pairing-calibration"
@@ -46,7 +47,9 @@ def calibration_task(pairing: QuantumCircuit, shots: int) -> Task:
     preparation.ry(angles[0], range(half))
     preparation.ry(angles[1], range(half, 2 * half))
     preparation.rz(angles[2], range(2 * half))
-    return Task(CALIBRATION, pairing, np.zeros((len(_STATES), 1)), shots, preparation, _STATES)
+    return Task(
+        CALIBRATION, pairing, np.zeros((len(_STATES), 1)), shots, preparation, _STATES, twirl_readout=True
+    )
 
 
 def pair_outcomes(packed: np.ndarray, num_qubits: int) -> np.ndarray:
@@ -63,13 +66,14 @@ def pack_pairs(outcomes: np.ndarray) -> np.ndarray:
 
 
 def inverse_confusion(calibration: Shots, batches: int) -> np.ndarray | None:
-    """(batches, pairs, true outcome, outcome read), each from its own part of the calibration.
+    """(batches, pairs, true outcome, outcome read), each from its own stretch of the calibration.
 
     `None` where the pairing is so noisy that the singlet cannot be recognised.
     """
     pairs = calibration.num_bits // 2
     states = (np.eye(4)[pair_outcomes(calibration.row(row), pairs)] for row in range(len(_STATES)))
-    rates = np.array([[state[batch::batches].mean(axis=0) for batch in range(batches)] for state in states])
+    by_batch = [batch_means(state.reshape(len(state), -1), batches) for state in states]
+    rates = np.reshape(by_batch, (len(_STATES), batches, pairs, 4))
     # Every error rate is read off an outcome that never occurs without noise, so none is invented.
     zeros, ones, single, equator = rates[0], rates[1], rates[2:4].mean(axis=0), rates[4:].mean(axis=0)
     swapped = 2 * equator[..., 1] - (zeros[..., 1] + ones[..., 1]) / 2

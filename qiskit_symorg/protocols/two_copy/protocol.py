@@ -1,9 +1,8 @@
 """The whole U(1) index from two copies of the state, with no tomography."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -74,22 +73,22 @@ class TwoCopy(Protocol):
             tasks += paired
         if "pairing" in design.schemes:
             tasks.append(pairing.calibration_task(circuit, design.schemes["pairing"].shots))
-        return [*tasks, *_resized(single, 2 * qubits)], rows
+        return [*tasks, *_rebuilt(single, _doubled, lambda bases: np.tile(bases, 2))], rows
 
     def outcome(self, design: Design, plan: Plan, results: Mapping[str, Shots]) -> Outcome:
         qubits = plan.num_bits // 2
 
-        def first_copy(shots: Shots) -> Shots:
-            return Shots(shots.counts, pack_bits(unpack_bits(shots.packed, qubits)), qubits)
-
         paired = ("within", "across", pairing.CALIBRATION)
-        cut = {
-            name: shots if name.startswith(paired) else first_copy(shots) for name, shots in results.items()
-        }
-        single = (task for task in plan.tasks if not task.name.startswith(paired))
-        return Outcome(design, Plan(tuple(_resized(list(single), qubits))), cut, qubits)
+        single = [task for task in plan.tasks if not task.name.startswith(paired)]
+        # In run folders of format version 1, which are not twirled, copy B waits during these tasks.
+        copies = 2 if single[0].twirl_readout else 1
+        by_copy = {task.name: _by_copy(results[task.name], copies) for task in single}
+        halves = _rebuilt(single, _first_half, lambda bases: bases[..., :qubits])
+        return Outcome(design, Plan(tuple(halves)), {**results, **by_copy}, qubits, copies)
 
-    def statistics(self, outcome: Outcome, symmetry: Symmetry, mitigate: bool) -> SectorStatistics:
+    def statistics(
+        self, outcome: Outcome, symmetry: Symmetry, mitigate: bool, states: Iterable[np.ndarray] | None = None
+    ) -> SectorStatistics:
         statistics = super().statistics(outcome, symmetry, mitigate)
         measured = paired_statistics(outcome, statistics, mitigate)
         if isinstance(measured, str):
@@ -121,7 +120,9 @@ def _paired_tasks(
     for number, (segments, rows) in enumerate(meetings.items()):
         both = np.array([np.r_[values(first), values(second)] for _, first, second, _ in rows])
         phases = pairing.phases(goal.num_qubits)[[row[3] for row in rows], None]
-        tasks.append(Task(f"{role}-{number}", circuit, phases, shots, _two_copies(*segments), both))
+        tasks.append(
+            Task(f"{role}-{number}", circuit, phases, shots, _two_copies(*segments), both, twirl_readout=True)
+        )
     return tasks, list(meetings.values())
 
 
@@ -139,22 +140,45 @@ def _two_copies(*segments: Segment) -> QuantumCircuit:
     return circuit
 
 
-def _resized(tasks: list[Task], width: int) -> list[Task]:
-    """Add or remove an idle second copy. It is there since all tasks of a plan read the same qubits."""
-    circuits = {id(circuit): circuit for task in tasks for circuit in (task.circuit, task.preparation)}
-
-    @cache
-    def resized(key: int) -> QuantumCircuit | None:
-        if (circuit := circuits[key]) is None:
-            return None
-        copy = QuantumCircuit(width, global_phase=circuit.global_phase)
-        for instruction in circuit.data:
-            copy.append(
-                instruction.operation, [circuit.find_bit(qubit).index for qubit in instruction.qubits]
-            )
-        return copy
-
+def _rebuilt(
+    tasks: list[Task],
+    change: Callable[[QuantumCircuit], QuantumCircuit],
+    change_bases: Callable[[np.ndarray], np.ndarray],
+) -> list[Task]:
+    """The tasks at another width. Those that shared a circuit still do."""
+    circuits = {id(part): part for task in tasks for part in (task.circuit, task.preparation)}
+    changed = {key: None if part is None else change(part) for key, part in circuits.items()}
     return [
-        replace(task, circuit=resized(id(task.circuit)), preparation=resized(id(task.preparation)))
+        replace(
+            task,
+            circuit=changed[id(task.circuit)],
+            preparation=changed[id(task.preparation)],
+            bases=None if task.bases is None else change_bases(task.bases),
+        )
         for task in tasks
     ]
+
+
+def _doubled(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The circuit on both copies at once, so that neither copy speaks for the other."""
+    width = circuit.num_qubits
+    both = QuantumCircuit(2 * width)
+    return both.compose(circuit, range(width)).compose(circuit, range(width, 2 * width))
+
+
+def _first_half(circuit: QuantumCircuit) -> QuantumCircuit:
+    half = QuantumCircuit(circuit.num_qubits // 2)
+    for instruction in circuit.data:
+        wires = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
+        if max(wires, default=0) < half.num_qubits:
+            half.append(instruction.operation, wires)
+    return half
+
+
+def _by_copy(shots: Shots, copies: int) -> Shots:
+    """Shots of half the width, in which each row and setting holds those of copy A and then those of B."""
+    qubits = shots.num_bits // 2
+    halves = np.split(unpack_bits(shots.packed, shots.num_bits), 2, axis=1)[:copies]
+    cells = np.tile(np.repeat(np.arange(shots.counts.size), shots.counts.ravel()), copies)
+    packed = pack_bits(np.concatenate(halves))[np.argsort(cells, kind="stable")]
+    return Shots(copies * shots.counts, packed, qubits)

@@ -6,14 +6,18 @@ different steps give the same for the time-averaged state.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtr
 
+from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, Resampler, batch_count, capacity
+from qiskit_symorg.estimation.correlations import PairCorrection
 from qiskit_symorg.estimation.estimate import COUNTING_BATCHES
-from qiskit_symorg.estimation.populations import BatchedShots
+from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 from qiskit_symorg.protocols.base import Outcome
 from qiskit_symorg.protocols.two_copy import pairing
@@ -30,12 +34,29 @@ def _paired_rows(outcome: Outcome, role: str) -> list[Readings]:
     return [found[position] for position in sorted(found)]
 
 
-def _signed_frequencies(rows: list[Readings], inverse: np.ndarray) -> np.ndarray:
-    """(batches, rows, total ones)."""
+def _rates_between_pairs(readout: Readout | None, batches: int) -> np.ndarray | None:
+    """`Readout.batch_pair_rates` in the order of `pack_pairs`, without those that the pairing calibrates."""
+    if readout is None or not readout.twirled or len(readout.calibration[0]) < 4 * batches:
+        return None
+    side_by_side = np.stack(np.split(readout.calibration[0], 2), axis=-1)
+    pair = np.repeat(np.arange(side_by_side.shape[1]), 2)
+    rates = Readout((side_by_side.reshape(len(side_by_side), -1),)).batch_pair_rates(batches)
+    return rates * (pair[:, None] != pair)
+
+
+def _signed_frequencies(rows: list[Readings], inverse: np.ndarray, rates: np.ndarray | None) -> np.ndarray:
+    """(batches, rows, total ones), from each pair's `inverse` confusion and the `rates` between pairs."""
     batches, qubits = inverse.shape[:2]
     size = 2 * qubits + 1
     ideal = pairing.SIGNS[:, None] * np.exp(-2j * np.pi * np.outer(pairing.ONES, np.fft.rfftfreq(size)))
-    return np.fft.irfft(BatchedShots.of(rows, batches).mean_products(inverse.swapaxes(-1, -2) @ ideal), size)
+    shots, factors, correction = BatchedShots.of(rows, batches), inverse.swapaxes(-1, -2) @ ideal, None
+    if rates is not None:
+        # A bit's kind is its copy and its pair's outcome.
+        bits, usual, outcomes = unpack_bits(shots.packed, 2 * qubits), factors.mean(axis=(0, 1)), np.arange(4)
+        kinds = np.repeat(bits[:, ::2] + 2 * bits[:, 1::2], 2, axis=1) + np.tile(np.uint8([0, 4]), qubits)
+        changes = np.concatenate([usual[outcomes ^ flip] / usual - 1 for flip in (1, 2)])
+        correction = partial(PairCorrection.of(shots, kinds, len(changes), rates).factors, changes)
+    return np.fft.irfft(shots.mean_products(factors, correction), size)
 
 
 def paired_statistics(outcome: Outcome, base: SectorStatistics, mitigate: bool) -> SectorStatistics | str:
@@ -59,8 +80,9 @@ def paired_statistics(outcome: Outcome, base: SectorStatistics, mitigate: bool) 
             return "The pairing gates are too noisy to calibrate"
         inverse = measured
 
+    rates = _rates_between_pairs(outcome.readout if mitigate else None, batches)
     first, second = np.indices((qubits + 1, qubits + 1))
-    frequencies = _signed_frequencies(within, inverse).reshape(batches, steps, len(phases), -1)
+    frequencies = _signed_frequencies(within, inverse, rates).reshape(batches, steps, len(phases), -1)
     cosines = np.cos(np.multiply.outer(phases, first - second)) / len(phases)
     blocks = np.zeros((batches, steps, *first.shape))
     for number, weights in enumerate(cosines):
@@ -68,7 +90,9 @@ def paired_statistics(outcome: Outcome, base: SectorStatistics, mitigate: bool) 
     purities = resampler.mean(np.einsum("btaa->ba", blocks) / steps**2)
     if across:
         overlaps = _mean_overlap(
-            _signed_frequencies(across, inverse)[..., ::2], steps * (steps - 1) * len(phases), resampler
+            _signed_frequencies(across, inverse, rates)[..., ::2],
+            steps * (steps - 1) * len(phases),
+            resampler,
         )
         share = 1 - 1 / steps
         purities = Sampled(

@@ -1,0 +1,82 @@
+"""The p-values with which a run checks itself: for correlated readout, for drift and for unequal copies."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import gammainc
+
+from qiskit_symorg.core.plan import PASSES
+from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, PERMUTATIONS, batch_means
+from qiskit_symorg.estimation.readout import Readout, covariances
+
+
+def pair_p_values(readout: Readout, batches: int) -> tuple[float, np.ndarray]:
+    """The chance of so many joint misreads if qubits erred independently: overall, and for each pair.
+
+    The overall test is Bonferroni's over three: all pairs together, all neighbours in the order of the
+    qubits together, and the worst pair. Counts are taken as Poisson, which overstates their scatter.
+    """
+    qubits = len(readout.blind)
+    expected, excess = np.zeros((2, qubits, qubits))
+    for bits in readout.misreads:
+        rates = batch_means(bits, batches)
+        expected += len(bits) * rates.T @ rates / batches
+        excess += len(bits) * covariances(bits, batches).mean(axis=0)
+    apart = np.triu(np.ones((qubits, qubits), bool), 1)
+
+    def tail(expected: np.ndarray, excess: np.ndarray) -> np.ndarray:
+        return np.where(excess > 0, gammainc(np.maximum(expected + excess, 1e-9), expected), 1)
+
+    each = np.minimum(tail(expected, excess) * max(apart.sum(), 1), 1)
+    pooled = (tail(expected[part].sum(), excess[part].sum()) for part in (apart, np.eye(qubits, k=1) > 0))
+    return min(3 * float(min(each.min(), *pooled)), 1.0), each
+
+
+def readout_checks(readout: Readout, batches: int, copies: int, timed: bool) -> dict[str, float]:
+    checks = {"correlated readout": pair_p_values(readout, batches)[0]} if len(readout.blind) > 1 else {}
+    if timed and batches // copies >= FEWEST_BATCHES:
+        totals = sum(batch_means(bits.sum(axis=1, keepdims=True), batches) for bits in readout.misreads)
+        checks["readout drift"] = _drift_p_value(np.asarray(totals), copies)
+    return checks
+
+
+def state_checks(populations: np.ndarray, copies: int, timed: bool) -> dict[str, float]:
+    """From (batches, steps, sectors) mitigated populations, whose batches go by copy and then by time."""
+    values, checks = populations.mean(axis=1), {}
+    if timed and len(values) // copies >= FEWEST_BATCHES:
+        checks["drift"] = _drift_p_value(values, copies)
+    if copies == 2:
+        checks["unequal copies"] = _permutation_p_value(values, _halves)
+    return checks
+
+
+def _drift_p_value(values: np.ndarray, copies: int) -> float:
+    """The CUSUM test: early against late batches at every cut, which a step, a slope and a burst all fail."""
+    by_time = values.reshape(copies, -1, values.shape[1]).mean(axis=0)
+    # Batches within one pass tell no more about time.
+    return _permutation_p_value(batch_means(by_time, len(by_time) // -(-len(by_time) // PASSES)), np.tri)
+
+
+def _halves(batches: int) -> np.ndarray:
+    return np.repeat([[1.0, -1.0]], batches // 2, axis=1)
+
+
+def _permutation_p_value(values: np.ndarray, contrasts: Callable[[int], np.ndarray]) -> float:
+    """The share of orders of the (batches, sectors) values in which ‖contrasts @ values‖² is as large."""
+    centred = (values - values.mean(axis=0)).round(12)
+    variance = centred.var(axis=0)
+    # The mean variance keeps sectors with a stray shot or two from counting as much as the full ones.
+    gram = centred / (variance + variance.mean() + 1e-30) @ centred.T
+    sizes = _shuffled(contrasts, len(values)) @ gram.ravel()
+    return float(np.mean(sizes >= sizes[0] - 1e-9 * abs(sizes[0])))
+
+
+@lru_cache(maxsize=3)
+def _shuffled(contrasts: Callable[[int], np.ndarray], batches: int) -> np.ndarray:
+    """(orders, batches²): the quadratic form of the contrasts, in the batches' own order and random ones."""
+    orders = np.tile(np.arange(batches), (1 + PERMUTATIONS, 1))
+    orders[1:] = stream(0, "orders").permuted(orders[1:], axis=1)
+    form = contrasts(batches).T @ contrasts(batches)
+    return form[orders[:, :, None], orders[:, None]].reshape(len(orders), -1)
