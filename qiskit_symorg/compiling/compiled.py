@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 
-from qiskit_symorg.core.draws import VARIANTS
+from qiskit_symorg.core.draws import VARIANTS, Draws
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.core.record import Record
 
@@ -107,6 +107,11 @@ class CompiledTask:
         axes = np.zeros(shape, dtype=np.uint8) if task.bases is None else task.bases[rows, settings]
         angles = basis_angles(task.used_axes)[axes, 0 if variants is None else variants]
         return np.hstack([angles.reshape(len(values), 2 * shape[1]), values])
+
+    def draw_values(self, task: Task, draws: Draws) -> np.ndarray:
+        """One row of values for `measured_circuit()` for each draw."""
+        rows, settings = np.divmod(draws.cells, task.settings)
+        return self.parameter_values(task, rows, settings, draws.variants)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,13 @@ class Draws:
     def __getitem__(self, chosen: slice | np.ndarray) -> Draws:
         return Draws(self.task, self.cells[chosen], None if self.variants is None else self.variants[chosen])
 
+    @staticmethod
+    def joined(parts: Sequence[Draws]) -> Draws:
+        """Parts of one task, one after another."""
+        cells = np.concatenate([part.cells for part in parts])
+        variants = [part.variants for part in parts if part.variants is not None]
+        return Draws(parts[0].task, cells, np.concatenate(variants) if variants else None)
+
 
 class Cut(NamedTuple):
     """Each cell of task i gets `repeats[i]` draws of this many `shots`."""

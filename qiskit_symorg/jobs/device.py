@@ -24,6 +24,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.ibm_internals import instance_of
 from qiskit_symorg.core.job_tags import job_tag
 from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.caps import least_cap
 from qiskit_symorg.jobs.cost import Cost
@@ -237,7 +238,7 @@ class IbmDevice(Device):
         self, store: Store, round: int, plan: Plan, compiled: CompiledPlan, execution: Execution
     ) -> tuple[list[Job], Reference]:
         footprints = self.footprints(plan, compiled, execution)
-        packed = pack(plan, footprints, execution)
+        packed = pack(plan, footprints, execution, child_seed(store.manifest["seed"], "packing", round))
         jobs = [
             Job(
                 executions=job.executions(execution),

@@ -38,7 +38,8 @@ def dry_run(
         ]
     remotes = []
     for job in jobs:
-        sampler = Sampler(sampler_mode(found[0]), job_options(execution, job.shots, job.twirl, [_TAG], None))
+        options = job_options(job.adjusted(execution), job.shots, job.twirl, [_TAG], None)
+        sampler = Sampler(sampler_mode(found[0]), options)
         pubs = job_pubs(job, plan, compiled, _TAG)
         send = partial(sampler.run, pubs, shots=job.shots, dry_run=True)
         remotes.append(ask(service, "send a dry run", send, request_bytes(pubs)))

@@ -8,6 +8,7 @@ from qiskit.circuit import Parameter
 from qiskit.primitives import PrimitiveResult
 
 from qiskit_symorg.compiling.compiled import CompiledPlan
+from qiskit_symorg.core.draws import gather_shots
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.job_tags import TAG_KEY
 from qiskit_symorg.core.plan import Plan, Shots
@@ -20,15 +21,15 @@ from qiskit_symorg.jobs.store.records import plan_from_record, store_shots
 def job_pubs(job: PackedJob, plan: Plan, compiled: CompiledPlan, tag: str) -> list[tuple[Any, ...]]:
     """The first pub carries the tag, by which a downloaded result finds its run."""
     pubs = []
-    for index, cells in job.pubs:
-        task = plan.tasks[index]
+    for draws in job.pubs:
+        task = plan.tasks[draws.task]
         circuit = compiled.tasks[task.name].measured_circuit()
         if circuit.num_parameters:
-            values = compiled.tasks[task.name].parameter_values(task, *np.divmod(cells, task.settings))
+            values = compiled.tasks[task.name].draw_values(task, draws)
         else:
             circuit, values = (
                 _with_idle_parameter(circuit, compiled.readout_qubits[0]),
-                np.zeros((len(cells), 1)),
+                np.zeros((len(draws), 1)),
             )
         pubs.append((circuit, values))
     labelled = pubs[0][0].copy()
@@ -65,20 +66,10 @@ def _chunks(result: PrimitiveResult) -> list[dict[str, Any]]:
 
 
 def _job_shots(job: PackedJob, plan: Plan, result: PrimitiveResult) -> dict[int, Shots]:
-    """Sort the shots that came back into rows and settings, by the position of their task."""
+    """The shots that came back, in their cells and with the flips undone, by the position of their task."""
     found = [(pub.data.shape, [bits.num_bits for bits in pub.data.values()]) for pub in result]
-    if found != [((len(cells),), [len(plan.tasks[index].wires)]) for index, cells in job.pubs]:
+    if found != [((len(draws),), [len(plan.tasks[draws.task].wires)]) for draws in job.pubs]:
         raise InputError("The result does not have the circuits, rows and bits that this job was sent with.")
-    by_task: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
-    for (index, cells), pub in zip(job.pubs, result, strict=True):
-        (bits,) = pub.data.values()
-        # A BitArray has its last byte first.
-        packed = bits.array[..., ::-1].reshape(-1, bits.array.shape[-1])
-        by_task.setdefault(index, []).append((np.repeat(cells, bits.num_shots), packed))
-    shots = {}
-    for index, parts in by_task.items():
-        task = plan.tasks[index]
-        cell_of_shot, packed = map(np.concatenate, zip(*parts, strict=True))
-        counts = np.bincount(cell_of_shot, minlength=task.rows * task.settings).reshape(task.rows, -1)
-        shots[index] = Shots(counts, packed[np.argsort(cell_of_shot, kind="stable")], len(task.wires))
-    return shots
+    # A BitArray has its last byte first.
+    read = (bits.array[..., ::-1] for pub in result for bits in pub.data.values())
+    return gather_shots(plan.tasks, zip(job.pubs, read, strict=True))

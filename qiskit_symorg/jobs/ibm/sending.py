@@ -161,7 +161,8 @@ class Sender:
         """Only IBM's list says whether the job exists, since a request that fails may have made it."""
         assert job.tag is not None
         tags = [run_tag(self.folder.manifest["id"]), job.tag]
-        options = job_options(self.execution, packed.shots, packed.twirl, tags, job.allowed_seconds)
+        execution = packed.adjusted(self.execution)
+        options = job_options(execution, packed.shots, packed.twirl, tags, job.allowed_seconds)
         pubs = job_pubs(packed, self.plan, self.compiled, job.tag)
         send = partial(Sampler(mode, options).run, pubs, shots=packed.shots)
         before, pauses = job.state, iter(BACK_OFF_SECONDS)

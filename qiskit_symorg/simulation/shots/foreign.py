@@ -56,7 +56,7 @@ def sample_on(
                 circuits[0], seed=child_seed(seed, "twirl"), num_twirls=len(draws), target=backend.target
             )
         sampler = BackendSamplerV2(backend=backend, options={"seed_simulator": seed} if seeded else None)
-        results = sampler.run(zip(circuits, _values(task, own, draws), strict=True), shots=shots).result()
+        results = sampler.run(zip(circuits, own.draw_values(task, draws), strict=True), shots=shots).result()
         return np.array([result.data[REGISTER].array[..., ::-1] for result in results])
 
     # Simulators derive the seeds of a job's circuits by adding to one, which makes their shots overlap.
@@ -92,7 +92,7 @@ def sample_on_aer(
 
     def sample(draws: Draws, shots: int) -> np.ndarray:
         flips = rng.integers(2 if sampler_flips else 1, size=(len(draws), len(task.wires)))
-        circuits = [circuit.assign_parameters(row) for row in _values(task, compiled, draws)]
+        circuits = [circuit.assign_parameters(row) for row in compiled.draw_values(task, draws)]
         if not shared:
             circuits = [
                 _for_aer(bound, noise, known, own, twirl, rng)
@@ -122,11 +122,6 @@ def _frame_shots(task: Task, framed: bool) -> int:
 
 def _batches(draws: Draws, size: int) -> Iterator[Draws]:
     return (draws[start : start + size] for start in range(0, len(draws), size))
-
-
-def _values(task: Task, compiled: CompiledTask, draws: Draws) -> np.ndarray:
-    rows, settings = np.divmod(draws.cells, task.settings)
-    return compiled.parameter_values(task, rows, settings, draws.variants)
 
 
 def _for_aer(

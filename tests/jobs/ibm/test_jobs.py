@@ -107,9 +107,7 @@ def test_twirling_and_decoupling_keep_the_outcomes(ibm, tmp_path, options, twirl
     execution = Execution(sampler_options=options)
     sizes = measure_footprints(plan, compile_plan(plan, ibm.backend), ibm.backend, execution)
     (packed,) = pack(plan, sizes, execution)
-    allowed = sum(
-        sizes[task].circuit_bytes + len(cells) * sizes[task].row_bytes for task, cells in packed.pubs
-    )
+    allowed = sum(sizes[pub.task].circuit_bytes + len(pub) * sizes[pub.task].row_bytes for pub in packed.pubs)
     assert len(json.dumps(job.request)) < allowed
     assert hasattr(job.program.items[0], "samplex") == (twirl or "twirling" in options)
     assert ("delay" in job.program.items[0].circuit.count_ops()) == ("dynamical_decoupling" in options)

@@ -1,5 +1,7 @@
 """Splitting under the limits, and interleaving against drift."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,7 @@ from qiskit_ibm_runtime.executor.calculate_twirling_shots import calculate_twirl
 
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import job_options, returned_shots
-from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.plan import PASSES, Plan, Task
 from qiskit_symorg.jobs.ibm import packing
 from qiskit_symorg.jobs.ibm.footprint import Footprint
 from qiskit_symorg.jobs.ibm.packing import pack, packing_from_record, packing_record
@@ -41,8 +43,8 @@ def test_every_cell_gets_its_shots_within_the_limit(shapes, limit):
     received = [np.zeros(task.rows * task.settings, int) for task in plan.tasks]
     for job in packing_from_record(packing_record(packed(plan, max_job_executions=limit))):
         assert 0 < job.executions(Execution()) <= limit
-        for task, cells in job.pubs:
-            np.add.at(received[task], cells, job.shots)
+        for draws in job.pubs:
+            np.add.at(received[draws.task], draws.cells, job.shots)
     assert [set(shots) for shots in received] == [{task.shots} for task in plan.tasks]
 
 
@@ -50,7 +52,7 @@ def test_the_limits_of_the_service_apply_by_default():
     assert len(packed(plan_of((100, 250, 1000)))) == 3
     heavy = Footprint(5, 1, 3.5e-4, circuit_bytes=10**6, row_bytes=10**4)
     for job in packed(plan_of((100, 100, 10), (10, 100, 10)), heavy):
-        assert sum(10**6 + 10**4 * len(cells) for _, cells in job.pubs) <= packing.MAX_PAYLOAD_BYTES
+        assert sum(10**6 + 10**4 * len(draws) for draws in job.pubs) <= packing.MAX_PAYLOAD_BYTES
     slow = Footprint(5, 1, 0.01, 1000, 100)
     assert max(job.seconds([slow], Execution()) for job in packed(plan_of((10, 100, 5000)), slow)) < 3 * 3600
 
@@ -70,15 +72,31 @@ def test_a_steady_drift_reaches_every_step_and_calibration_alike(shapes, limit):
     """In the plan's own order, the mean times of the rows would spread over the whole run."""
     plan = plan_of(*shapes)
     rows = [
-        (task, cell // plan.tasks[task].settings)
+        (draws.task, cell // plan.tasks[draws.task].settings)
         for job in packed(plan, max_job_executions=limit)
-        for task, cells in job.pubs
-        for cell in cells
+        for draws in job.pubs
+        for cell in draws.cells
     ]
     times = {}
     for position, row in enumerate(rows):
         times.setdefault(row, []).append((position + 0.5) / len(rows))
     assert max(abs(np.mean(each) - 0.5) for each in times.values()) < 0.03
+
+
+def test_jobs_are_runs_of_whole_passes_over_the_tasks_in_one_order():
+    jobs = packed(plan_of((10, 1, 1024), (1, 1, 1024), (2, 1, 512)), max_job_executions=5000)
+    assert [[draws.task for draws in job.pubs] for job in jobs] == [[0, 1, 2] * n for n in (10, 11, 11)]
+
+
+@pytest.mark.parametrize(("circuit_bytes", "passes"), [(10**5, PASSES), (5 * 10**5, 16), (2 * 10**6, 8)])
+def test_only_large_circuits_get_fewer_passes(circuit_bytes, passes):
+    (job,) = packed(plan_of((10, 1, 1024), (1, 1, 1024)), replace(SMALL, circuit_bytes=circuit_bytes))
+    assert len(job.pubs) == 2 * passes
+
+
+def test_long_rows_of_values_get_larger_draws_and_no_second_job():
+    (job,) = packed(plan_of((10, 1, 4000), (1, 1, 4000)), replace(SMALL, row_bytes=20_000))
+    assert job.shots == 50
 
 
 @pytest.mark.parametrize("shots", [1, 10, 48, 100, 101, 1000, 4001])
