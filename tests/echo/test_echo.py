@@ -111,14 +111,16 @@ def test_calibration_adds_at_most_a_quarter_to_a_single_step():
     assert echo.plan(AerSimulator()).executions == 25_000
 
 
-def test_readout_is_mitigated_before_dividing():
+def test_twirled_readout_divides_out_and_is_removed_from_the_reference():
     echo = so.Echo(so.Trajectory(CHAIN, WEIGHTS), "X0", shots=20000, initial="0110", seed=3)
     run, expected = (
         echo.run(so.Noise(readout=(0.02, 0.15)).backend(4)),
         dense_otoc(CHAIN, WEIGHTS, "IIIX", "0110"),
     )
     assert_within_shot_noise(run.otoc(), expected)
-    assert abs(run.otoc(mitigate=False).value - expected).max() > 0.15
+    assert_within_shot_noise(run.otoc(mitigate=False), expected)
+    assert_within_shot_noise(run.reference(), 1)
+    assert_within_shot_noise(run.reference(mitigate=False), 1 - 0.02 - 0.15)
 
 
 @pytest.mark.parametrize("options", [{"states": 8}, {}, {"initial": "0101"}], ids=str)
