@@ -71,15 +71,15 @@ def cut_shots(tasks: dict[int, Task], affordable: int, most_shots: int) -> list[
     smallest = min(largest, -(-sum(task.executions for task in tasks.values()) // affordable))
     wanted = min(largest, max(smallest, SHOTS_PER_DRAW)) if spread else largest
 
-    # A remainder takes a job of its own, outside the passes. Avoiding it is worth four times the draws.
-    sizes = np.arange(min(smallest, largest // 4 + 1), min(largest, 4 * wanted) + 1)
-    for task in tasks.values():
-        sizes = sizes[task.shots % sizes == 0]
-    for task in balanced:
+    # A remainder takes a job of its own, outside the passes. Avoiding one is worth four times the draws.
+    sizes = np.arange(smallest // 4 + 1, min(largest, 4 * wanted) + 1)
+    remainders = sum(shots % sizes != 0 for shots in {task.shots for task in tasks.values()})
+    unbalanced = np.zeros(len(sizes), dtype=bool)
+    for shots in {task.shots for task in balanced if task.shots % VARIANTS == 0}:
         # One incomplete four among many draws leaves next to no imbalance.
-        draws = task.shots // sizes
-        sizes = sizes[(draws % VARIANTS == 0) | (draws >= PASSES) | (task.shots % VARIANTS != 0)]
-    size = int(max(sizes[sizes <= wanted], default=min(sizes, default=wanted)))
+        unbalanced |= (shots // sizes % VARIANTS != 0) & (shots // sizes < PASSES)
+    distance, outside = np.abs(np.log(sizes / wanted)), (sizes < smallest) | (sizes > wanted)
+    size = int(sizes[np.lexsort([distance, outside, unbalanced, remainders])[0]])
 
     rests = {index: task.shots % size for index, task in tasks.items()}
     return [

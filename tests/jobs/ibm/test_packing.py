@@ -96,7 +96,7 @@ def test_only_large_circuits_get_fewer_passes(circuit_bytes, passes):
 
 def test_long_rows_of_values_get_larger_draws_and_no_second_job():
     (job,) = packed(plan_of((10, 1, 4000), (1, 1, 4000)), replace(SMALL, row_bytes=20_000))
-    assert job.shots == 50
+    assert job.shots == 40
 
 
 @pytest.mark.parametrize("shots", [1, 10, 48, 100, 101, 1000, 4001])
