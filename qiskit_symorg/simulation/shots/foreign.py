@@ -28,7 +28,7 @@ _SEED_STRIDE = 2113
 
 _CHEAP_DRAWS = 4 * PASSES
 """For one task on a plain sampler: a four in each pass. Each draw is a circuit, which may carry a fee."""
-_CHEAP_AER_DRAWS, _MOST_AER_SHOTS = 32, 1000
+_MOST_AER_SHOTS = 1000
 """Aer simulates each draw anew, so it gets few. Balanced fours leave an error of (e₁ − e₀)² in a pair of
 bits, which at this many shots a draw is below the shot noise for differences up to 15%."""
 
@@ -103,7 +103,9 @@ def sample_on_aer(
 
     cuts = [Cut(task.shots, {0: 1})]
     if framed or task.twirl_readout:
-        cuts = cut_shots({0: task}, _CHEAP_AER_DRAWS, min(_MOST_AER_SHOTS, _frame_shots(task, framed)))
+        # A calibration is quick, and counts rare events, which that error would swamp sooner.
+        affordable = 1 if len(compiled.circuit) else PASSES
+        cuts = cut_shots({0: task}, affordable, min(_MOST_AER_SHOTS, _frame_shots(task, framed)))
     jobs = [
         (part, cut.shots)
         for cut in cuts
