@@ -3,7 +3,7 @@ import pytest
 from qiskit.quantum_info import Operator, SparsePauliOp
 from scipy.linalg import expm
 
-from qiskit_symorg import SU2, U1, InputError
+from qiskit_symorg import SU2, U1, InputError, Permutation, Translation
 from qiskit_symorg.circuits import ansatzes
 from tests.reference.circuits import unitary_defect
 
@@ -55,3 +55,31 @@ def test_bad_evolutions_are_refused(options, message):
 def test_fields_go_by_axis():
     with pytest.raises(ValueError, match="by axis"):
         ansatzes.evolution(3, trotter_steps=1, fields=[1, 2, 3])
+
+
+def test_equivariant_layers_of_the_named_groups():
+    def counts(symmetry, **options):
+        circuit = ansatzes.equivariant(symmetry, 1, **options)
+        return circuit.num_parameters, dict(circuit.count_ops())
+
+    assert counts(U1(4)) == (10, {"rxx": 3, "ryy": 3, "rzz": 3, "rz": 4})
+    assert counts(SU2(4), edges=[(0, 2), (1, 3)]) == (2, {"rxx": 2, "ryy": 2, "rzz": 2})
+    assert counts(Permutation(5), paulis=["zz", "y"]) == (2, {"rzz": 10, "ry": 5})
+    layers = ansatzes.equivariant(Translation(3), 2, paulis="X")
+    assert [gate.params[0] for gate in layers.assign_parameters([0.2, 0.5])] == pytest.approx(
+        [0.2] * 3 + [0.5] * 3
+    )
+
+
+def test_equivariant_says_what_it_leaves_out():
+    with pytest.warns(UserWarning, match="XX is left out"):
+        circuit = ansatzes.equivariant(U1(9) * Translation(9), 1)
+    assert set(circuit.count_ops()) == {"rzz", "rz"}
+    for options, message in [
+        ({"paulis": ["X"]}, "None of paulis"),
+        ({"paulis": ["XYZ"]}, "one or two"),
+        ({"edges": [(0, 0)]}, "different qubits"),
+        ({"edges": [(0, 4)]}, "limit of 3"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            ansatzes.equivariant(U1(4), **options)

@@ -8,12 +8,14 @@ from qiskit_symorg.symmetries.base import FiniteGroup
 from qiskit_symorg.symmetries.generators import QubitMap
 
 
+def element_matrix(element):
+    """Of a permutation or a matrix. A PermutationGate lists the source of each qubit, which is the inverse."""
+    return Operator(PermutationGate(np.argsort(element))).data if np.ndim(element) == 1 else element
+
+
 def dense_generators(symmetry):
-    # A PermutationGate lists the source of each qubit, so it takes the inverse of the targets.
     return [
-        Operator(PermutationGate(np.argsort(generator.targets))).data
-        if isinstance(generator, QubitMap)
-        else generator.to_matrix()
+        element_matrix(generator.targets) if isinstance(generator, QubitMap) else generator.to_matrix()
         for generator in symmetry.generators
     ]
 

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from qiskit.quantum_info import SparsePauliOp, random_statevector
+from scipy.linalg import hadamard
 
 from qiskit_symorg import SU2, U1, Parity, Permutation, Reflection, SpinFlip, Symmetry, Translation
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
@@ -61,6 +62,14 @@ GROUPS = [
     generated(3, [("XY", [0, 1], 1), ("Z", [2], 0.3)], field("X", [1, 0.5, 0.2])),
     generated(4, field("Y", [1] * 4)) * Translation(4),
     generated(5, field("Z", [1, 2, 3, 2, 1])) * U1(5),
+    Symmetry.from_permutations([[1, 2, 3, 4, 5, 0], [5, 4, 3, 2, 1, 0]]),
+    Symmetry.from_permutations([[1, 2, 0, 3, 4], [1, 0, 3, 2, 4]]),
+    Symmetry.from_permutations([[1, 2, 3, 4, 0], [1, 0, 2, 3, 4]]),
+    Symmetry.from_permutations([[1, 2, 3, 0], [3, 2, 1, 0]]) * U1(4),
+    SU2(4) * Symmetry.from_permutations([[1, 0, 2, 3], [2, 3, 0, 1]]),
+    Symmetry.from_unitaries(["XXX", "ZZZ"]),
+    Symmetry.from_unitaries([np.kron(gate, gate) for gate in (np.diag([1, 1j]), hadamard(2) / 2**0.5)]),
+    Symmetry.from_unitaries(["XXXX", np.diag(1j ** np.bitwise_count(np.arange(16)))]) * Reflection(4),
 ]
 every_group = pytest.mark.parametrize("symmetry", GROUPS, ids=repr)
 
