@@ -8,13 +8,12 @@ from itertools import cycle, groupby
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
-from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.circuits.equivariant import append_parts, direction, twirled_parts
 from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.core.errors import InputError, finite_array, suggest, whole_number
 from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.twirling import TooWideError, Twirl
+from qiskit_symorg.symmetries.twirling import PauliString, TooWideError, Twirl
 
 _MODELS = ("xy", "heisenberg")
 
@@ -67,10 +66,10 @@ def equivariant(
     twirl, gates, too_wide = Twirl(symmetry), {}, {}
     for seed in _seeds(symmetry.num_qubits, paulis, edges):
         try:
-            if (mean := twirl(seed)) is not None and direction(mean) not in gates:
-                gates[direction(mean)] = twirled_parts(seed / (2 * abs(mean.coeffs).max()), twirl)
+            if (mean := twirl({seed: 1.0})) and direction(mean) not in gates:
+                gates[direction(mean)] = twirled_parts({seed: 0.5 / max(map(abs, mean.values()))}, twirl)
         except TooWideError as error:
-            too_wide[seed.to_sparse_list()[0][0]] = error
+            too_wide["".join(dict(seed).values())] = error
     reasons = " ".join(f"{letters} is left out: {error}." for letters, error in too_wide.items())
     if not gates:
         raise InputError(
@@ -88,7 +87,7 @@ def equivariant(
 
 def _seeds(
     num_qubits: int, paulis: Sequence[str], edges: Iterable[Sequence[int]] | None
-) -> list[SparsePauliOp]:
+) -> list[PauliString]:
     if edges is None:
         edges = [
             edge for layer in _edge_layers(max(num_qubits, 2), False) for edge in layer if num_qubits > 1
@@ -105,7 +104,7 @@ def _seeds(
                 f"paulis holds {given!r}. Give one or two of the letters X, Y and Z, such as 'ZZ'."
             )
         places = pairs if len(letters) == 2 else [[qubit] for qubit in range(num_qubits)]
-        seeds += [SparsePauliOp.from_sparse_list([(letters, place, 1)], num_qubits) for place in places]
+        seeds += [tuple(sorted(zip(place, letters, strict=True))) for place in places]
     return seeds
 
 

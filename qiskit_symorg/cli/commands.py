@@ -300,6 +300,28 @@ def chaos(
     show(json, repr(quantities), quantities.to_dict, folder=folder)
 
 
+@app.command()
+def check(file: o.File, json: o.Json = False) -> None:
+    """Say whether the ansatz is equivariant, where not, and what it keeps."""
+    from qiskit_symorg.cli import equivariance
+    from qiskit_symorg.cli.request import FileRequest
+
+    equivariance.check(FileRequest(file), json)
+
+
+@app.command()
+def equivariant(
+    file: o.File,
+    out: Annotated[Path, Argument(metavar="OUT", help="The .qasm or .qpy file to write.")],
+    layers: Annotated[int | None, Option(metavar="N", help="Build a new ansatz of N layers instead.")] = None,
+) -> None:
+    """Twirl the ansatz into one that commutes with the symmetry."""
+    from qiskit_symorg.cli.equivariance import write_equivariant
+    from qiskit_symorg.cli.request import FileRequest
+
+    write_equivariant(FileRequest(file), out, layers)
+
+
 @app.command("import")
 def import_(
     paths: Annotated[

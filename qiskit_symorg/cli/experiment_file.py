@@ -36,11 +36,16 @@ class Group(TomlTable):
     group: str | None = None
     qubits: list[Whole] | None = None
     generators: list[PauliSum] | None = None
+    permutations: list[list[Whole]] | None = None
+    unitaries: list[PauliSum] | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> "Group":
-        if set(self.given()) not in ({"group"}, {"group", "qubits"}, {"generators"}):
-            raise ValueError("Give a group, with its qubits if it acts on only some, or else generators")
+        if list(self.given()) != ["group", "qubits"] and (len(self.given()) != 1 or self.qubits is not None):
+            raise ValueError(
+                "Give a group, with its qubits if it acts on only some, or else generators, permutations "
+                "or unitaries"
+            )
         return self
 
 

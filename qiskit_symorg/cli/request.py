@@ -84,7 +84,9 @@ class FileRequest:
             "an echo": spec.echo,
             "a training": spec.training,
             "a depth sweep": spec.sweep and spec.sweep.depth,
-            "this symmetry": any(_group(factor, num_qubits) not in blind for factor in spec.symmetry or ()),
+            "this symmetry": any(
+                self._group(factor, num_qubits) not in blind for factor in spec.symmetry or ()
+            ),
         }
         if need := next((need for need, asked in needs.items() if asked), None):
             raise InputError(
@@ -125,7 +127,20 @@ class FileRequest:
     def symmetry(self, num_qubits: int) -> so.Symmetry:
         if not self.spec.symmetry:
             raise InputError(f'{self.path}: symmetry is missing. Add a first line such as symmetry = "U1".')
-        return reduce(operator.mul, (_group(factor, num_qubits) for factor in self.spec.symmetry))
+        return reduce(operator.mul, (self._group(factor, num_qubits) for factor in self.spec.symmetry))
+
+    def _group(self, factor: Group, num_qubits: int) -> so.Symmetry:
+        if factor.group is not None:
+            return so.symmetry_named(factor.group, num_qubits, factor.qubits)
+        if factor.permutations is not None:
+            return so.Symmetry.from_permutations(factor.permutations)
+        if factor.unitaries is not None:
+            # A Pauli label has no dot, and a circuit's file has one.
+            return so.Symmetry.from_unitaries(
+                read_circuit(self._beside(each)) if isinstance(each, str) and "." in each else each
+                for each in factor.unitaries
+            )
+        return so.Symmetry.from_generators(factor.generators)
 
     @cached_property
     def experiment(self) -> so.Experiment:
@@ -198,9 +213,3 @@ class FileRequest:
         else:
             return self.experiment.to_request()
         return Record("file", settings, self.circuits, self.values)
-
-
-def _group(factor: Group, num_qubits: int) -> so.Symmetry:
-    if factor.group is None:
-        return so.Symmetry.from_generators(factor.generators)
-    return so.symmetry_named(factor.group, num_qubits, factor.qubits)

@@ -26,10 +26,10 @@ class TrainingRequest:
         )
         tell_unused("a training", request.spec.measurement.for_experiments() | trajectory)
         ansatz, encoder = request.circuits["ansatz"], request.circuits.get("encoder")
-        self._model = so.Model(ansatz, table.observable, encoder, **table.given("scale", "bias"))
-        self._symmetry = request.symmetry(self._model.num_qubits) if request.spec.symmetry else None
+        self.model = so.Model(ansatz, table.observable, encoder, **table.given("scale", "bias"))
+        self._symmetry = request.symmetry(self.model.num_qubits) if request.spec.symmetry else None
         self._scoring = so.Scoring(**request.spec.scoring.given())
-        self._data = (self._model, request.values.get("inputs"), request.values["targets"])
+        self._data = (self.model, request.values.get("inputs"), request.values["targets"])
         self._options: dict[str, Any] = table.given("epochs", "loss") | request.spec.measurement.given("seed")
         self._options |= {
             "optimizer": _optimizer(table),

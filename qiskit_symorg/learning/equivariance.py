@@ -11,7 +11,11 @@ from qiskit_symorg.symmetries.base import Symmetry
 
 
 def check_equivariance(
-    circuit_or_model: QuantumCircuit | Model, symmetry: Symmetry, *, input_params: Any = ()
+    circuit_or_model: QuantumCircuit | Model,
+    symmetry: Symmetry,
+    *,
+    encoder: QuantumCircuit | None = None,
+    input_params: Any = (),
 ) -> Equivariance:
     """Judge the encoding, the observables and the trainable gates, at all weights.
 
@@ -21,7 +25,8 @@ def check_equivariance(
     Args:
         circuit_or_model: A `Model`, or a circuit alone.
         symmetry: The group.
-        input_params: Those parameters of a circuit that are inputs. A model knows its own.
+        encoder: For a circuit, the one that comes before it. All its parameters are inputs.
+        input_params: For a circuit, those of its own parameters that are inputs.
 
     >>> from qiskit_symorg import U1, ansatzes
     >>> circuit = ansatzes.xy(4, layers=1)
@@ -30,13 +35,11 @@ def check_equivariance(
     [(7, 'h')]
     """
     if isinstance(circuit_or_model, QuantumCircuit):
-        return check_circuit(circuit_or_model, symmetry, input_params)
+        return check_circuit(circuit_or_model, symmetry, input_params, encoder)
     if not isinstance(model := circuit_or_model, Model):
         raise InputError(
             f"circuit_or_model is of type {type(model).__name__}. Give a QuantumCircuit or a Model."
         )
-    if input_params:
-        raise InputError(
-            "input_params is for a circuit alone. Give it to Model, which then knows its inputs."
-        )
+    if input_params or encoder is not None:
+        raise InputError("encoder and input_params are for a circuit alone. A Model has its own.")
     return check_circuit(model.ansatz, symmetry, (), model.encoder, [model.observable])

@@ -1,7 +1,7 @@
 """The twirl h̄ = mean_g g h g† of a Hermitian operator: its orthogonal projection onto the commutant."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
@@ -15,10 +15,11 @@ from qiskit_symorg.symmetries.generators import ROUNDING, QubitMap
 MAX_STRINGS = 20_000
 """In one twirl. Each becomes a gate, and this many take in a coupling of all pairs of 200 qubits."""
 
-_String = tuple[tuple[int, str], ...]
+PauliString = tuple[tuple[int, str], ...]
 """The qubits, rising, on which a Pauli string acts, each with its letter."""
 
-_Sum = dict[_String, float]
+PauliTerms = dict[PauliString, float]
+"""A traceless Hermitian operator. Unlike a `SparsePauliOp`, it does not grow with the idle qubits."""
 
 _COMMUTATORS = {"XY": "Z", "YZ": "X", "ZX": "Y"}
 
@@ -31,23 +32,21 @@ class Twirl:
     """h → h̄ for one group. The factors of a product commute, so they twirl in turn."""
 
     def __init__(self, symmetry: Symmetry) -> None:
-        self.num_qubits = symmetry.num_qubits
         self._steps = [_twirl_of(factor) for factor in symmetry.factors]
 
-    def __call__(self, operator: SparsePauliOp) -> SparsePauliOp | None:
-        """The traceless part of h̄, with its strings sorted, or `None` if that is 0."""
-        terms = _as_sum(operator)
+    def __call__(self, terms: PauliTerms) -> PauliTerms:
+        """h̄, with its strings sorted. It is empty if h̄ = 0."""
         rounding = ROUNDING * max(map(abs, terms.values()), default=0)
         for step in self._steps:
             terms = {s: value for s, value in (step(terms) if terms else {}).items() if abs(value) > rounding}
-        return _as_operator(terms, self.num_qubits) if terms else None
+        return dict(sorted(terms.items()))
 
 
-def _twirl_of(group: Symmetry) -> Callable[[_Sum], _Sum]:
+def _twirl_of(group: Symmetry) -> Callable[[PauliTerms], PauliTerms]:
     if maps := [generator for generator in group.generators if isinstance(generator, QubitMap)]:
         return _OverOrbits(maps)
     if group.counting_rule:
-        return _OntoKernel(map(_as_sum, group.generators))
+        return _OntoKernel(map(pauli_terms, group.generators))
     return lambda terms: _in_sector_basis(terms, group)
 
 
@@ -56,20 +55,20 @@ class _OverOrbits:
 
     def __init__(self, maps: Iterable[QubitMap]) -> None:
         self._moving: dict[int, list[QubitMap]] = defaultdict(list)
-        self._orbits: dict[_String, list[_String]] = {}
+        self._orbits: dict[PauliString, list[PauliString]] = {}
         for each in maps:
             for qubit in each.moved:
                 self._moving[qubit].append(each)
 
-    def _images(self, string: _String) -> Iterator[_String]:
+    def _images(self, string: PauliString) -> Iterator[PauliString]:
         for each in (each for qubit, _ in string for each in self._moving[qubit]):
             yield tuple(sorted((each.targets[qubit], letter) for qubit, letter in string))
 
-    def __call__(self, terms: _Sum) -> _Sum:
-        twirled: _Sum = defaultdict(float)
+    def __call__(self, terms: PauliTerms) -> PauliTerms:
+        twirled: PauliTerms = defaultdict(float)
         for string, value in terms.items():
             if string not in self._orbits:
-                orbit = list(_reached([string], self._images))
+                orbit = sorted(_reached([string], self._images))
                 self._orbits.update(dict.fromkeys(orbit, orbit))
             for image in self._orbits[string]:
                 twirled[image] += value / len(self._orbits[string])
@@ -79,15 +78,15 @@ class _OverOrbits:
 class _OntoKernel:
     """Generators T take h to its part in the kernel of C = [·, T], among the strings that h reaches."""
 
-    def __init__(self, generators: Iterable[_Sum]) -> None:
-        self._touching: dict[int, list[tuple[int, _String, float]]] = defaultdict(list)
+    def __init__(self, generators: Iterable[PauliTerms]) -> None:
+        self._touching: dict[int, list[tuple[int, PauliString, float]]] = defaultdict(list)
         for number, terms in enumerate(generators):
             scale = max(map(abs, terms.values()))
             for string, value in terms.items():
                 for qubit, _ in string:
                     self._touching[qubit].append((number, string, value / scale))
 
-    def _commutators(self, string: _String) -> Iterator[tuple[int, _String, float]]:
+    def _commutators(self, string: PauliString) -> Iterator[tuple[int, PauliString, float]]:
         """The terms of [string, T]/2i, each with the number of its T."""
         for number, term, value in dict.fromkeys(each for q, _ in string for each in self._touching[q]):
             letters, phase = dict(string), 1 + 0j
@@ -100,7 +99,7 @@ class _OntoKernel:
             if phase.imag:
                 yield number, tuple(sorted(letters.items())), value * phase.imag
 
-    def __call__(self, terms: _Sum) -> _Sum:
+    def __call__(self, terms: PauliTerms) -> PauliTerms:
         strings = _reached(terms, lambda string: (image for _, image, _ in self._commutators(string)))
         entries = [
             (value, number * len(strings) + strings[image], column)
@@ -117,18 +116,24 @@ class _OntoKernel:
         return dict(zip(strings, given - outside, strict=True))
 
 
-def _in_sector_basis(terms: _Sum, group: Symmetry) -> _Sum:
+def _in_sector_basis(terms: PauliTerms, group: Symmetry) -> PauliTerms:
     """h̄ = ⊕ Tr_R(h_λλ) ⊗ I / r_λ, for the narrow groups whose sectors were found with dense matrices."""
     bras = group.basis.matrix().toarray()
-    sorted_matrix = bras @ (_as_operator(terms, group.num_qubits).to_matrix(sparse=True) @ bras.conj().T)
+    sorted_matrix = bras @ (
+        terms_operator(terms, range(group.num_qubits)).to_matrix(sparse=True) @ bras.conj().T
+    )
     inside = np.zeros_like(sorted_matrix)
     for span, d, r in group.sector_rows():
         block = sorted_matrix[span, span].reshape(d, r, d, r)
         inside[span, span] = np.kron(block.trace(axis1=1, axis2=3), np.eye(r) / r)
-    return _as_sum(SparsePauliOp.from_operator(bras.conj().T @ inside @ bras, atol=ROUNDING / 100, rtol=0))
+    return pauli_terms(
+        SparsePauliOp.from_operator(bras.conj().T @ inside @ bras, atol=ROUNDING / 100, rtol=0)
+    )
 
 
-def _reached(starts: Iterable[_String], images: Callable[[_String], Iterable[_String]]) -> dict[_String, int]:
+def _reached(
+    starts: Iterable[PauliString], images: Callable[[PauliString], Iterable[PauliString]]
+) -> dict[PauliString, int]:
     """The strings that repeated `images` reach, numbered."""
     queue = list(starts)
     numbers = {string: number for number, string in enumerate(queue)}
@@ -142,12 +147,19 @@ def _reached(starts: Iterable[_String], images: Callable[[_String], Iterable[_St
     return numbers
 
 
-def _as_sum(operator: SparsePauliOp) -> _Sum:
-    """Without the identity. No string may stand twice."""
-    terms = operator.to_sparse_list()
-    return {tuple(sorted(zip(on, letters, strict=True))): value.real for letters, on, value in terms if on}
+def pauli_terms(operator: SparsePauliOp, qubits: Sequence[int] | None = None) -> PauliTerms:
+    """The traceless part of an operator in which no string stands twice, placed on `qubits`."""
+    place = qubits or range(operator.num_qubits)
+    return {
+        tuple(sorted((place[qubit], letter) for qubit, letter in zip(on, letters, strict=True))): value.real
+        for letters, on, value in operator.to_sparse_list()
+        if on
+    }
 
 
-def _as_operator(terms: _Sum, num_qubits: int) -> SparsePauliOp:
-    listed = [("".join(dict(s).values()), list(dict(s)), value) for s, value in sorted(terms.items())]
-    return SparsePauliOp.from_sparse_list(listed, num_qubits)
+def terms_operator(terms: PauliTerms, qubits: Sequence[int]) -> SparsePauliOp:
+    """Undo `pauli_terms`."""
+    listed = [
+        ("".join(dict(s).values()), list(map(qubits.index, dict(s))), value) for s, value in terms.items()
+    ]
+    return SparsePauliOp.from_sparse_list(listed, len(qubits))

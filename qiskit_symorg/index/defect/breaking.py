@@ -9,7 +9,7 @@ This is the project's own extension of the commutator in Δ.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +20,13 @@ from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.circuits.segment import by_ansatz
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
-from qiskit_symorg.index.defect.overlap import Overlap
+from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
 from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.symmetries.base import FiniteGroup, Symmetry
-from qiskit_symorg.symmetries.generators import QubitMap, generator_matrix, traceless_norm
+from qiskit_symorg.symmetries.generators import Generator, QubitMap, generator_matrix, traceless_norm
 
-_ZERO = 1e-12  # B is a difference from 1 after some thousand products, each rounded at 10⁻¹⁶.
 _ROWS_AT_ONCE = 16  # Pauli algebra caps its terms over all rows, and this many leave each the full cap.
-# The `Overlap.work` for one row that is worth doing before any other method, and after all others.
-_QUICK_WORK = 2**24
-_MOST_WORK = 2**30
+_QUICK_WORK = 2**24  # An overlap that takes less than a fifth of a second a row goes before other methods.
 _ELEMENTS = 32  # Of a larger group, a sample of this size gives 496 pairs, and B to about 1%.
 _AMPLITUDES = 2**14  # In the random vectors for each element, which add less than that to the error.
 
@@ -66,7 +63,7 @@ def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) 
         )
         values = np.zeros(len(distinct))
         for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE)):
-            found = breaking_of(
+            found = _of_gates(
                 gate_blocks(lowered, lowered.angles(distinct[rows])), symmetry, lowered.num_qubits
             )
             if found is None:
@@ -81,14 +78,14 @@ class _Found(NamedTuple):
     sampled: bool = False
 
 
-def breaking_of(gates: Sequence[Block], symmetry: Symmetry, width: int) -> _Found | None:
+def _of_gates(gates: Sequence[Block], symmetry: Symmetry, width: int) -> _Found | None:
     """B at each row of the gates, or `None` where it is out of reach."""
     blocks, total, sampled = fuse(gates), np.zeros(count_rows(gates)), False
     for factor in symmetry.factors:
         if (found := _of_factor(blocks, factor, width)) is None:
             return None
         total, sampled = total + found.values, sampled or found.sampled
-    return _Found(np.where(total < _ZERO, 0.0, total / len(symmetry.factors)), sampled)
+    return _Found(np.where(total < OVERLAP_ROUNDING, 0.0, total / len(symmetry.factors)), sampled)
 
 
 def _has_one_qubit_charge(factor: Symmetry) -> bool:
@@ -104,24 +101,25 @@ def _of_factor(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found 
     return (
         _by_overlaps(blocks, factor, width, quick)
         or general(blocks, factor, width)  # type: ignore[arg-type]
-        or _by_overlaps(blocks, factor, width, _MOST_WORK)
+        or _by_overlaps(blocks, factor, width, MOST_WORK)
     )
 
 
 def _by_overlaps(blocks: Sequence[Block], factor: Symmetry, width: int, most_work: int) -> _Found | None:
     """The mean of 1 − overlap; for a finite group, over its elements and relative to a random unitary."""
-    finite = isinstance(factor, FiniteGroup)
-    count = factor.order if isinstance(factor, FiniteGroup) else len(factor.generators)
-    operators = map(factor.element, range(1, count)) if isinstance(factor, FiniteGroup) else factor.generators
+    operators: Iterable[Generator] = factor.generators
+    count, scale = len(factor.generators), 1.0
+    if isinstance(factor, FiniteGroup):
+        if not isinstance(factor.generators[0], QubitMap):
+            return None
+        count, scale = factor.order, factor.outside_commutant
+        operators = map(factor.element, range(1, count))
     overlaps = []
     for operator in operators:
-        if finite and not isinstance(operator, QubitMap):
-            return None
         overlaps.append(Overlap(blocks, operator, width))
         if overlaps[-1].work > most_work // count:
             return None
-    mean = sum(1 - overlap.values() for overlap in overlaps) / count
-    return _Found(mean / factor.outside_commutant if isinstance(factor, FiniteGroup) else mean)
+    return _Found(sum(1 - overlap.values() for overlap in overlaps) / (count * scale))
 
 
 def _of_generators(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found | None:

@@ -16,6 +16,12 @@ from qiskit_symorg.circuits.blocks import Block, count_rows, fuse
 from qiskit_symorg.core.line_order import line_order
 from qiskit_symorg.symmetries.generators import Generator, QubitMap
 
+MOST_WORK = 2**30
+"""The `Overlap.work` that is worth waiting for, about ten seconds a row: four layers on a line of 100."""
+
+OVERLAP_ROUNDING = 1e-12
+"""An overlap comes from some thousand products, each rounded at 10⁻¹⁶."""
+
 _LONGEST_TERM = 4  # Each term of a sum is a dense matrix on its qubits.
 _ENTRIES_AT_ONCE = 2**16  # Of the sweep's front, over several rows: 1 MB, which stays in the cache.
 

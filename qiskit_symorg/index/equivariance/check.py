@@ -7,11 +7,13 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
+from qiskit_symorg.circuits.blocks import fuse
 from qiskit_symorg.circuits.normalise import normalise, unrouted
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import Numbers, aligned, counted, listed, wrapped
 from qiskit_symorg.index.defect.ansatz_readings import FLIPS_NOTE, encoding_note
-from qiskit_symorg.index.defect.breaking import breaking_of
-from qiskit_symorg.index.defect.commutation import VECTOR_WIDTH
+from qiskit_symorg.index.defect.commutation import VECTOR_WIDTH, Commutation
+from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
 from qiskit_symorg.index.equivariance.encoding import MAX_WIDTH, encoding_is_equivariant
 from qiskit_symorg.index.equivariance.gates import BreakingGate, GenericCircuit, Reading
 from qiskit_symorg.symmetries.base import Symmetry
@@ -140,10 +142,16 @@ def check_circuit(
 
 def _confirmed(generic: GenericCircuit, reading: Reading, symmetry: Symmetry) -> bool | None:
     """The verdict on a circuit that was not shown to commute, which on vectors is a disproof."""
-    if generic.plain.num_qubits <= VECTOR_WIDTH:
+    blocks, width = fuse(generic.blocks(reading.encoding)), generic.plain.num_qubits
+    if width <= VECTOR_WIDTH:
         return False
-    found = breaking_of(generic.blocks(reading.encoding), symmetry, generic.plain.num_qubits)
-    return None if found is None else not found.values.any()
+    for generator in symmetry.generators:
+        if (overlap := Overlap(blocks, generator, width)).work > MOST_WORK:
+            norms = Commutation(symmetry, width).norms(blocks)
+            return None if norms is None else not norms.any()
+        if overlap.values()[0] < 1 - OVERLAP_ROUNDING:
+            return False
+    return True
 
 
 def _encoding_verdict(
@@ -157,6 +165,11 @@ def _encoding_verdict(
     circuits, inputs = [rest], generic.inputs
     if encoder is not None:
         plain = normalise(encoder, "encoder")
+        if plain.num_qubits != generic.num_qubits:
+            raise InputError(
+                f"encoder has {plain.num_qubits} qubits and the circuit has {generic.num_qubits}. "
+                "Give circuits of one width."
+            )
         circuits.insert(0, unrouted(plain.circuit, plain.measured))
         inputs = list(dict.fromkeys([*encoder.parameters, *inputs]))
     return encoding_is_equivariant(circuits, inputs, symmetry)

@@ -9,15 +9,16 @@ from qiskit.circuit import CircuitInstruction, ParameterExpression
 from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import schur
 
+from qiskit_symorg.circuits.encoding import opening_flips
 from qiskit_symorg.circuits.equivariant import append_parts, twirled_parts
 from qiskit_symorg.circuits.lowering import Rotation, lower
 from qiskit_symorg.circuits.normalise import keep_parameters, normalise
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.commutation import TOLERANCE
-from qiskit_symorg.index.equivariance.gates import GenericCircuit
+from qiskit_symorg.index.equivariance.gates import GenericCircuit, Reading
 from qiskit_symorg.index.equivariance.units import Unit
 from qiskit_symorg.symmetries.base import Symmetry
-from qiskit_symorg.symmetries.twirling import TooWideError, Twirl
+from qiskit_symorg.symmetries.twirling import PauliTerms, TooWideError, Twirl, pauli_terms
 
 
 def twirl(circuit: QuantumCircuit, symmetry: Symmetry, *, input_params: Any = ()) -> QuantumCircuit:
@@ -44,13 +45,13 @@ def twirl(circuit: QuantumCircuit, symmetry: Symmetry, *, input_params: Any = ()
     if generic.is_routed:
         raise InputError("circuit was routed for a device. Twirl it as it was before transpiling.")
     plain, average = generic.plain, Twirl(symmetry)
-    if (reading := generic.symmetric_reading(symmetry)) is not None:
+    if generic.symmetric_reading(symmetry) is not None:
         units = [Unit(list(range(len(plain))), False)]
     else:
-        readings = [each for each in generic.readings if each.runs == generic.readings[-1].runs]
-        reading, units = generic.best_units(symmetry, readings)
+        runs, flips = generic.readings[-1].runs, frozenset(opening_flips(plain, generic.num_qubits).values())
+        reading, units = generic.best_units(symmetry, dict.fromkeys([Reading(runs), Reading(runs, flips)]))
         # Twirled gates spread to other wires, where they must not get ahead of an opening X.
-        units.sort(key=lambda unit: bool(reading.runs) or unit.members[0] not in reading.flips)
+        units.sort(key=lambda unit: unit.members[0] not in reading.flips)
     twirled = plain.copy_empty_like()
     for members, breaks in units:
         for gate in (plain.data[number] for number in members):
@@ -74,7 +75,7 @@ def twirl(circuit: QuantumCircuit, symmetry: Symmetry, *, input_params: Any = ()
 
 def _exponentials(
     gate: CircuitInstruction, circuit: QuantumCircuit
-) -> Iterator[tuple[SparsePauliOp, ParameterExpression | float]]:
+) -> Iterator[tuple[PauliTerms, ParameterExpression | float]]:
     """The h and a of the exp(−i a h) whose product is the gate."""
     alone = QuantumCircuit(circuit.qubits)
     alone._append(gate)
@@ -93,4 +94,4 @@ def _exponentials(
                 SparsePauliOp.from_operator((vectors * -phases) @ vectors.conj().T, atol=1e-12),
                 1.0,
             )
-        yield generator.apply_layout(list(part.qubits), circuit.num_qubits), angle
+        yield pauli_terms(generator, part.qubits), angle

@@ -143,14 +143,15 @@ def test_twirling_keeps_what_is_symmetric_only_together():
     )
 
 
-def test_gates_that_cancel_only_across_another_gate_are_at_fault():
+def test_a_symmetric_gate_that_keeps_two_others_from_cancelling_is_at_fault():
     circuit = QuantumCircuit(2)
     circuit.rx(W, 0)
     circuit.rz(0.5, 0)
     circuit.rx(-W, 0)
     found = check_equivariance(circuit, U1(2))
     assert found.gates is False
-    assert [gate.position for gate in found.breaking_gates] == [0, 2]
+    assert [gate.position for gate in found.breaking_gates] == [1]
+    assert dense_breaking(twirl(circuit, U1(2)), U1(2)) < 1e-12
 
 
 def test_the_worst_gate_comes_first():
@@ -188,6 +189,10 @@ def test_faults_in_a_wide_circuit(symmetry):
     circuit = inserted(inserted(clean, len(clean), RYGate(W), [5]), 0, RYGate(0.2), [30])
     assert positions(circuit, symmetry) == [len(circuit) - 1, 0]
     assert check_equivariance(twirl(circuit, symmetry), symmetry)
+
+
+def test_a_wide_circuit_fails_by_one_generator_of_a_large_group():
+    assert check_equivariance(ansatzes.xy(30, 1), Translation(30)).gates is False
 
 
 def test_opening_flips_prepare_a_state():
