@@ -301,8 +301,8 @@ def chaos(
 
 
 @app.command()
-def check(file: o.File, json: o.Json = False) -> None:
-    """Say whether the ansatz is equivariant, where not, and what it keeps."""
+def symmetries(file: o.File, json: o.Json = False) -> None:
+    """Check the ansatz against the symmetry, and list those it keeps."""
     from qiskit_symorg.cli import equivariance
     from qiskit_symorg.cli.request import FileRequest
 

@@ -1,4 +1,4 @@
-"""`symorg check` and `symorg equivariant`, which need no device."""
+"""`symorg symmetries` and `symorg equivariant`, which need no device."""
 
 from __future__ import annotations
 

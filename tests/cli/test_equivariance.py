@@ -1,4 +1,4 @@
-"""Finite groups in the experiment file, `symorg check` and `symorg equivariant`."""
+"""Finite groups in the experiment file, `symorg symmetries` and `symorg equivariant`."""
 
 import pytest
 
@@ -19,7 +19,7 @@ TRAINING = '[training]\nobservable = "IZ"\ntargets = "values.csv"\nrate = 0.1\ne
 def test_finite_groups_in_the_file(symorg, experiment, form, group):
     path = experiment(old='"U1"', new=form)
     (path.parent / "flip.qasm").write_text(FLIP)
-    found = symorg("check", path, "--json").json["equivariance"]
+    found = symorg("symmetries", path, "--json").json["equivariance"]
     assert (found["symmetry"], found["gates"]) == (group.to_dict(), True)
 
 
@@ -28,12 +28,12 @@ def test_a_run_with_a_finite_group(symorg, experiment):
 
 
 def test_check_with_no_symmetry_and_with_a_model(symorg, experiment):
-    found = symorg("check", experiment(old='symmetry = "U1"')).out
+    found = symorg("symmetries", experiment(old='symmetry = "U1"')).out
     assert "U1(2)" in found
     assert "quivariant" not in found
     path = experiment(TRAINING, old='"U1"', new='"Reflection"')
     path.write_text(path.read_text().replace('weights = "values.csv"', ""))
-    assert symorg("check", path, "--json").json["equivariance"]["breaking_observables"] == [0]
+    assert symorg("symmetries", path, "--json").json["equivariance"]["breaking_observables"] == [0]
 
 
 @pytest.mark.parametrize("name", ["fixed.qasm", "fixed.qpy"])
@@ -41,12 +41,12 @@ def test_the_twirled_ansatz_takes_the_same_table(symorg, experiment, name):
     path = experiment()
     with (path.parent / "ansatz.qasm").open("a") as file:
         file.write("h q[0];\ncry(w) q[0], q[1];\n")
-    gates = symorg("check", path, "--json").json["equivariance"]["breaking_gates"]
+    gates = symorg("symmetries", path, "--json").json["equivariance"]["breaking_gates"]
     assert [gate["position"] for gate in gates] == [3, 4]
     symorg("equivariant", path, path.parent / name)
     assert "exists" in symorg("equivariant", path, path.parent / name, code=2).err
     fixed = experiment(old='"ansatz.qasm"', new=f'"{name}"')
-    assert symorg("check", fixed, "--json").json["equivariance"]["gates"] is True
+    assert symorg("symmetries", fixed, "--json").json["equivariance"]["gates"] is True
     symorg("plan", fixed)
 
 

@@ -41,7 +41,7 @@ def _without_encoding(sharing: Sequence[Segment]) -> Iterator[_Reading]:
         yield sharing, ()
         return
     inputs = {ansatz.parameters[column] for column in columns}
-    readings = [(set(), _ZERO_INPUTS)]
+    readings: list[tuple[set[int], str]] = [(set(), _ZERO_INPUTS)]
     # Without some of its swaps, a routed circuit would leave its qubits on the ancillas' wires.
     if ansatz.num_qubits == sharing[0].num_qubits and (runs := encoding_runs(ansatz.data, inputs)):
         readings.append((runs, encoding_note(ansatz.data[position] for position in sorted(runs))))

@@ -90,7 +90,9 @@ def _of_gates(gates: Sequence[Block], symmetry: Symmetry, width: int) -> _Found 
 
 def _has_one_qubit_charge(factor: Symmetry) -> bool:
     return not isinstance(factor, FiniteGroup) and any(
-        (each.paulis.x | each.paulis.z).sum(axis=1).max() == 1 for each in factor.generators
+        (each.paulis.x | each.paulis.z).sum(axis=1).max() == 1
+        for each in factor.generators
+        if not isinstance(each, QubitMap)
     )
 
 
@@ -119,7 +121,7 @@ def _by_overlaps(blocks: Sequence[Block], factor: Symmetry, width: int, most_wor
         overlaps.append(Overlap(blocks, operator, width))
         if overlaps[-1].work > most_work // count:
             return None
-    return _Found(sum(1 - overlap.values() for overlap in overlaps) / (count * scale))
+    return _Found(np.sum([1 - overlap.values() for overlap in overlaps], axis=0) / (count * scale))
 
 
 def _of_generators(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found | None:

@@ -46,11 +46,12 @@ class Overlap:
     def __init__(self, blocks: Sequence[Block], generator: Generator, width: int) -> None:
         self._rows, self.work = count_rows(blocks), np.inf
         back = [block.inverse() for block in reversed(blocks)]
+        ends: dict[int, int] = {}
         if isinstance(generator, QubitMap):
             size = len(generator.targets)
             targets = [*generator.targets, *range(size, width)]
             sequence = [*blocks, *(Block(m, tuple(targets[q] for q in qubits)) for m, qubits in back)]
-            place, ends = _places(sequence, width), {}
+            place = _places(sequence, width)
         else:
             size, terms = generator.num_qubits, _terms(generator)
             if len(terms) == 1:
@@ -58,7 +59,7 @@ class Overlap:
                 string = [
                     Block(Pauli(p).to_matrix()[None], (q,)) for p, q in zip(paulis, qubits, strict=True)
                 ]
-                sequence, place, ends = [*string, *blocks, *string, *back], _places(blocks, width), {}
+                sequence, place = [*string, *blocks, *string, *back], _places(blocks, width)
             elif max(len(qubits) for _, qubits, _ in terms) <= _LONGEST_TERM:
                 place = _places([*blocks, *_sum_blocks(terms, width)], width)
                 terms.sort(key=lambda term: place[term[1]].min())
@@ -128,7 +129,7 @@ def _tensors(blocks: Sequence[Block], ends: Mapping[int, int]) -> list[_Tensor]:
         legs = [(q, k % total[q]) for (q, k), index in zip(legs, fixed, strict=True) if index == slice(None)]
         once = [leg for leg in legs if legs.count(leg) == 1]
         axes = [[..., *map(legs.index, each)] for each in (legs, once)]
-        tensors.append(_Tensor(np.einsum(entries[:, *fixed], *axes), once))  # type: ignore[call-overload]
+        tensors.append(_Tensor(np.einsum(entries[:, *fixed], *axes), once))  # type: ignore[arg-type]
     return tensors
 
 

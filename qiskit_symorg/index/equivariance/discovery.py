@@ -124,7 +124,7 @@ def _echelon(basis: np.ndarray) -> np.ndarray:
     row = 0
     for column in range(basis.shape[1]):
         if row < len(basis) and abs(basis[row:, column]).max() > _NEGLIGIBLE:
-            pivot = row + abs(basis[row:, column]).argmax()
+            pivot = row + abs(basis[row:, column]).argmax().item()
             basis[[row, pivot]] = basis[[pivot, row]]
             leading = basis[row] / basis[row, column]
             basis -= np.outer(basis[:, column], leading)

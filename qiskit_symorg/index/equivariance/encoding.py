@@ -84,7 +84,7 @@ class _States:
         Equal inputs are kept by any permutation of them, and 0 by any linear map.
         """
         wanted = (unitary @ self._states.T).T
-        for centre in (np.mean(VALUES), 0.0, None):
+        for centre in (sum(VALUES) / 2, 0.0, None):
             try:
                 point = self._point if centre is None else self._guess(unitary, centre)
                 for _ in range(_ITERATIONS):

@@ -81,7 +81,7 @@ class GenericCircuit:
         return [
             None
             if gate.name in IDLE
-            else Block(_matrix(gate, values)[None], tuple(map(wire_of.get, gate.qubits)))
+            else Block(_matrix(gate, values)[None], tuple(map(wire_of.__getitem__, gate.qubits)))
             for gate in gates
         ]
 
@@ -97,7 +97,7 @@ class GenericCircuit:
     @cached_property
     def readings(self) -> list[Reading]:
         """The ways to tell the ansatz from the encoding, as for Δ. The first takes out the least."""
-        found = []
+        found: list[Reading] = []
         for runs in dict.fromkeys([frozenset(), frozenset(encoding_runs(self.plain.data, self.inputs))]):
             flips = frozenset(opening_flips(self.plain, self.num_qubits, runs).values())
             found += dict.fromkeys([Reading(runs), Reading(runs, flips)])

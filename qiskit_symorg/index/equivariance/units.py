@@ -100,7 +100,7 @@ class _Search:
         maps = [
             [*g.targets, *range(len(g.targets), width)] for g in self._generators if isinstance(g, QubitMap)
         ]
-        self._maps = np.array(maps or [range(width)])
+        self._maps = np.array(maps or [list(range(width))])
         self._orbit_of = orbit_numbers(self._maps)
         self._on_wire: dict[int, list[int]] = defaultdict(list)
         alike: dict[Hashable, list[int]] = defaultdict(list)
@@ -138,7 +138,8 @@ class _Search:
 
     def _symmetric_lengths(self, numbers: Sequence[int]) -> Iterator[int]:
         """The k, rising, for which the first k gates commute with the group."""
-        narrow, support = [], np.zeros(len(self._orbit_of), bool)
+        narrow: list[Block] = []
+        support = np.zeros(len(self._orbit_of), bool)
         for block in (self._blocks[number] for number in numbers[:_LONGEST]):
             wider = support | np.equal.outer(self._orbit_of, self._orbit_of[list(block.qubits)]).any(axis=1)
             if wider.sum() > MATRIX_WIDTH:

@@ -49,7 +49,7 @@ class PermutationSectors(FiniteSectors):
                 f"The group takes one bit string to {sizes.max():,} others, and its sector basis is limited "
                 f"to {MAX_ORBIT:,}. {advice}"
             )
-        require_memory(BYTES_PER_ENTRY * sizes @ sizes, "The sector basis of this group", advice)
+        require_memory(BYTES_PER_ENTRY * int(sizes @ sizes), "The sector basis of this group", advice)
         chunks = np.array_split(lowest, 1 + len(lowest) * len(elements) // _IMAGES_AT_ONCE)
         stabilisers = np.hstack([np.packbits(_images(elements, chunk) == chunk, axis=0) for chunk in chunks])
         _, kind_of = np.unique(stabilisers, axis=1, return_inverse=True)

@@ -41,7 +41,7 @@ class FiniteSectors(ABC):
         phases = (np.angle(rounded) % (2 * np.pi)).round(_DIGITS - 2)
         ranking = np.lexsort([*-abs(rounded).T[::-1], *phases.T[::-1], rounded[:, 0].real])
         self._irreps = [irrep for irrep in ranking if multiplicities[irrep]]
-        self.classes = [np.flatnonzero(table.class_of == column) for column in columns]
+        self.classes = [np.flatnonzero(table.class_of == column).tolist() for column in columns]
         self.characters = np.real_if_close(table.characters[self._irreps][:, columns], 10.0**-_DIGITS)
         self.labels: list[Hashable] = list(range(len(self._irreps)))
         self.multiplicities = [multiplicities[irrep] for irrep in self._irreps]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class UnitarySectors(FiniteSectors):
 
     def _build_stages(self) -> list[Stage]:
         matrices = self.elements()
-        bras, _ = self._split(lambda weights: sum(map(np.multiply, weights, matrices)))
+        bras, _ = self._split(lambda weights: reduce(np.add, map(np.multiply, weights, matrices)))
         return [without_rounding(sparse.csr_array(bras))]
 
 
@@ -74,9 +75,9 @@ def _checked(unitary: Any, name: str) -> SparsePauliOp:
     terms = pauli_sum(unitary, name).simplify(atol=0, rtol=0).sort()
     whole_number(f"The number of qubits of {name}", terms.num_qubits, maximum=MAX_QUBITS_UNITARY)
     matrix = terms.to_matrix()
-    if (error := abs(matrix.conj().T @ matrix - np.eye(len(matrix))).max()) > _UNITARY:
+    if (excess := abs(matrix.conj().T @ matrix - np.eye(len(matrix))).max()) > _UNITARY:
         raise InputError(
-            f"{name} is not unitary: U†U is off by {error:.1g}. Give entries to at least nine digits. For "
+            f"{name} is not unitary: U†U is off by {excess:.1g}. Give entries to at least nine digits. For "
             "the Hermitian T of exp(−iθT), use Symmetry.from_generators."
         )
     return terms
