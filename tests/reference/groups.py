@@ -9,7 +9,7 @@ from qiskit_symorg.symmetries.generators import QubitMap
 
 
 def element_matrix(element):
-    """Of a permutation or a matrix. A PermutationGate lists the source of each qubit, which is the inverse."""
+    """Of a permutation or a matrix. A PermutationGate lists sources, so it takes the inverse."""
     return Operator(PermutationGate(np.argsort(element))).data if np.ndim(element) == 1 else element
 
 
