@@ -4,14 +4,18 @@ A `NoiseModel` has no public way to look up one gate's error or to list its pass
 """
 
 import hashlib
+import inspect
+import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Delay, Instruction
 from qiskit.quantum_info import PTM
+from qiskit.transpiler import PropertySet
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import (
     NoiseModel,
@@ -21,6 +25,7 @@ from qiskit_aer.noise import (
     ReadoutError,
     RelaxationNoisePass,
 )
+from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
 
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations
@@ -53,14 +58,55 @@ def relaxes_in_delays(noise_pass: Any) -> bool:
     return type(noise_pass) is RelaxationNoisePass and noise_pass._ops == (Delay,)
 
 
-def relaxation_times(noise_pass: Any) -> list[Any]:
-    """Each qubit's T1 and each qubit's T2, or None for a pass of another kind."""
-    return [getattr(noise_pass, name, None) for name in ("_t1s", "_t2s")]
+def describe_pass(noise_pass: Any) -> Any:
+    """Plain values that are the same in any process, and differ if the pass's settings or code do."""
+    if relaxes_in_delays(noise_pass):
+        return [noise_pass._t1s, noise_pass._t2s]
+    return _contents(noise_pass, ())
+
+
+def _contents(value: Any, within: tuple[int, ...]) -> Any:
+    """A function counts with its code and all that it refers to. `within` stops at circular references."""
+    if id(value) in within or isinstance(value, PropertySet):  # what a pass noted in its last run
+        return None
+    if isinstance(value, BaseQuantumError):
+        return error_digest(value)
+    if isinstance(value, type | ModuleType) or inspect.isbuiltin(value):
+        return value.__name__
+    if isinstance(value, np.ndarray | list | tuple):
+        parts = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+    elif isinstance(value, dict):
+        parts = list(value.items())
+    elif isinstance(value, set | frozenset):
+        return sorted(repr(_contents(part, within)) for part in value)
+    elif isinstance(value, CodeType):
+        parts = [value.co_code, value.co_consts, value.co_names]
+    elif isinstance(value, MethodType):
+        parts = [value.__func__, value.__self__]
+    elif isinstance(value, partial):
+        parts = [value.func, value.args, value.keywords]
+    elif isinstance(value, FunctionType):
+        if value.__module__.partition(".")[0] in ("qiskit", "qiskit_aer", "numpy", "scipy"):
+            return value.__qualname__
+        known = inspect.getclosurevars(value)
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, known.nonlocals, known.globals]
+    elif hasattr(value, "__dict__"):
+        # Qiskit hashes a pass by the addresses of its arguments.
+        settings = {name: own for name, own in vars(value).items() if name != "_hash"}
+        parts = [type(value), settings, getattr(type(value), "run", None)]
+    else:
+        return re.sub(" at 0x[0-9a-f]+", "", repr(value))
+    return [_contents(part, (*within, id(value))) for part in parts]
 
 
 def inserted_error(instruction: Instruction) -> Any:
     """Undo an error's `to_instruction`."""
     return instruction._quantum_error
+
+
+def snapshot_model(snapshot: Any) -> NoiseModel:
+    """The model that a snapshot's own `run` builds."""
+    return snapshot._get_noise_model_from_backend_v2()
 
 
 def has_own_target(simulator: AerSimulator) -> bool:

@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Delay
-from qiskit.utils import apply_prefix
 
 from qiskit_symorg.backends.chip import Qubits
+from qiskit_symorg.backends.schedule import Timing
+from qiskit_symorg.backends.shot_noise import JointReadout
 from qiskit_symorg.core.errors import InputError, suggest
 
 
 class Channels:
-    """Noise as (4ᵏ, 4ᵏ) Pauli transfer matrices on k qubits. This class has none; subclasses add theirs."""
+    """Noise as (4ᵏ, 4ᵏ) Pauli transfer matrices on k qubits. This class has none; subclasses add theirs.
+
+    Attributes:
+        timing: None unless circuits are scheduled.
+        joint_readout: The readout errors, if they depend on several qubits. `readout` is then perfect.
+    """
 
     has_gate_noise = False
+    timing: Timing | None = None
+    joint_readout: JointReadout | None = None
 
     def describe(self) -> Any:
         """Plain values that differ whenever the noise does."""
         return None
 
-    def decorate(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        """Insert the noise that depends on more than one gate and its qubits."""
+    def decorate(self, circuit: QuantumCircuit, measured: Qubits = ()) -> QuantumCircuit:
+        """Insert the noise that depends on more than one gate. The `measured` qubits are read afterwards."""
         return circuit
+
+    def spectators(self, qubits: Qubits, active: Collection[int]) -> list[int]:
+        """The other `active` qubits that a two-qubit gate disturbs. Twirling takes them in, as on IBM's."""
+        return []
 
     def key(self, item: CircuitInstruction) -> str:
         """What `after` knows an instruction by. A device knows nothing of labels."""
@@ -52,7 +65,7 @@ class Channels:
         """Notes on noise that is absent from these circuits, or a refusal if its main part is."""
         return []
 
-    def doubt(self, circuits: list[QuantumCircuit]) -> str | None:
+    def doubt(self, circuits: list[QuantumCircuit], twirled: bool) -> str | None:
         """Why these channels may not give Aer's distribution for the circuits; None if they are known to."""
         return None
 
@@ -74,17 +87,6 @@ class Strengths:
             if source not in vars(self):
                 raise InputError(f"{source!r} is no source of noise. {suggest(source, vars(self))}")
         return replace(self, **dict.fromkeys(sources, 0.0))
-
-
-def delay_seconds(delay: Delay, dt: float | None) -> float:
-    if not isinstance(delay.duration, int | float) or (delay.unit == "dt" and dt is None):
-        raise InputError(
-            f"A delay of {delay.duration} {delay.unit} has no length in seconds on this backend. "
-            "Give it a fixed length with a unit, such as delay(200, qubit, unit='ns')."
-        )
-    return float(
-        delay.duration * dt if dt and delay.unit == "dt" else apply_prefix(delay.duration, delay.unit)
-    )
 
 
 def checked_factor(factor: Any) -> float:

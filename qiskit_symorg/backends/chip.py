@@ -9,7 +9,7 @@ from typing import Any
 
 import rustworkx as rx
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate
+from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
@@ -73,6 +73,14 @@ def placed_operations(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...
     """The name and qubit numbers of each instruction."""
     number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     return [(item.name, tuple([number[qubit] for qubit in item.qubits])) for item in circuit.data]
+
+
+def with_instructions(circuit: QuantumCircuit, items: Iterable[CircuitInstruction]) -> QuantumCircuit:
+    """A circuit of `items` on the same wires."""
+    changed = circuit.copy_empty_like()
+    for item in items:
+        changed._append(item)
+    return changed
 
 
 def active_qubits(circuit: QuantumCircuit) -> set[int]:

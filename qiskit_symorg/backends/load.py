@@ -17,7 +17,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.backends.aerbackend import AerBackend
 from qiskit_aer.noise import NoiseModel
 
-from qiskit_symorg.backends.aer_internals import has_own_target
+from qiskit_symorg.backends.aer_internals import changed_options, has_own_target, snapshot_model
 from qiskit_symorg.backends.calibration.ibm_csv import read_calibration_csv
 from qiskit_symorg.backends.calibration.ibm_properties import calibration_from_properties
 from qiskit_symorg.backends.calibration.record import Calibration
@@ -25,7 +25,7 @@ from qiskit_symorg.backends.channels import Channels, Strengths
 from qiskit_symorg.backends.chip import Chip, without_bounded_gates
 from qiskit_symorg.backends.noise import Noise, ProfileAer
 from qiskit_symorg.backends.noise_model import ModelChannels, aer_couplers, noisy_target, option_doubt
-from qiskit_symorg.backends.noisy import NoisyAer, Twin
+from qiskit_symorg.backends.noisy import NoisyAer, Twin, UnscheduledTwin
 from qiskit_symorg.core.errors import InputError, checked_path, suggest
 from qiskit_symorg.readers.tables import read_json
 
@@ -176,8 +176,24 @@ def compilation_target(backend: BackendV2) -> Target:
 def _is_calibrated(backend: BackendV2) -> bool:
     """An Aer simulator's noise need not be that of its target."""
     if isinstance(backend, Twin) or _is_snapshot(backend) or is_ibm(backend):
-        return True
+        return _model_set_on(backend) is None
     return not isinstance(backend, AerBackend) and Chip.from_target(backend.target) is not None
+
+
+def _model_set_on(backend: BackendV2) -> NoiseModel | None:
+    """The noise model that `set_options` has put in the place of a snapshot's or a twin's own."""
+    if not (isinstance(backend, Twin) or _is_snapshot(backend)):
+        return None
+    model = backend.options.get("noise_model")
+    if isinstance(backend, Twin) or backend.sim is None:
+        return model
+    # A snapshot's first `run` sets its own model there.
+    model = NoiseModel() if model is None else model
+    return None if _digest(ModelChannels(model).describe()) == _built_from(backend, _own_digest) else model
+
+
+def _own_digest(snapshot: BackendV2) -> str:
+    return _digest(ModelChannels(snapshot_model(snapshot)).describe())
 
 
 def _built_from(backend: BackendV2, build: Callable[[BackendV2], _Built]) -> _Built:
@@ -202,6 +218,14 @@ def _generic_channels(backend: BackendV2) -> Channels:
 def twin_of(backend: BackendV2) -> Twin:
     """The simulated twin of a device or of a snapshot."""
     return backend if isinstance(backend, Twin) else _built_from(checked_backend(backend), _twin)
+
+
+def unscheduled(backend: BackendV2) -> BackendV2:
+    """The backend with no relaxation in a device's waits, which is the noise of format version 1."""
+    noise = aer_noise(backend)
+    if noise is None or not isinstance(noise.sampler, Twin):
+        return backend
+    return UnscheduledTwin(noise.sampler.calibration, noise.sampler.strengths)
 
 
 def adjustable(backend: BackendV2 | Noise, purpose: str) -> Twin | ProfileAer:
@@ -234,6 +258,9 @@ class AerNoise(NamedTuple):
 def aer_noise(backend: BackendV2) -> AerNoise | None:
     """None for a backend that is not known to run on Aer. A subclass may run circuits in its own way."""
     runner = type(backend).run.__qualname__
+    if runner in ("FakeBackendV2.run", "NoisyAer.run") and (model := _model_set_on(backend)) is not None:
+        sampler = AerSimulator(**changed_options(backend) | {"noise_model": model})
+        return AerNoise(ModelChannels(model), sampler, option_doubt(sampler))
     if _is_snapshot(backend) and runner == "FakeBackendV2.run":
         twin = twin_of(backend)
         return AerNoise(twin.channels, twin)
@@ -252,7 +279,8 @@ def aer_noise(backend: BackendV2) -> AerNoise | None:
 
 def backend_identity(backend: BackendV2) -> str:
     """The name, with a digest of any simulated noise, so that a run cannot resume under other noise."""
-    noise = None if _is_snapshot(checked_backend(backend)) else aer_noise(backend)
+    as_shipped = _is_snapshot(checked_backend(backend)) and _is_calibrated(backend)
+    noise = None if as_shipped else aer_noise(backend)
     if noise is None:
         return backend.name
     description = noise.channels.describe()
@@ -261,7 +289,9 @@ def backend_identity(backend: BackendV2) -> str:
             name: value for name, value in backend.options.items() if name.startswith("matrix_product")
         }
         description = [description, truncation, aer_couplers(backend)]
-    digest = hashlib.sha256(
-        json.dumps(description, sort_keys=True, default=lambda array: array.tolist()).encode()
-    )
-    return f"{backend.name} {digest.hexdigest()[:12]}"
+    return f"{backend.name} {_digest(description)[:12]}"
+
+
+def _digest(description: Any) -> str:
+    text = json.dumps(description, sort_keys=True, default=lambda array: array.tolist())
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -54,9 +54,9 @@ class ModelChannels(Channels):
             sorted((*where, aer_internals.error_digest(error)) for where, error in self.errors.items()),
             sorted((at, error.probabilities.tolist()) for at, error in self.misreadings.items()),
         ]
-        return [errors, list(map(aer_internals.relaxation_times, self.passes)), self.model.basis_gates]
+        return [errors, list(map(aer_internals.describe_pass, self.passes)), self.model.basis_gates]
 
-    def decorate(self, circuit: QuantumCircuit) -> QuantumCircuit:
+    def decorate(self, circuit: QuantumCircuit, measured: Qubits = ()) -> QuantumCircuit:
         return PassManager(self.passes).run(circuit) if "delay" in circuit.count_ops() else circuit
 
     def key(self, item: CircuitInstruction) -> str:
@@ -104,7 +104,7 @@ class ModelChannels(Channels):
             }
         )
 
-    def doubt(self, circuits: list[QuantumCircuit]) -> str | None:
+    def doubt(self, circuits: list[QuantumCircuit], twirled: bool) -> str | None:
         gates = self._gates(circuits)
         if type(self.model) is not NoiseModel:
             return f"the noise model is a {type(self.model).__name__}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,7 +15,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.aer_internals import native_gates
 from qiskit_symorg.backends.calibration.record import Calibration
-from qiskit_symorg.backends.channels import Channels, Strengths, checked_factor, delay_seconds
+from qiskit_symorg.backends.channels import Channels, Strengths, checked_factor
 from qiskit_symorg.backends.chip import (
     STANDARD_GATES,
     WIDEST_STATE_VECTOR,
@@ -23,6 +23,7 @@ from qiskit_symorg.backends.chip import (
     active_qubits,
     placed_operations,
 )
+from qiskit_symorg.backends.schedule import Timing, delay_seconds
 from qiskit_symorg.core.errors import InputError
 
 
@@ -39,8 +40,13 @@ class NoisyAer(AerSimulator):
         self.source, self.strengths, self.channels = source, strengths, channels
         super().__init__(**options)
 
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The parts of the noise that can be switched off."""
+        return tuple(vars(self.strengths))
+
     def without(self, *sources: str) -> Self:
-        """The same noise without "readout", "one_qubit_gates", "two_qubit_gates" or "relaxation"."""
+        """The same noise without some of its `sources`, such as "readout" or "relaxation"."""
         kind: Any = type(self)
         return kind(*self.source, self.strengths.without(*sources))
 
@@ -83,8 +89,9 @@ class DeviceChannels(Channels):
     Source: `qiskit_aer.noise.device.basic_device_gate_errors`.
     """
 
-    def __init__(self, calibration: Calibration, strengths: Strengths) -> None:
+    def __init__(self, calibration: Calibration, strengths: Strengths, scheduled: bool) -> None:
         self.calibration, self.strengths = calibration, strengths
+        self.timing = Timing(self._gate_seconds, late=True, dt=calibration.dt) if scheduled else None
         self._known: dict[tuple[str, Qubits], np.ndarray | None] = {}
         self.has_gate_noise = any(
             [strengths.one_qubit_gates, strengths.two_qubit_gates, strengths.relaxation]
@@ -92,6 +99,9 @@ class DeviceChannels(Channels):
 
     def describe(self) -> Any:
         return [self.calibration.digest, vars(self.strengths)]
+
+    def _gate_seconds(self, name: str, qubits: Qubits) -> float:
+        return self.calibration.gates.get((name, qubits), (0.0, 0.0))[1]
 
     def after(self, key: str, qubits: Qubits) -> np.ndarray | None:
         if (key, qubits) not in self._known:
@@ -115,9 +125,9 @@ class DeviceChannels(Channels):
         records = [self.calibration.qubits[qubit] for qubit in qubits]
         return transfer.on_each([transfer.relaxation(seconds, own.t1, own.t2) for own in records])
 
-    def idle(self, qubit: int, delay: Delay) -> np.ndarray:
-        seconds = delay_seconds(delay, self.calibration.dt)
-        return self._relaxation((qubit,), seconds * self.strengths.relaxation)
+    def idle(self, qubit: int, delay: Delay) -> np.ndarray | None:
+        seconds = delay_seconds(delay, self.calibration.dt) * self.strengths.relaxation
+        return self._relaxation((qubit,), seconds) if seconds else None
 
     def readout(self, qubit: int) -> tuple[float, float]:
         zero, one = (
@@ -130,15 +140,18 @@ class DeviceChannels(Channels):
 class Twin(NoisyAer):
     """A backend with a calibration's qubits, couplers, T1, T2, gate errors and asymmetric readout.
 
+    Gates run as late as they can, as on IBM's devices, and qubits relax while they wait.
+
     Attributes:
         notes: What the calibration lacked, and what stands in for it.
     """
 
     channels: DeviceChannels
+    scheduled: ClassVar[bool] = True
 
     def __init__(self, calibration: Calibration, strengths: Strengths | None = None) -> None:
         strengths = strengths or Strengths()
-        super().__init__((calibration,), strengths, DeviceChannels(calibration, strengths))
+        super().__init__((calibration,), strengths, DeviceChannels(calibration, strengths, self.scheduled))
         self.name = f"{calibration.name.removesuffix('_twin')}_twin"
         self.calibration, self.notes = calibration, calibration.notes
         self.default_rep_delay = calibration.rep_delay  # under the name that IBM's backends give it
@@ -150,10 +163,12 @@ class Twin(NoisyAer):
 
     def scaled(self, factor: float) -> Twin:
         """The same device with `factor` times each error and each rate of relaxation."""
-        return Twin(self.calibration, self.strengths.times(checked_factor(factor)))
+        return type(self)(self.calibration, self.strengths.times(checked_factor(factor)))
 
     def _prepared(self, circuits: list[QuantumCircuit]) -> tuple[list[QuantumCircuit], NoiseModel]:
         """The model has just the gates that the circuits hold: a whole chip's takes Aer seconds to load."""
+        if self.options.noise_model is not None:
+            return circuits, self.options.noise_model
         model = NoiseModel()
         for name, qubits in sorted({gate for circuit in circuits for gate in placed_operations(circuit)}):
             # Aer's `unitary` stands for a noiseless operation, such as a frame of twirling.
@@ -168,15 +183,22 @@ class Twin(NoisyAer):
         return list(map(self._with_idle_noise, circuits)), model
 
     def _with_idle_noise(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        gates, active = placed_operations(circuit), active_qubits(circuit)
+        active, timing = active_qubits(circuit), self.channels.timing
+        circuit = timing.padded(circuit, active) if timing else circuit
         noisy = circuit.copy_empty_like()
-        for item, (name, qubits) in zip(circuit.data, gates, strict=True):
+        for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
             if name != "delay":
                 noisy.append(item)
-            elif qubits[0] in active:
-                noisy.append(transfer.aer_error(self.channels.idle(qubits[0], item.operation)), item.qubits)
+            elif qubits[0] in active and (idle := self.channels.idle(qubits[0], item.operation)) is not None:
+                noisy.append(transfer.aer_error(idle), item.qubits)
         return noisy
 
     def __repr__(self) -> str:
         changed = [f"{source} × {factor:g}" for source, factor in vars(self.strengths).items() if factor != 1]
         return "\n".join([", ".join([f"{self.name}: {self.num_qubits} qubits", *changed]), *self.notes])
+
+
+class UnscheduledTwin(Twin):
+    """Qubits relax only in gates and delays, as in Aer's own model of a device and in format version 1."""
+
+    scheduled = False

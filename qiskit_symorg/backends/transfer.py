@@ -53,6 +53,11 @@ def on_each(channels: list[np.ndarray]) -> np.ndarray:
     return (second[:, None, :, None] * first[:, None, :]).reshape(16, 16)
 
 
+def is_diagonal(matrix: np.ndarray) -> bool:
+    """Say whether the channel is a mixture of Pauli errors."""
+    return np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+
+
 def is_identity(matrix: np.ndarray) -> bool:
     return bool(np.abs(matrix - np.eye(len(matrix))).max() < 1e-13)
 
@@ -75,7 +80,7 @@ def kraus_operators(matrices: np.ndarray) -> np.ndarray:
 
 def aer_error(matrix: np.ndarray) -> QuantumError | PauliError:
     """The channel as an error for Aer's noise models."""
-    if np.count_nonzero(matrix) > np.count_nonzero(matrix.diagonal()):
+    if not is_diagonal(matrix):
         return kraus_error(list(kraus_operators(matrix)))
     basis = pauli_basis(len(matrix).bit_length() // 2)
     return PauliError(basis, np.clip(_signs(basis) @ matrix.diagonal() / len(matrix), 0, 1))

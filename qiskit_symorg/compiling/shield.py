@@ -8,7 +8,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qiskit_symorg.backends.channels import Channels
-from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations
+from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations, with_instructions
 from qiskit_symorg.backends.load import aer_noise
 
 
@@ -31,7 +31,7 @@ class Shield:
         result = step(hidden)
         if not kept:
             return result
-        return _with(
+        return with_instructions(
             result,
             [
                 kept[item.label].replace(qubits=item.qubits) if item.label in kept else item
@@ -51,7 +51,7 @@ class Shield:
                 kept[label := f"shielded {len(kept)}"] = item
                 item = CircuitInstruction(Barrier(len(qubits), label), item.qubits)
             items.append(item)
-        return _with(circuit, items), kept
+        return with_instructions(circuit, items), kept
 
     def _fits(self, item: CircuitInstruction, qubits: Qubits) -> bool:
         """On a chip, wide gates must be routed, and a plain gate turned to its coupler's direction."""
@@ -64,11 +64,6 @@ class Shield:
         """An opening reset is held as an `id` labelled "reset". It stays only where it carries noise."""
         if "id" not in circuit.count_ops() or "reset" in self.channels.spoken_of(circuit):
             return circuit
-        return _with(circuit, [item for item in circuit.data if (item.name, item.label) != ("id", "reset")])
-
-
-def _with(circuit: QuantumCircuit, items: list[CircuitInstruction]) -> QuantumCircuit:
-    changed = circuit.copy_empty_like()
-    for item in items:
-        changed._append(item)
-    return changed
+        return with_instructions(
+            circuit, [item for item in circuit.data if (item.name, item.label) != ("id", "reset")]
+        )

@@ -11,8 +11,10 @@ from qiskit_symorg.core.plan import PASSES, Plan, Shots, Task
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed
 from qiskit_symorg.jobs.store.ledger import Job, Ledger
+from qiskit_symorg.jobs.store.manifest import begun_in_version_1
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import store_shots
+from qiskit_symorg.simulation.shots.options import as_in_version_1
 from qiskit_symorg.simulation.shots.simulate import checked_work, choose_route, simulate
 
 _WORK_PER_JOB = 4e10
@@ -51,8 +53,11 @@ def simulate_missing(
 ) -> None:
     """Simulate and store each job of the round that is not done, and note which simulator ran."""
     if store.manifest["simulated"]:
-        route = choose_route(compiled, backend, execution)
-        for key, found in (("simulators", [route.simulator]), ("simulation_notes", route.notes)):
+        remarks = []
+        if begun_in_version_1(store.manifest):
+            backend, execution, remarks = as_in_version_1(backend, execution)
+        route = choose_route(compiled, backend, execution, plan.tasks)
+        for key, found in (("simulators", [route.simulator]), ("simulation_notes", [*route.notes, *remarks])):
             known = store.manifest.get(key, [])
             if new := [item for item in found if item not in known]:
                 store.amend({key: known + new})

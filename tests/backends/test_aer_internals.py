@@ -37,7 +37,7 @@ def test_a_models_passes_which_run_only_where_there_is_a_delay():
     device = GenericBackendV2(2, seed=0)
     (waiting,) = aer_internals.noise_passes(NoiseModel.from_backend(device))
     assert aer_internals.relaxes_in_delays(waiting)
-    t1s, t2s = aer_internals.relaxation_times(waiting)
+    t1s, t2s = aer_internals.describe_pass(waiting)
     assert (t1s[1], len(t2s)) == (device.qubit_properties(1).t1, 2)
 
     model, circuit = NoiseModel(), QuantumCircuit(2)

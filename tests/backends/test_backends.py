@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import PTM
+from qiskit.transpiler import PassManager
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.noise.device import basic_device_gate_errors
@@ -189,7 +192,12 @@ def test_a_twin_samples_by_itself_what_its_device_does(manila):
     circuit.delay(80_000, 1)
     task, twin = random_task(circuit, shots=20_000), pickle.loads(pickle.dumps(twin_of(manila)))
     compiled = compile_plan(so.Plan((task,)), twin)
-    assert same_source(own_histograms(task, compiled, twin), own_histograms(task, compiled, manila)) > 1e-3
+    timed = [ALAPScheduleAnalysis(target=manila.target), PadDelay(target=manila.target)]
+    own = compiled.tasks[task.name]
+    scheduled = replace(own, circuit=PassManager(timed).run(own.body), preparation=None)
+    expected = own_histograms(task, replace(compiled, tasks={task.name: scheduled}), manila)
+    assert same_source(own_histograms(task, compiled, twin), expected) > 1e-3
+    assert same_source(own_histograms(task, compiled, manila), expected) < 1e-9
     assert (
         same_source(own_histograms(task, compiled, twin), histograms(simulated(task, twin.scaled(2)))) < 1e-9
     )

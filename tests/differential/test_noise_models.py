@@ -87,5 +87,9 @@ def test_a_circuit_that_must_be_translated_gets_aers_distribution_in_any_basis(s
     assert Statevector(own.body.assign_parameters(own.body_values(task)[0])).equiv(
         Statevector(bound(circuit, values)), atol=1e-5
     )
-    ours = histograms(simulate(plan, compiled, simulator, None, seed)["main"])
-    assert agree(ours, aer_histogram(*full_circuits(task, compiled), simulator, seed))
+    theirs = aer_histogram(*full_circuits(task, compiled), simulator, seed)
+    if theirs is None:
+        with pytest.raises(RunError, match="Aer could not"):
+            simulate(plan, compiled, simulator, None, seed)
+    else:
+        assert agree(histograms(simulate(plan, compiled, simulator, None, seed)["main"]), theirs)

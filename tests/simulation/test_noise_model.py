@@ -15,6 +15,7 @@ from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.echo.circuit import echo_circuit
+from qiskit_symorg.simulation.shots.options import option_notes
 from qiskit_symorg.simulation.shots.simulate import choose_route
 from tests.simulation.sampled import (
     bits_of,
@@ -161,7 +162,8 @@ def test_aer_and_the_fast_simulation_agree_on_a_device_which_ignores_labels(name
         so.Execution(simulator=own, optimization_level=0, sampler_options={"twirling": twirling})
         for own in ("auto", "aer")
     )
-    assert (route(task, backend, fast), route(task, backend, slow)) == (("fast", ()), ("aer", ()))
+    notes = tuple(option_notes(None, fast))
+    assert (route(task, backend, fast), route(task, backend, slow)) == (("fast", notes), ("aer", notes))
     assert same_source(*(histograms(simulated(task, backend, own)) for own in (fast, slow))) > ACCEPT
 
 

@@ -18,7 +18,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, 
 
 from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
 from qiskit_symorg.backends.chip import STANDARD_GATES
-from qiskit_symorg.backends.load import backend_identity
+from qiskit_symorg.backends.load import backend_identity, unscheduled
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.simulation.shots import methods
 from qiskit_symorg.simulation.shots import simulate as simulation
@@ -75,12 +75,13 @@ def kinds(monkeypatch):
 
 
 def test_routing_on_a_fake_backend_matches_its_own_sampling():
-    backend = load_backend("fake_manila")
+    snapshot = load_backend("fake_manila")
+    backend = unscheduled(snapshot)  # as the snapshot's own sampling is
     task = random_task(xy_layers(4), rows=2, shots=20_000)
     assert compile_plan(Plan((task,)), backend).tasks["main"].two_qubit_gates > 8
-    assert agreement(task, backend) > ACCEPT
+    assert agreement(task, backend, snapshot) > ACCEPT
     # Aer's model of the same device averages the two readout errors, and the test can tell.
-    assert agreement(task, backend, AerSimulator.from_backend(backend)) < REJECT
+    assert agreement(task, backend, AerSimulator.from_backend(snapshot)) < REJECT
 
 
 def test_an_aer_model_of_a_device_matches_with_delays():
@@ -89,7 +90,8 @@ def test_an_aer_model_of_a_device_matches_with_delays():
     circuit.h(0)
     backend = AerSimulator.from_backend(load_backend("fake_manila"))
     assert agreement(random_task(circuit, shots=20_000), backend) > ACCEPT
-    assert agreement(random_task(circuit, shots=20_000), load_backend("fake_manila")) > ACCEPT
+    snapshot = load_backend("fake_manila")
+    assert agreement(random_task(circuit, shots=20_000), unscheduled(snapshot), snapshot) > ACCEPT
 
 
 @pytest.mark.parametrize("gates", [("cz",), ()], ids=["mixed", "pure"])

@@ -51,6 +51,11 @@ def differing_parts(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
     return sorted({name.split(".", 1)[-1] for name, _ in changed})
 
 
+def begun_in_version_1(manifest: dict[str, Any]) -> bool:
+    """Saving raises a folder's version, but leaves its request without the hash of labels."""
+    return "labels" not in manifest["request_parts"]
+
+
 def write_manifest(path: Path, content: dict[str, Any]) -> None:
     body = {"format": FORMAT, **content, "format_version": FORMAT_VERSION}
     write_durably(path, json.dumps({**body, "checksum": digest(body)}, indent=1).encode())

@@ -10,7 +10,12 @@ from qiskit.providers import BackendV2
 from qiskit.quantum_info import Operator, Pauli, random_pauli
 
 from qiskit_symorg.backends.aer_internals import runs_as_written
-from qiskit_symorg.backends.chip import CLIFFORD_ENTANGLERS, WIDEST_DENSITY_MATRIX, active_qubits
+from qiskit_symorg.backends.chip import (
+    CLIFFORD_ENTANGLERS,
+    WIDEST_DENSITY_MATRIX,
+    active_qubits,
+    placed_operations,
+)
 from qiskit_symorg.backends.load import AerNoise
 from qiskit_symorg.backends.noisy import aer_method
 from qiskit_symorg.compiling.compiled import REGISTER, CompiledPlan, CompiledTask
@@ -138,18 +143,21 @@ def _for_aer(
 
     A gate that Aer lacks becomes a matrix, under the label by which the noise knows it.
     """
-    ready = circuit.copy_empty_like()
+    ready, active = circuit.copy_empty_like(), active_qubits(circuit)
 
     def add_frame(pauli: Pauli, qubits: Sequence[object]) -> None:
         for letter, qubit in zip(pauli.to_label()[::-1], qubits, strict=False):
             ready.append(aer_gate(Pauli(letter).to_matrix(), "frame of twirling"), [qubit])
 
-    for item in circuit.data:
+    for item, (_, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
         key = noise.channels.key(item)
         if item.name == "measure" and flips[circuit.find_bit(item.clbits[0]).index]:
             add_frame(Pauli("X"), item.qubits)
         if framed := twirl and item.name in CLIFFORD_ENTANGLERS:
             add_frame(before := random_pauli(2, seed=rng), item.qubits)
+            beside = {other: random_pauli(1, seed=rng) for other in noise.channels.spectators(qubits, active)}
+            for other, pauli in beside.items():
+                add_frame(pauli, [other])
         operation = item.operation
         if isinstance(operation, Gate) and item.name not in known:
             operation = aer_gate(Operator(operation).data, key)
@@ -159,4 +167,6 @@ def _for_aer(
         ready._append(item.replace(operation=operation))
         if framed:
             add_frame(before.evolve(item.operation, frame="s"), item.qubits)
+            for other, pauli in beside.items():
+                add_frame(pauli, [other])
     return ready

@@ -9,7 +9,7 @@ import numpy as np
 import rustworkx as rx
 
 from qiskit_symorg.backends.chip import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR, Qubits, qubit_graph
-from qiskit_symorg.core.errors import require_memory
+from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.simulation.evolve import evolve_from_zero, joining_late
 from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain, sample_trajectories
 from qiskit_symorg.simulation.shots.paired import last_layer, sample_paired
@@ -101,7 +101,7 @@ class Method:
                     bits = sample_density_window(variants, self.window, settings, rng)
                 elif self.window:
                     own = variants if self.together else [(b.rows(of[[start]]), 0 * of) for b, of in variants]
-                    bits = sample_window(own, self.part.mixed, self.window, settings, rng)
+                    bits = sample_window(own, self.part, self.window, settings, rng)
                 elif self.kind == "chain":
                     bits = sample_chain(own_blocks, self.order, settings, rng)
                 else:
@@ -125,6 +125,8 @@ def choose_method(
         states: How many there are.
         one_basis: Whether each task measures all its states in one basis.
     """
+    if any(part.detunings):
+        return _detuned(part, shots)
     method, gates = _state_by_state(part, shots, z_shots, any_bond), len(part.groups)
     if method.kind in ("window", "trajectories"):
         each = method.work(1, shots)
@@ -141,6 +143,18 @@ def choose_method(
         rivals.append(replace(rivals[0], kind="density window"))
     best = min(rivals, key=lambda rival: rival.work(1, shots))
     return best if best.work(1, shots) < each else method
+
+
+def _detuned(part: Part, shots: int) -> Method:
+    """Each shot has fields of its own, so only trajectories will do."""
+    window = narrow_window([qubits for qubits, _ in part.groups])
+    if (width := max(window.widths)) > _WIDEST_WINDOW:
+        raise InputError(
+            f"Detuning is simulated shot by shot on up to {_WIDEST_WINDOW} qubits at a time, and this "
+            f"circuit needs {width}. Use fewer layers, or Execution(simulator='aer'), which is slow."
+        )
+    both = (Method("window", part, 2.0**width, window=window, together=own) for own in (False, True))
+    return min(both, key=lambda method: method.work(1, shots))
 
 
 def _state_by_state(part: Part, shots: int, z_shots: int | None, any_bond: bool) -> Method:

@@ -24,27 +24,36 @@ from qiskit_symorg.backends.chip import (
     placed_operations,
     qubit_graph,
 )
+from qiskit_symorg.backends.shot_noise import DETUNING
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.circuits.blocks import Block, group, multiply
 
 
 class Operation(NamedTuple):
-    """A gate and the noise after it. Without a `name`, it is `unitary` or the noise alone."""
+    """A gate and the noise after it. Without a `name`, it is `unitary` or the noise alone.
+
+    `detuning` is the standard deviation of the angle of an RZ, whose draw each qubit keeps for a whole shot.
+    """
 
     qubits: Qubits
     name: str | None = None
     parameters: tuple[Any, ...] = ()
     noise: np.ndarray | None = None
     unitary: np.ndarray | None = None
+    detuning: float = 0.0
 
 
 class Step(NamedTuple):
-    """The matrix Σ_f exp(i frequencies[f] · angles[columns]) terms[f], or `terms[0]` with no columns."""
+    """The matrix Σ_f exp(i frequencies[f] · angles[columns]) terms[f], or `terms[0]` with no columns.
+
+    Any `detuning`, as in `Operation`, comes before it.
+    """
 
     qubits: Qubits
     terms: np.ndarray
     frequencies: np.ndarray = np.zeros((1, 0))
     columns: tuple[int, ...] = ()
+    detuning: float = 0.0
 
     def matrices(self, angles: np.ndarray, mixed: bool) -> np.ndarray:
         if not self.columns:
@@ -66,6 +75,11 @@ class Part:
     qubits: Qubits
     mixed: bool
     groups: list[tuple[Qubits, list[Step]]]
+
+    @property
+    def detunings(self) -> list[float]:
+        """That which opens each group."""
+        return [steps[0].detuning for _, steps in self.groups]
 
     def blocks(self, angles: np.ndarray) -> list[Block]:
         """The product of each group at (rows, angles)."""
@@ -135,6 +149,8 @@ def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = 
             operation = Operation(
                 qubits, noise=noise if noise is not None else channels.idle(qubits[0], item.operation)
             )
+        elif name == DETUNING:
+            operation = Operation(qubits, detuning=item.params[0])
         elif name == "quantum_channel":
             operation = Operation(qubits, noise=error_matrix(inserted_error(item.operation)))
         elif name == "reset":
@@ -176,8 +192,24 @@ def split(
     for qubits in components:
         own = members[qubits[0]]
         noisy = mixed or any(operation.noise is not None for operation in own)
-        parts.append(Part(qubits, noisy, group(_steps(own, noisy, expressions), 2)))
+        parts.append(Part(qubits, noisy, _grouped(_steps(own, noisy, expressions))))
     return parts, Angles(expressions, parameters)
+
+
+def _grouped(steps: list[Step]) -> list[tuple[Qubits, list[Step]]]:
+    """Detuning differs between shots, so it cannot be multiplied into a group, and opens a new one."""
+    if not any(step.detuning for step in steps):
+        return group(steps, 2)
+    groups: list[tuple[Qubits, list[Step]]] = []
+    last: dict[int, int] = {}
+    for step in steps:
+        position, *others = {last.get(qubit) for qubit in step.qubits}
+        if step.detuning or position is None or others:
+            position = len(groups)
+            groups.append((tuple(sorted(step.qubits)), []))
+            last.update(dict.fromkeys(step.qubits, position))
+        groups[position][1].append(step)
+    return groups
 
 
 def _steps(operations: list[Operation], mixed: bool, expressions: list[ParameterExpression]) -> list[Step]:
@@ -198,7 +230,7 @@ def _steps(operations: list[Operation], mixed: bool, expressions: list[Parameter
 
     for operation in operations:
         step = _step(operation, mixed, expressions)
-        if len(step.qubits) == 1 and not step.columns:
+        if len(step.qubits) == 1 and not (step.columns or step.detuning):
             fixed.setdefault(step.qubits[0], []).append(step.terms)
             continue
         for qubit in step.qubits:
@@ -211,7 +243,7 @@ def _steps(operations: list[Operation], mixed: bool, expressions: list[Parameter
 
 
 def _step(operation: Operation, mixed: bool, expressions: list[ParameterExpression]) -> Step:
-    qubits, name, parameters, noise, unitary = operation
+    qubits, name, parameters, noise, unitary, detuning = operation
     if name is not None:
         free = [value for value in parameters if isinstance(value, ParameterExpression) and value.parameters]
         pattern = tuple(None if getattr(value, "parameters", None) else float(value) for value in parameters)
@@ -221,7 +253,7 @@ def _step(operation: Operation, mixed: bool, expressions: list[ParameterExpressi
     elif unitary is not None:
         step = Step(qubits, (transfer.of_unitaries(unitary) if mixed else unitary)[None])
     else:
-        step = Step(qubits, np.eye(4 ** len(qubits))[None])
+        step = Step(qubits, np.eye((4 if mixed else 2) ** len(qubits))[None], detuning=detuning)
     return step if noise is None else Step(qubits, noise @ step.terms, step.frequencies, step.columns)
 
 

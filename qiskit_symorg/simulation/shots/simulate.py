@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,9 +22,11 @@ from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
 from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
+from qiskit_symorg.simulation.shots.joint_readout import JointReader, variants_differ
 from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, Method, choose_method
-from qiskit_symorg.simulation.shots.program import distinct_rows, noisy_operations, split, unknown_instruction
-from qiskit_symorg.simulation.shots.sampling import Settings
+from qiskit_symorg.simulation.shots.options import body_operations, option_notes, scheduled_body
+from qiskit_symorg.simulation.shots.program import distinct_rows, split, unknown_instruction
+from qiskit_symorg.simulation.shots.sampling import Bits, Settings
 
 _BATCH_WORK = 1e8
 """In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
@@ -35,7 +38,7 @@ class Route(NamedTuple):
     """Who samples a plan: the fast simulation, Aer, or a backend that is not known to run on Aer.
 
     Attributes:
-        notes: Why Aer does, and which parts of the noise model touch no gate.
+        notes: Why Aer does, which parts of the noise model touch no gate, and which options are left out.
     """
 
     simulator: Literal["fast", "aer", "backend"]
@@ -51,30 +54,39 @@ class _Batch:
     requests: list[Settings]
     readout_qubits: Qubits
     seed: tuple[int, str, int]
+    reader: JointReader | None
 
 
 _Places = list[tuple[str, np.ndarray]]
 """For each request of a batch, its task and the rows that it fills."""
 
 
-def choose_route(compiled: CompiledPlan, backend: BackendV2, execution: Execution | None = None) -> Route:
-    """The fast simulation where it is known to give Aer's distribution. Refuses noise that misses."""
-    return _route(compiled, aer_noise(backend), checked_execution(execution))
+def choose_route(
+    compiled: CompiledPlan, backend: BackendV2, execution: Execution | None = None, tasks: Sequence[Task] = ()
+) -> Route:
+    """The fast simulation where it is known to give Aer's distribution. Refuses noise that misses.
+
+    `tasks` tell whether any gates are twirled.
+    """
+    return _route(compiled, aer_noise(backend), checked_execution(execution), tasks)
 
 
-def _route(compiled: CompiledPlan, noise: AerNoise | None, execution: Execution) -> Route:
+def _route(
+    compiled: CompiledPlan, noise: AerNoise | None, execution: Execution, tasks: Sequence[Task]
+) -> Route:
     if noise is None:
-        return Route("backend")
+        return Route("backend", tuple(option_notes(None, execution)))
     distinct = {
         (id(own.circuit), id(own.preparation), id(own.rotation)): own for own in compiled.tasks.values()
     }
     circuits = [own.measured_circuit() for own in distinct.values()]
-    notes = noise.channels.untouched(circuits)
+    notes = noise.channels.untouched(circuits) + option_notes(noise.channels, execution)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
     unknown = next(filter(None, map(unknown_instruction, circuits)), None)
     unusual = unknown and f"they hold a gate that is too wide or unusual ({unknown})"
-    if doubt := noise.doubt or noise.channels.doubt(circuits) or unusual:
+    twirled = any(_twirls(task, execution) for task in tasks)
+    if doubt := noise.doubt or noise.channels.doubt(circuits, twirled) or unusual:
         return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
     return Route("fast", tuple(notes))
 
@@ -97,14 +109,14 @@ def simulate(
         twirls = [_twirls(task, execution) for task in plan.tasks]
         sampled = sample_on(backend, plan, compiled, twirls, seed, passes)
         return {plan.tasks[index].name: shots for index, shots in sampled.items()}
-    if _route(compiled, noise, execution).simulator == "aer":
+    if _route(compiled, noise, execution, plan.tasks).simulator == "aer":
         flip = _twirls_readout(execution)
-        packed = {
-            task.name: sample_on_aer(
-                noise, task, compiled.tasks[task.name], _twirls(task, execution), flip, seed
-            )
-            for task in plan.tasks
-        }
+        packed = {}
+        for task in plan.tasks:
+            own = compiled.tasks[task.name]
+            # Scheduled first, so that the frames of twirling enclose a gate and not the wait before it.
+            own = replace(own, circuit=scheduled_body(own, noise.channels, execution), preparation=None)
+            packed[task.name] = sample_on_aer(noise, task, own, _twirls(task, execution), flip, seed)
     else:
         batches, places = _batches(plan, compiled, noise, execution, seed)
         width = (plan.num_bits + 7) // 8
@@ -112,8 +124,8 @@ def simulate(
             task.name: np.empty((task.rows, task.settings * task.shots, width), np.uint8)
             for task in plan.tasks
         }
-        for own, results in zip(places, spread(_run, batches, execution.pool, "Simulating"), strict=True):
-            for (name, rows), result in zip(own, results, strict=True):
+        for filled, results in zip(places, spread(_run, batches, execution.pool, "Simulating"), strict=True):
+            for (name, rows), result in zip(filled, results, strict=True):
                 packed[name][rows] = result.reshape(len(rows), -1, width)
     return {
         task.name: Shots(
@@ -133,8 +145,8 @@ def checked_work(
     Refuses a plan that will not fit, or whose noise would not apply. `simulate` does so too.
     """
     _check_size(plan)
-    noise, work = aer_noise(backend), 0.0
-    by_aer = _route(compiled, noise, checked_execution(execution)).simulator == "aer"
+    noise, execution, work = aer_noise(backend), checked_execution(execution), 0.0
+    by_aer = _route(compiled, noise, execution, plan.tasks).simulator == "aer"
     for tasks in _by_circuit(plan, compiled, Execution()):
         own = compiled.tasks[tasks[0].name]
         if not (own.two_qubit_gates or by_aer):
@@ -146,7 +158,7 @@ def checked_work(
             circuits = sum(task.rows * task.settings for task in tasks)
             work += circuits * (_AER_CIRCUIT_WORK + len(own.body) * entries)
         elif noise and width > ALWAYS_DENSE:
-            work += _work(_methods(tasks, compiled, noise, twirl=False, along_z=True)[0], tasks)
+            work += _work(_methods(tasks, compiled, noise, execution, along_z=True)[0], tasks)
         else:
             # Choosing the methods would take a small circuit a good part of the time of running them.
             entries = 2.0**width if pure else 4.0 ** min(width, 16) / 8
@@ -199,17 +211,23 @@ def _by_circuit(plan: Plan, compiled: CompiledPlan, execution: Execution) -> lis
 
 
 def _methods(
-    tasks: list[Task], compiled: CompiledPlan, noise: AerNoise, twirl: bool, along_z: bool
+    tasks: list[Task],
+    compiled: CompiledPlan,
+    noise: AerNoise,
+    execution: Execution,
+    along_z: bool,
+    by_shot: bool = False,
 ) -> tuple[list[Method], Angles]:
-    body = compiled.tasks[tasks[0].name].body
-    operations = noisy_operations(noise.channels.decorate(body), noise.channels, twirl)
-    parts, angles = split(operations, compiled.readout_qubits, body.parameters)
-    along_z = along_z and all(task.bases is None for task in tasks)
+    """`along_z`: whether the detectors are. `by_shot`: whether each shot has detectors of its own."""
+    own = compiled.tasks[tasks[0].name]
+    operations = body_operations(own, noise.channels, execution, _twirls(tasks[0], execution))
+    parts, angles = split(operations, compiled.readout_qubits, own.body.parameters)
+    along_z = along_z and not by_shot and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
     states = max(task.rows for task in tasks)
     shots = sum(task.executions for task in tasks) // states
     any_bond = noise.sampler.options.get("method") == "matrix_product_state"
-    one_basis = all(
+    one_basis = not by_shot and all(
         task.bases is None or (task.settings == 1 and (task.bases == task.bases[0]).all()) for task in tasks
     )
     return [choose_method(part, shots, z_shots, any_bond, states, one_basis) for part in parts], angles
@@ -220,6 +238,8 @@ def _batches(
 ) -> tuple[list[_Batch], list[_Places]]:
     """Batches depend on the plan alone, and each has its own random stream, so workers change nothing."""
     qubits, twirl_readout = compiled.readout_qubits, _twirls_readout(execution)
+    joint = noise.channels.joint_readout
+    reader = JointReader(joint, twirl_readout) if joint else None
     known: dict[tuple[bytes, bool, bool], dict[int, Detector]] = {}
 
     def detectors(task: Task) -> dict[int, Detector]:
@@ -232,7 +252,8 @@ def _batches(
     batches, places = [], []
     for tasks in _by_circuit(plan, compiled, execution):
         along_z = all(detector.along_z for task in tasks for detector in detectors(task).values())
-        methods, angles = _methods(tasks, compiled, noise, _twirls(tasks[0], execution), along_z)
+        by_shot = bool(reader) and any(variants_differ(detectors(task)) for task in tasks)
+        methods, angles = _methods(tasks, compiled, noise, execution, along_z, by_shot)
         shared = compiled.tasks[tasks[0].name]
         values = np.concatenate([shared.body_values(task) for task in tasks])
         firsts, states = distinct_rows(values)
@@ -248,7 +269,7 @@ def _batches(
                     own_places.append((task.name, rows))
             stream_name = (seed, tasks[0].name, start)
             batches.append(
-                _Batch(methods, angles(values[start : start + size]), requests, qubits, stream_name)
+                _Batch(methods, angles(values[start : start + size]), requests, qubits, stream_name, reader)
             )
             places.append(own_places)
     return batches, places
@@ -267,12 +288,22 @@ def _settings(
 def _run(batch: _Batch) -> list[np.ndarray]:
     """The (shots, bytes) outcomes of each request."""
     rng = stream(*batch.seed)
-    bit_of = {qubit: bit for bit, qubit in enumerate(batch.readout_qubits)}
-    width = (len(bit_of) + 7) // 8
-    planes = [np.zeros((width, len(own.states) * own.shots), np.uint8) for own in batch.requests]
+    qubits, reader = list(batch.readout_qubits), batch.reader
+    drawn = [reader.draw(own, rng) for own in batch.requests] if reader else []
+    requests = [settings for settings, _ in drawn] or batch.requests
+    outcomes: list[Bits] = [{} for _ in requests]
     for method in batch.methods:
-        for own, bits in zip(planes, method.sample(batch.angles, batch.requests, rng), strict=True):
-            for qubit, outcomes in bits.items():
-                byte, place = divmod(bit_of[qubit], 8)
-                own[byte] |= outcomes.ravel().view(np.uint8) * np.uint8(1 << place)
-    return [own.T for own in planes]
+        for own, bits in zip(outcomes, method.sample(batch.angles, requests, rng), strict=True):
+            own.update(bits)
+    if reader:
+        outcomes = [
+            reader.read(own, qubits, flips, rng) for own, (_, flips) in zip(outcomes, drawn, strict=True)
+        ]
+    return [_packed(own, qubits) for own in outcomes]
+
+
+def _packed(bits: Bits, qubits: list[int]) -> np.ndarray:
+    planes = np.zeros(((len(qubits) + 7) // 8, bits[qubits[0]].size), np.uint8)
+    for bit, qubit in enumerate(qubits):
+        planes[bit // 8] |= bits[qubit].ravel().view(np.uint8) * np.uint8(1 << bit % 8)
+    return planes.T

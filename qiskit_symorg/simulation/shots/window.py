@@ -19,6 +19,7 @@ import numpy as np
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.circuits.blocks import Block
+from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import (
     CACHE_ENTRIES,
     Bits,
@@ -126,26 +127,34 @@ def _multiplied(matrices: np.ndarray, variants: np.ndarray, states: np.ndarray) 
 
 def sample_window(
     variants: list[tuple[Block, np.ndarray]],
-    mixed: bool,
+    part: Part,
     window: Window,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Bits:
     """Perfect outcomes of the states that `Part.variants` describes. Their shots move together."""
     steps = [
-        (_Channel.of(block.matrices, mixed), block.qubits, variant_of)
+        (_Channel.of(block.matrices, part.mixed), block.qubits, variant_of)
         for block, variant_of in map(variants.__getitem__, window.gates)
     ]
+    detunings = np.take(part.detunings, window.gates)
 
     def measure(rows: np.ndarray, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
         shots = len(rows)
         states = np.ones((1, shots), np.complex64)
         present: list[int] = []
-        for (channel, qubits, variant_of), finished in zip(steps, window.finished, strict=True):
+        fields: dict[int, np.ndarray] = {}
+        for (channel, qubits, variant_of), finished, detuning in zip(
+            steps, window.finished, detunings, strict=True
+        ):
             for qubit in qubits:
                 if qubit not in present:
                     states, present = np.concatenate([states, np.zeros_like(states)]), [qubit, *present]
             states, present = _to_front(states, present, qubits[::-1])
+            if detuning:
+                if qubits[0] not in fields:
+                    fields[qubits[0]] = rng.normal(size=shots)
+                states[1] *= np.exp(1j * detuning * fields[qubits[0]]).astype(np.complex64)
             states = channel.apply(states, variant_of[rows], rng).reshape(-1, shots)
             for qubit in finished:
                 states, (_, *present) = _to_front(states, present, [qubit])
