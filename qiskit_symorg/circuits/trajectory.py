@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
 
-from qiskit_symorg.circuits.normalise import Normalised, normalise, unrouted
+from qiskit_symorg.circuits.normalise import normalise, unrouted
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, state_encoder
-from qiskit_symorg.circuits.values import parameter_rows, state_rows
+from qiskit_symorg.circuits.template import Template, bound_encoder, holds_features, require_bound
+from qiskit_symorg.circuits.values import named_rows
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.record import Record
 
@@ -28,7 +28,10 @@ class Trajectory:
         ansatz: The circuit whose symmetry is judged. It may be transpiled already.
         weights: Its values, or `None` if it has no parameters.
         encoder: The circuit that prepares each input. It takes no part in the defect.
-        inputs: The encoder's values; with no encoder, state vectors (steps, 2ⁿ).
+        inputs: The values of the encoder or of `input_params`. With neither, state vectors (steps, 2ⁿ) or
+            circuits without free parameters.
+        input_params: Those parameters of the ansatz that are inputs, in the order of their columns. The
+            others are its weights. Gates that only encode take no part in the defect.
         reference_weights: The one row of weights at which to take the defect, in place of the mean
             over steps.
 
@@ -53,31 +56,20 @@ class Trajectory:
         *,
         encoder: QuantumCircuit | None = None,
         inputs: Any = None,
+        input_params: Any = None,
         reference_weights: Any = None,
     ) -> None:
-        plain = normalise(ansatz, "ansatz", from_zero=encoder is None and inputs is None)
-        rows = parameter_rows(plain.circuit, weights, "weights")
-        preparation = None if encoder is None else _encoder_for(plain, encoder, "encoder")
-        given = _input_rows(plain, encoder, inputs)
+        template = Template.of(ansatz, encoder, input_params)
+        rows, given = named_rows(template.weight_names, weights, "weights"), template.input_rows(inputs)
         steps = max(len(rows), len(given))
         if {len(rows), len(given)} - {1, steps}:
             raise InputError(
                 f"weights has {len(rows)} rows and inputs has {len(given)}. Give both one row a step, or "
                 "one of them a single row; Trajectory.grid runs every input at every row of weights."
             )
-        rows, given = (np.repeat(part, steps // len(part), axis=0) for part in (rows, given))
-        whole = Segment(np.arange(steps), plain.circuit, rows, None, None, plain.measured, plain.physical)
-        if preparation is not None:
-            self.segments = (replace(whole, encoder=preparation, inputs=given),)
-        else:
-            self.segments = (whole,) if inputs is None else _split_by_state(whole, given)
-
-        self.reference_weights = None
-        if reference_weights is not None:
-            reference = parameter_rows(plain.circuit, reference_weights, "reference_weights")
-            if len(reference) != 1:
-                raise InputError(f"reference_weights has {len(reference)} rows. Give one.")
-            self.reference_weights = reference[0]
+        rows, samples = (np.repeat(part, steps // len(part), axis=0) for part in (rows, _first_equal(given)))
+        self.segments = tuple(template.segments(rows, given, samples))
+        self.reference_weights = _reference(template, reference_weights)
 
     @classmethod
     def grid(
@@ -87,17 +79,19 @@ class Trajectory:
         *,
         encoder: QuantumCircuit | None = None,
         inputs: Any = None,
+        input_params: Any = None,
         reference_weights: Any = None,
     ) -> Trajectory:
         """Every input at the first row of `checkpoints`, then every input at the next, and so on."""
-        plain = normalise(ansatz, "ansatz")
-        rows = parameter_rows(plain.circuit, checkpoints, "checkpoints")
-        if inputs is not None:
-            if encoder is not None:
-                _encoder_for(plain, encoder, "encoder")
-            given = _input_rows(plain, encoder, inputs)
-            rows, inputs = np.repeat(rows, len(given), axis=0), np.tile(given, (len(rows), 1))
-        return cls(ansatz, rows, encoder=encoder, inputs=inputs, reference_weights=reference_weights)
+        template = Template.of(ansatz, encoder, input_params)
+        rows, given = (
+            named_rows(template.weight_names, checkpoints, "checkpoints"),
+            template.input_rows(inputs),
+        )
+        segments = template.segments(
+            rows.repeat(len(given), axis=0), given, np.tile(_first_equal(given), len(rows))
+        )
+        return cls.from_segments(segments, _reference(template, reference_weights))
 
     @classmethod
     def from_circuits(
@@ -122,20 +116,16 @@ class Trajectory:
                     f"bound_circuits[{step}] has {plain.num_qubits} qubits and the first has "
                     f"{segments[0].num_qubits}. Give circuits of one width."
                 )
-            encoder = None if encoder is None else _encoder_for(plain, encoder, f"encoders[{step}]")
-            for part in (plain.circuit, encoder):
-                if part is not None and part.parameters:
-                    raise InputError(
-                        f"{part.name} has free parameters, such as {part.parameters[0].name}. Assign "
-                        "them, or use Trajectory(ansatz, weights)."
-                    )
+            require_bound(plain.circuit, f"bound_circuits[{step}]")
             empty = np.zeros((1, 0))
-            inputs = None if encoder is None else empty
-            segments.append(
-                Segment(
-                    np.array([step]), plain.circuit, empty, encoder, inputs, plain.measured, plain.physical
-                )
+            segment = Segment(
+                np.array([step]), plain.circuit, empty, None, None, plain.measured, plain.physical
             )
+            if encoder is not None:
+                segment = replace(
+                    segment, encoder=bound_encoder(segment, encoder, f"encoders[{step}]"), inputs=empty
+                )
+            segments.append(segment)
         return cls.from_segments(segments)
 
     @classmethod
@@ -163,8 +153,11 @@ class Trajectory:
 
     @property
     def weights(self) -> np.ndarray | None:
-        """(steps, parameters), if there is one ansatz."""
-        return None if self.ansatz is None else self._in_order([part.weights for part in self.segments])
+        """(steps, weights), if there is one ansatz."""
+        if self.ansatz is None:
+            return None
+        values = self._in_order([part.weights for part in self.segments])
+        return np.delete(values, self.segments[0].input_columns, axis=1)
 
     @property
     def encoder(self) -> QuantumCircuit | None:
@@ -174,7 +167,9 @@ class Trajectory:
 
     @property
     def inputs(self) -> np.ndarray | None:
-        """(steps, parameters) for the encoder, or (steps, 2ⁿ) state vectors."""
+        """(steps, parameters) for the encoder or `input_params`, or (steps, 2ⁿ) state vectors."""
+        if columns := self.segments[0].input_columns:
+            return self._in_order([part.weights[:, columns] for part in self.segments])
         if self.encoder is not None:
             return self.segments[0].inputs
         states = [(part.state, len(part.steps)) for part in self.segments]
@@ -216,6 +211,8 @@ class Trajectory:
                 request.circuits[f"encoder_{number}"] = segment.encoder
                 request.arrays[f"inputs_{number}"] = segment.inputs
             layout = {"measured": list(segment.measured or ()), "physical": list(segment.physical or ())}
+            if segment.input_columns:
+                layout["input_columns"] = list(segment.input_columns)
             request.settings["segments"].append({"ansatz": name} | layout)
         if self.reference_weights is not None:
             request.arrays["reference_weights"] = self.reference_weights
@@ -234,13 +231,12 @@ class Trajectory:
             if (state := request.arrays.get(f"state_{number}")) is not None:
                 encoder, inputs = state_encoder(state, ansatz.num_qubits), np.zeros((len(steps), 0))
             layout = (tuple(stored[key]) or None for key in ("measured", "physical"))
-            segments.append(
-                Segment(steps, ansatz, request.arrays[f"weights_{number}"], encoder, inputs, *layout)
-            )
+            segment = Segment(steps, ansatz, request.arrays[f"weights_{number}"], encoder, inputs, *layout)
+            segments.append(replace(segment, input_columns=tuple(stored.get("input_columns", ()))))
         return cls.from_segments(segments, request.arrays.get("reference_weights"))
 
     def __repr__(self) -> str:
-        parameters = self.segments[0].weights.shape[1]
+        parameters = self.segments[0].weights.shape[1] - len(self.segments[0].input_columns)
         return f"Trajectory({self.num_qubits} qubits, {self.num_steps} steps, {parameters} weights)"
 
 
@@ -260,46 +256,18 @@ def _circuit_list(circuits: Any, name: str) -> list[Any]:
     return listed
 
 
-def _input_rows(ansatz: Normalised, encoder: QuantumCircuit | None, inputs: Any) -> np.ndarray:
-    if encoder is not None:
-        return parameter_rows(encoder, inputs, "inputs")
-    return np.zeros((1, 0)) if inputs is None else state_rows(inputs, ansatz.num_qubits, "inputs")
+def _first_equal(inputs: np.ndarray) -> np.ndarray:
+    """The position of each input, or of the first equal state vector, whose circuit it can share."""
+    if holds_features(inputs) or inputs.ndim == 1:
+        return np.arange(len(inputs))
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(state.tobytes(), at) for at, state in enumerate(inputs)])
 
 
-def _encoder_for(ansatz: Normalised, encoder: Any, name: str) -> QuantumCircuit:
-    """The encoder, normalised, on the ansatz's wires and with parameter names of its own."""
-    plain = normalise(encoder, name)
-    if plain.num_qubits != ansatz.num_qubits:
-        raise InputError(
-            f"{name} has {plain.num_qubits} qubits and the ansatz has {ansatz.num_qubits}. "
-            "Give circuits of one width."
-        )
-    if plain.circuit.num_qubits > ansatz.circuit.num_qubits:
-        raise InputError(f"{name} was routed through spare qubits. Give it as it was before transpiling.")
-    wide = QuantumCircuit(ansatz.circuit.num_qubits, name=name)
-    wide.compose(unrouted(plain.circuit, plain.measured), range(plain.circuit.num_qubits), inplace=True)
-    taken = {parameter.name for parameter in ansatz.circuit.parameters}
-    own = {parameter.name for parameter in wide.parameters}
-    if taken & own:
-        prefix = "input"
-        while any(known.startswith(prefix) for known in taken | own):
-            prefix += "_"
-        wide.assign_parameters(list(ParameterVector(prefix, len(own))), inplace=True)
-    return wide
-
-
-def _split_by_state(whole: Segment, states: np.ndarray) -> tuple[Segment, ...]:
-    """One segment for each distinct input state."""
-    steps_of: dict[bytes, list[int]] = {}
-    for step, state in enumerate(states):
-        steps_of.setdefault(state.tobytes(), []).append(step)
-    return tuple(
-        replace(
-            whole,
-            steps=np.array(steps),
-            weights=whole.weights[steps],
-            encoder=state_encoder(states[steps[0]], whole.ansatz.num_qubits),
-            inputs=np.zeros((len(steps), 0)),
-        )
-        for steps in steps_of.values()
-    )
+def _reference(template: Template, weights: Any) -> np.ndarray | None:
+    if weights is None:
+        return None
+    rows = named_rows(template.weight_names, weights, "reference_weights")
+    if len(rows) != 1:
+        raise InputError(f"reference_weights has {len(rows)} rows. Give one.")
+    return template.parameter_values(rows)[0]

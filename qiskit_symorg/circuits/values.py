@@ -4,6 +4,7 @@ Values that carry names are read by name, never by position: sorted as text, w[1
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -33,13 +34,36 @@ def vector_element(name: str) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
-def parameter_rows(circuit: QuantumCircuit, values: Any, name: str) -> np.ndarray:
-    """Return `values` as an array (rows, parameters) in `circuit.parameters` order.
+def chosen_parameters(circuit: QuantumCircuit, chosen: Any, name: str) -> list[Parameter]:
+    """The circuit's parameters that `chosen` names, in that order: by object, name, or whole vector."""
+    if chosen is None:
+        return []
+    keys = [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
+    if isinstance(chosen, set | frozenset) and len(chosen) > 1:
+        raise InputError(f"{name} is a set, which has no order. Give a list, in the order of the columns.")
+    by_name = {parameter.name: parameter for parameter in circuit.parameters}
+    spellings, vectors = _spellings(list(by_name))
+    found: list[str] = []
+    for key in keys:
+        for label in map(_label, key if isinstance(key, ParameterVector) else [key]):
+            if known := spellings.get(label) or spellings.get(vector_element(label) or label):
+                found.append(known)
+            elif label in vectors:
+                found += [known for _, known in sorted(vectors[label].items())]
+            else:
+                advice = suggest(label, by_name) if by_name else "It has none."
+                raise InputError(f"{name} holds {label!r}, which is no parameter of the circuit. {advice}")
+    if twice := [known for known, count in Counter(found).items() if count > 1]:
+        raise InputError(f"{name} holds {twice[0]!r} twice. Name each input once, however often it is used.")
+    return [by_name[known] for known in found]
 
-    They may be such an array; one row (for a one-parameter circuit, one column); or anything that
-    `in_order` reads by name. `None` is one empty row, for a circuit without parameters.
+
+def named_rows(names: Sequence[str], values: Any, name: str) -> np.ndarray:
+    """Return `values` as an array (rows, names).
+
+    They may be such an array; one row (for one name, one column); or anything that `in_order` reads by
+    name. `None` is one empty row, where there are no names.
     """
-    names = [parameter.name for parameter in circuit.parameters]
     if values is None:
         if names:
             raise InputError(f"{name} is missing. Give values for {_described(names)}.")
@@ -163,13 +187,18 @@ def _rows_by_name(names: Sequence[str], named: _Named, name: str) -> np.ndarray:
     return rows
 
 
-def _named_columns(names: Sequence[str], named: _Named, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    """The circuit's name and the values of each parameter that the keys cover."""
-    spellings = {vector_element(known) or known: known for known in names} | {known: known for known in names}
+def _spellings(names: Sequence[str]) -> tuple[dict[Any, str], dict[str, dict[int, str]]]:
+    """Each name by itself and as a `vector_element`; and the names of each vector, by position."""
     vectors: dict[str, dict[int, str]] = {}
     for known in names:
         if element := vector_element(known):
             vectors.setdefault(element[0], {})[element[1]] = known
+    return {key: known for known in names for key in (vector_element(known) or known, known)}, vectors
+
+
+def _named_columns(names: Sequence[str], named: _Named, name: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The circuit's name and the values of each parameter that the keys cover."""
+    spellings, vectors = _spellings(names)
     for key, value in named:
         label = _label(key)
         found = spellings.get(label) or spellings.get(vector_element(label) or label)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, mo
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.readers.tables import read_toml
 from qiskit_symorg.readers.validation import Real, Whole, validated
+from qiskit_symorg.readers.values import is_array_file
 
 Word = Annotated[
     str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -22,6 +23,7 @@ def _file_name(value: Any) -> str:
 
 
 FileName = Annotated[str, BeforeValidator(_file_name)]
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class TomlTable(BaseModel):
@@ -53,7 +55,8 @@ class TrajectoryTable(TomlTable):
     ansatz: FileName | None = None
     weights: FileName | None = None
     encoder: FileName | None = None
-    inputs: FileName | None = None
+    inputs: FileName | list[FileName] | None = None
+    input_params: Names | None = None
     reference_weights: FileName | None = None
     grid: bool = False
     circuits: list[FileName] | None = None
@@ -111,10 +114,14 @@ class EchoTable(TomlTable):
 
 
 class TrainingTable(TomlTable):
-    observable: PauliSum
+    observable: PauliSum | list[PauliSum]
     scale: Real | None = None
     bias: bool | None = None
+    probabilities: bool | None = None
     targets: FileName
+    target_columns: Names | None = None
+    validation: FileName | list[FileName] | None = None
+    validation_targets: FileName | None = None
     optimizer: Word = "sgd"
     rate: Real
     batch: Whole | None = None
@@ -127,7 +134,22 @@ class TrainingTable(TomlTable):
     step: Real | None = None
     shots: Whole | None = None
     hessians: bool | None = None
+    tangents: Whole | None = None
     checkpoints: Whole = 5
+
+    @model_validator(mode="after")
+    def _whole_validation_set(self) -> "TrainingTable":
+        if self.validation_targets and not self.validation:
+            raise ValueError("validation_targets needs validation, the file of its inputs")
+        if (
+            not self.validation_targets
+            and isinstance(self.validation, str)
+            and not is_array_file(self.validation)
+        ):
+            self.validation_targets = self.validation
+        if self.validation and not self.validation_targets:
+            raise ValueError("validation is no table, so its targets need a file named by validation_targets")
+        return self
 
 
 class SweepTable(TomlTable):

@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 import qiskit_symorg as so
+from qiskit_symorg.circuits.values import chosen_parameters
 from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
 from qiskit_symorg.cli.login import Login
@@ -61,16 +63,18 @@ class FileRequest:
 
     @cached_property
     def circuits(self) -> dict[str, QuantumCircuit]:
-        """The ansatz, the encoder and any listed circuits, the last under their positions."""
+        """The ansatz, the encoder and any listed circuits, the last under their key and position."""
         table = self.spec.trajectory
         names = table.given("ansatz", "encoder") | {
             str(i): name for i, name in enumerate(table.circuits or ())
         }
+        for key, files in self._value_files.items():
+            names |= {f"{key} {i}": name for i, name in enumerate(files)} if isinstance(files, list) else {}
         circuits = {key: read_circuit(self._beside(name)) for key, name in names.items()}
         for key, circuit in circuits.items():
             lost = circuit.metadata.get(ORDER_LOST)
             # An encoder starts from |0…0⟩, where the order makes no difference.
-            if lost and (key, lost) != ("encoder", "start"):
+            if lost and not (lost == "start" and key.startswith(("encoder", "inputs", "validation"))):
                 self._refuse_lost_order(names[key], circuit)
         return circuits
 
@@ -94,24 +98,43 @@ class FileRequest:
                 f"logical qubits {circuit.metadata[ORDER_LOST]}, which matters with {need}. {ADVICE}"
             )
 
+    @property
+    def _value_files(self) -> dict[str, str | list[str]]:
+        files = self.spec.trajectory.given("weights", "inputs", "reference_weights")
+        training = self.spec.training
+        return files | (training.given("targets", "validation", "validation_targets") if training else {})
+
     @cached_property
-    def values(self) -> dict[str, np.ndarray]:
-        """Those of weights, inputs, reference_weights and targets that the file names."""
-        values = {}
-        for key, name in self.spec.trajectory.given("weights", "inputs", "reference_weights").items():
-            path, circuit = self._beside(name), self.circuits.get("encoder" if key == "inputs" else "ansatz")
-            if circuit is None and not is_array_file(path):
-                raise InputError(
-                    f"{self.path} gives inputs but no encoder. Name the encoder's circuit under "
-                    "[trajectory], or give state vectors in a .npy file."
-                )
-            values[key] = read_array(path) if circuit is None else read_values(path, circuit)
-        if self.spec.training:
-            path = self._beside(self.spec.training.targets)
-            values["targets"] = (
-                read_array(path) if is_array_file(path) else read_columns(path, ["target"])[:, 0]
+    def values(self) -> dict[str, Any]:
+        """What the file's weights, inputs, targets and so on name: an array each, or a list of circuits."""
+        return {
+            key: self._read(key, self._beside(files))
+            if isinstance(files, str)
+            else [self.circuits[f"{key} {i}"] for i in range(len(files))]
+            for key, files in self._value_files.items()
+        }
+
+    def _read(self, key: str, path: Path) -> np.ndarray:
+        if (training := self.spec.training) and key.endswith("targets"):
+            columns = training.target_columns or ["target"]
+            if is_array_file(path):
+                return read_array(path)
+            table = read_columns(path, columns)
+            return table if len(columns) > 1 else table[:, 0]
+        ansatz = self.circuits["ansatz"]
+        inputs = chosen_parameters(ansatz, self.spec.trajectory.input_params, "input_params")
+        if key.endswith("weights"):
+            return read_values(path, ansatz, [own.name for own in ansatz.parameters if own not in inputs])
+        if inputs:
+            return read_values(path, ansatz, [own.name for own in inputs])
+        if "encoder" in self.circuits:
+            return read_values(path, self.circuits["encoder"])
+        if not is_array_file(path):
+            raise InputError(
+                f"{self.path} gives inputs but no encoder. Under [trajectory], name the encoder's circuit or "
+                "the ansatz's input_params, or give state vectors in a .npy file."
             )
-        return values
+        return read_array(path)
 
     @cached_property
     def trajectory(self) -> so.Trajectory:
@@ -121,7 +144,9 @@ class FileRequest:
                 [self.circuits[str(i)] for i in range(len(table.circuits))], encoder
             )
         build: Callable[..., so.Trajectory] = so.Trajectory.grid if table.grid else so.Trajectory
-        optional = {key: values.get(key) for key in ("inputs", "reference_weights")}
+        optional = {key: values.get(key) for key in ("inputs", "reference_weights")} | table.given(
+            "input_params"
+        )
         return build(self.circuits["ansatz"], values.get("weights"), encoder=encoder, **optional)
 
     def symmetry(self, num_qubits: int) -> so.Symmetry:
@@ -207,9 +232,12 @@ class FileRequest:
     def _request(self) -> Record:
         spec = self.spec
         if spec.training:
-            settings = spec.training.model_dump(exclude={"targets", "checkpoints"}, exclude_none=True)
+            settings = spec.training.model_dump(
+                exclude={*self._value_files, "checkpoints"}, exclude_none=True
+            )
         elif spec.echo:
             settings = spec.echo.given() | spec.measurement.given("shots") | spec.trajectory.given("grid")
         else:
             return self.experiment.to_request()
-        return Record("file", settings, self.circuits, self.values)
+        arrays = {key: values for key, values in self.values.items() if isinstance(values, np.ndarray)}
+        return Record("file", settings | spec.trajectory.given("input_params"), self.circuits, arrays)

@@ -26,16 +26,25 @@ class TrainingRequest:
         )
         tell_unused("a training", request.spec.measurement.for_experiments() | trajectory)
         ansatz, encoder = request.circuits["ansatz"], request.circuits.get("encoder")
-        self.model = so.Model(ansatz, table.observable, encoder, **table.given("scale", "bias"))
+        self.model = so.Model(
+            ansatz,
+            table.observable,
+            encoder,
+            **table.given("scale", "bias", "probabilities"),
+            **request.spec.trajectory.given("input_params"),
+        )
         self._symmetry = request.symmetry(self.model.num_qubits) if request.spec.symmetry else None
         self._scoring = so.Scoring(**request.spec.scoring.given())
         self._data = (self.model, request.values.get("inputs"), request.values["targets"])
-        self._options: dict[str, Any] = table.given("epochs", "loss") | request.spec.measurement.given("seed")
+        self._options: dict[str, Any] = table.given("epochs", "loss", "tangents")
+        self._options |= request.spec.measurement.given("seed")
         self._options |= {
             "optimizer": _optimizer(table),
             "gradient": _gradient(table),
             "initial": self._initial(),
         }
+        if table.validation:
+            self._options["validation"] = request.values["validation"], request.values["validation_targets"]
         self._index_options = {
             "checkpoints": whole_number("checkpoints", table.checkpoints, minimum=0),
             **request.spec.measurement.given("shots"),
@@ -49,9 +58,9 @@ class TrainingRequest:
         weights = self._request.values.get("weights")
         if weights is None:
             return None
-        if weights.size != self._request.circuits["ansatz"].num_parameters:
+        if weights.size != self.model.num_circuit_weights:
             raise InputError(f"weights has shape {weights.shape}. To start a training, give one row or none.")
-        return [*weights.ravel(), *[0.0] * bool(self._table.bias)]
+        return [*weights.ravel(), *[0.0] * (self.model.num_weights - weights.size)]
 
     def cost(self) -> so.Cost:
         request = self._request
@@ -73,6 +82,8 @@ class TrainingRequest:
             tell(f"Training in {folder}")
             running: dict[str, Any] = {} if request.is_exact else {"execution": execution, "budget": budget}
             training = so.train(*self._data, **self._options | running, directory=folder)
+            if self._symmetry:
+                training.symmetry = self._symmetry
             if running and self._symmetry and self._table.checkpoints:
                 training.measure_index(self._symmetry, request.backend, **self._index_options, **running)
         tell_gaps(training)

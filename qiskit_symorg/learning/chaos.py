@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.text import Numbers, wrapped
 
 _STEADY_SHARE = 10
 """θ_ss is the mean over one part in this many of the path: enough updates to average out their jitter."""
 _TOLERANCE = 1 / 20
 """A change runs from 5% to 95% of its size, as the rise time of a signal does."""
+_JITTER = 4
+"""Standard deviations. Steady jitter passes this once in 16,000 updates, so longer runs end no later."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +34,7 @@ class Chaos:
         diffusion: (K, K): D (3.2), at the steady state or else at the last weights.
         metric: I + εD (3.1) there, with ε = 0.5 / λ_max(D).
         flow: (times, K): −(I − εD)∇f (4.1).
-        action: (4.5), along the whole path.
+        action: (4.5), along the path until it arrives at the steady state.
         action_complexity: The action over π (4.4).
         flow_complexity: (times,): (4.10); NaN from where it stops being finite.
         steady_state: θ_ss, the mean of the last tenth of the path.
@@ -42,6 +46,7 @@ class Chaos:
         entropy_sign: (times,): the sign of S.
         growth_rate: The slope of ln C from its rise to its saturation (4.27).
         scrambling_time: log₁₀ of the number of samples, over that (4.25).
+        intervals: After a backend run, an `Estimate` with the shot noise of each quantity, by its name.
     """
 
     times: np.ndarray
@@ -63,6 +68,7 @@ class Chaos:
     entropy_sign: np.ndarray | None = None
     growth_rate: float | None = None
     scrambling_time: float | None = None
+    intervals: Mapping[str, Estimate] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @property
@@ -81,24 +87,34 @@ class Chaos:
         size = _exponential(self.log_entropy)
         return None if size is None else self.entropy_sign * size
 
+    def estimate(self, name: str) -> Estimate | None:
+        """The quantity of that name, with its interval if it has one."""
+        if name == "implied_otoc" and (logarithm := self.intervals.get("log_complexity")):
+            with np.errstate(over="ignore"):
+                value, low, high = np.exp(-np.exp([logarithm.value, logarithm.high, logarithm.low]))
+            return Estimate(value, (high - low) / (2 * Z_95), low, high)
+        value = getattr(self, name)
+        return self.intervals.get(name, None if value is None else Estimate.exact(value))
+
     def summary(self) -> Numbers:
         """The single numbers, as a table."""
-        spectrum = self.encoder_eigenvalues
+        spectrum, logarithm = self.encoder_eigenvalues, self.estimate("log_complexity")
         rows = [
             ("Regime (2.12)", self.regime),
             ("Largest encoder eigenvalue", None if spectrum is None else spectrum[0].real),
-            ("Action (4.5)", self.action),
-            ("Generalisation bound (4.22)", self.generalisation_bound),
-            ("Variance among the steady weights", self.weight_variance),
-            ("Final ln C (4.23)", None if self.log_complexity is None else self.log_complexity[-1]),
-            ("Growth rate (4.27)", self.growth_rate),
-            ("Scrambling time (4.25)", self.scrambling_time),
+            ("Action (4.5)", self.estimate("action")),
+            ("Generalisation bound (4.22)", self.estimate("generalisation_bound")),
+            ("Variance among the steady weights", self.estimate("weight_variance")),
+            ("Final ln C (4.23)", logarithm and logarithm[-1]),
+            ("Growth rate (4.27)", self.estimate("growth_rate")),
+            ("Scrambling time (4.25)", self.estimate("scrambling_time")),
         ]
         return Numbers(("Quantity", "Value"), rows)
 
     def to_dict(self) -> dict[str, Any]:
         """Every quantity, ready for JSON: `None` where not finite, and complex numbers as their parts."""
         derived = {name: getattr(self, name) for name in ("complexity", "implied_otoc", "entropy")}
+        derived["intervals"] = {name: estimate.to_dict() for name, estimate in self.intervals.items()}
         return {name: json_ready(value) for name, value in (vars(self) | derived).items()}
 
     def __repr__(self) -> str:
@@ -125,9 +141,28 @@ def encoder_eigenvalues(states: np.ndarray) -> np.ndarray:
     return np.pad(eigenvalues, (0, states.shape[1] - len(eigenvalues)))
 
 
+def last_tenth(path: np.ndarray) -> np.ndarray:
+    return path[-max(2, (len(path) - 1) // _STEADY_SHARE) :]
+
+
+def arrival(weights: np.ndarray) -> int:
+    """The first update within a twentieth of the way from θ_ss, or within the scatter about it."""
+    tail = last_tenth(weights)
+    distances = np.linalg.norm(weights - tail.mean(axis=0), axis=1)
+    near = distances <= max(
+        _TOLERANCE * distances[0], np.sqrt(np.mean(last_tenth(distances) ** 2)) * (1 + 1e-9)
+    )
+    return int(near.argmax())
+
+
+def moved_weights(travelled: np.ndarray, noise: Any = 0.0) -> np.ndarray:
+    """Those that went three standard errors of shot `noise`, and further than rounding error."""
+    return np.abs(travelled) > np.maximum(3 * noise, 1e-6 * np.abs(travelled).max())
+
+
 def steady_state(weights: np.ndarray) -> np.ndarray | None:
     """The mean of the path's last tenth, if that stays within a twentieth of the distance from the start."""
-    tail = weights[-max(2, (len(weights) - 1) // _STEADY_SHARE) :]
+    tail = last_tenth(weights)
     mean = tail.mean(axis=0)
     # A fitted line sees a slow drift through mini-batch jitter; the scatter catches cycles and chaos.
     drift = np.polyfit(np.linspace(0, 1, len(tail)), tail, 1)[0]
@@ -136,22 +171,24 @@ def steady_state(weights: np.ndarray) -> np.ndarray | None:
 
 
 def growth(
-    times: np.ndarray, weights: np.ndarray, steady: np.ndarray | None, samples: int, beta: float
+    times: np.ndarray,
+    weights: np.ndarray,
+    steady: np.ndarray | None,
+    samples: int,
+    beta: float,
+    moved: np.ndarray | None = None,
 ) -> tuple[dict[str, Any], list[str]]:
     """λ_k = 1 / (θ_ss − θ_0)_k (4.20), ln C(t) = Σ_k λ_k θ_k(t) (4.23), and what follows from them.
 
-    Returns these fields of `Chaos`, and notes on those that do not apply. `weights` is (times, K).
+    Returns these fields of `Chaos`, and notes on those that do not apply. `weights` is (times, K), and
+    only those that `moved` count.
     """
     if steady is None:
         return {}, [
             "The weights reached no steady state away from their start, so (4.20) to (4.27) do not apply."
         ]
-    notes = []
     travelled = steady - weights[0]
-    moved = np.abs(travelled) > 1e-6 * np.abs(travelled).max()  # 1 / rounding error would swamp (4.22)
-    if not moved.all():
-        still = ", ".join(map(str, np.flatnonzero(~moved)))
-        notes.append(f"(4.20) does not apply to weights that did not move, which are left out: {still}.")
+    moved = moved_weights(travelled) if moved is None else moved
     exponents = np.divide(1, travelled, out=np.full_like(travelled, np.nan), where=moved)
     count, norm = moved.sum(), np.linalg.norm(exponents[moved])
     bound = (count + 1) / norm**2 + 2 * count / (norm * np.abs(exponents[moved]).sum())
@@ -171,9 +208,10 @@ def growth(
     }
     # By (4.20), each weight that moved raises ln C by 1 on its way to the steady state.
     risen = (log_complexity - log_complexity[0]) / count
-    saturation = np.flatnonzero(np.abs(risen - 1) > _TOLERANCE)[-1] + 1
-    if saturation >= len(times) - 1:
-        return fields, [*notes, "ln C does not saturate, so (4.25) and (4.27) do not apply."]
+    band = max(_TOLERANCE, _JITTER * last_tenth(risen).std())
+    saturation = np.append(0, np.flatnonzero(np.abs(risen - 1) > band))[-1] + 1
+    if saturation >= len(times) - 1 or band > 1 / 2:
+        return fields, ["ln C does not saturate, so (4.25) and (4.27) do not apply."]
     rise = np.argmax(risen > _TOLERANCE) - 1
     rate = float((log_complexity[saturation] - log_complexity[rise]) / (times[saturation] - times[rise]))
-    return fields | {"growth_rate": rate, "scrambling_time": float(np.log10(samples) / rate)}, notes
+    return fields | {"growth_rate": rate, "scrambling_time": float(np.log10(samples) / rate)}, []

@@ -10,18 +10,20 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution, checked_execution
-from qiskit_symorg.core.errors import InputError, whole_number
-from qiskit_symorg.core.fingerprint import digest
-from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.core.errors import whole_number
+from qiskit_symorg.core.fingerprint import digest, request_parts
+from qiskit_symorg.core.record import Record
+from qiskit_symorg.core.seeds import child_seed, stream
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device
-from qiskit_symorg.learning.model import Model
+from qiskit_symorg.learning.model import Model, checked_model
 from qiskit_symorg.symmetries.base import Symmetry
 
-DEFAULT_INPUTS = 12
+MEASURED_INPUTS = 12
+"""Each input is a step with shots of its own. Ugail and Howard take this many at each checkpoint."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,16 @@ def spaced_updates(updates: int, per_epoch: int, checkpoints: int) -> list[int]:
     return np.minimum(ends, updates).tolist()
 
 
+def spread_samples(targets: np.ndarray) -> np.ndarray:
+    """`MEASURED_INPUTS` positions, evenly spaced in order of target, so that each class has its share.
+
+    Data sets often come sorted by class or in a repeating order, so ties are broken by a fixed shuffle.
+    """
+    count = min(len(targets), MEASURED_INPUTS)
+    keys = [stream(0, "inputs").permutation(len(targets)), *targets.reshape(len(targets), -1).T]
+    return np.sort(np.lexsort(keys)[(2 * np.arange(count) + 1) * len(targets) // (2 * count)])
+
+
 def at_weights(model: Model, weights: np.ndarray, inputs: np.ndarray) -> Trajectory:
     """One step for each input."""
     return Trajectory.from_segments(model.grid(weights[None], inputs))
@@ -70,9 +82,8 @@ def plan_index(
     execution: Execution | None = None,
 ) -> Cost:
     """What `Training.measure_index` would take by default, for a training on `inputs`. Nothing is sent."""
-    if not isinstance(model, Model):
-        raise InputError(f"model is of type {type(model).__name__}. Give Model(ansatz, observable).")
-    trajectory = at_weights(model, np.ones(model.num_weights), model.input_rows(inputs)[:DEFAULT_INPUTS])
+    rows = checked_model(model).template.input_rows(inputs)[:MEASURED_INPUTS]
+    trajectory = at_weights(model, np.ones(model.num_weights), rows)
     experiment = Experiment(trajectory, symmetry, shots=shots, seed=0)
     count, execution = whole_number("checkpoints", checkpoints), checked_execution(execution)
     return Cost.total([(experiment.plan(backend, execution), count)]).against(execution.max_seconds)
@@ -97,4 +108,10 @@ def experiments_at(
 
 def measurement_name(symmetry: Symmetry, device: Device, shots: int, inputs: np.ndarray) -> str:
     """Each distinct request gets a folder of its own, within the training's."""
-    return "index/" + digest([symmetry.to_dict(), device.identity, shots, inputs.view(float).tolist()])[:8]
+    circuits = (
+        Record("inputs", circuits={str(at): own for at, own in enumerate(inputs)})
+        if inputs.ndim == 1
+        else None
+    )
+    rows = inputs.view(float).tolist() if circuits is None else request_parts(circuits)
+    return "index/" + digest([symmetry.to_dict(), device.identity, shots, rows])[:8]

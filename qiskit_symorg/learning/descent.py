@@ -16,7 +16,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.jobs.store.durable import write_durably
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-from qiskit_symorg.learning.losses import Derivatives
+from qiskit_symorg.learning.losses import Derivatives, OwnLoss
 from qiskit_symorg.learning.setup import Setup
 from qiskit_symorg.readers.arrays import read_arrays
 
@@ -24,6 +24,9 @@ HISTORY = "history.npz"
 _SECONDS_BETWEEN_SAVES = 10
 _RUNAWAY = 1e6
 """A run has diverged once a weight is this many times larger than 1, every target and every first weight."""
+
+Stop = Callable[[int], bool]
+"""Called once an update's loss is in the history, and says whether to stop before taking it."""
 
 _logger = logging.getLogger(__name__)
 
@@ -68,6 +71,8 @@ class History:
             return False
         if self.states[0].shape != first.shape or not np.allclose(self.states[0], first):
             return False
+        if isinstance(setup.loss, OwnLoss) and setup.loss.function is None:
+            return True
         for update in {0, updates - 1} if updates else ():
             loss, gradient = setup.exact_terms(update, self.states[update][0])
             state = setup.optimizer.update(self.states[update], self.gradients[update], update + 1)
@@ -86,7 +91,7 @@ class History:
             write_durably(directory / HISTORY, buffer.getvalue())
 
 
-def descend_exactly(setup: Setup, history: History, directory: Path | None) -> None:
+def descend_exactly(setup: Setup, history: History, directory: Path | None, stops: Stop | None) -> None:
     """`descend` with exact gradients, saving now and then and at the end, however that comes."""
     saved = time.monotonic()
 
@@ -98,13 +103,18 @@ def descend_exactly(setup: Setup, history: History, directory: Path | None) -> N
         return setup.exact_terms(update, weights)
 
     try:
-        descend(setup, history, terms)
+        descend(setup, history, terms, stops)
     finally:
         if directory:
             history.save(directory)
 
 
-def descend(setup: Setup, history: History, terms: Callable[[int, np.ndarray], Derivatives | None]) -> None:
+def descend(
+    setup: Setup,
+    history: History,
+    terms: Callable[[int, np.ndarray], Derivatives | None],
+    stops: Stop | None = None,
+) -> None:
     """Extend `history` to the end of the run, or until `terms` has no loss and gradient for an update."""
     limit = _RUNAWAY * max(1.0, np.abs(setup.targets).max(), np.abs(history.states[0]).max())
     for update in progress(range(len(history.states) - 1, setup.updates + 1), "Training"):
@@ -113,11 +123,11 @@ def descend(setup: Setup, history: History, terms: Callable[[int, np.ndarray], D
         if found is None:
             return
         history.losses[update:] = [float(found[0])]
-        if update == setup.updates:
+        if (stops is not None and stops(update)) or update == setup.updates:
             return
         with np.errstate(over="ignore", invalid="ignore"):
             state = setup.optimizer.update(state, found[1], update + 1)
-        if problem := _problem(setup, state[0], limit):
+        if problem := _problem(setup, update + 1, state[0], limit):
             raise DivergenceError(
                 f"Training diverged in epoch {update // setup.updates_per_epoch + 1}: {problem}. "
                 f"Lower the optimizer's rate, now {setup.optimizer.rate:g}. The updates before it "
@@ -127,13 +137,13 @@ def descend(setup: Setup, history: History, terms: Callable[[int, np.ndarray], D
         history.states.append(state)
 
 
-def _problem(setup: Setup, weights: np.ndarray, limit: float) -> str | None:
+def _problem(setup: Setup, update: int, weights: np.ndarray, limit: float) -> str | None:
     worst = int(np.abs(weights).argmax())
     if not abs(weights[worst]) < limit:
         return f"{setup.model.parameter_names[worst]} reached {weights[worst]:.3g}"
     if setup.model.lowered.angles.nonlinear:
         try:
-            setup.model.angles(weights[None])
+            setup.model.chain.angles(weights, setup.inputs[setup.batch(update)])
         except InputError as error:
             return str(error).partition(". ")[0]
     return None

@@ -19,31 +19,41 @@ def diffusion_and_perturbation(gradients: np.ndarray) -> tuple[np.ndarray, np.nd
     return diffusion, diffusion * (_PERTURBATION / largest if noticeable else 0.0)
 
 
-def along_path(weights: np.ndarray, gradients: Iterable[np.ndarray]) -> dict[str, Any]:
+def along_path(
+    weights: np.ndarray, gradients: Iterable[np.ndarray], end: Any = np.inf, slope_changes: Any = 0.0
+) -> dict[str, Any]:
     """The flow (4.1), the action (4.5) and its complexities (4.4, 4.10), with one update as the time step.
 
     Args:
-        weights: (updates + 1, weights).
-        gradients: At each of them, the samples' gradients.
+        weights: (…, updates + 1, weights): a path, or several that lie close together.
+        gradients: At each update, the samples' gradients, which serve all paths.
+        end: (…): the update at which each action ends. Jitter after it would add without bound.
+        slope_changes: Shaped like `weights`: what each path adds to the mean of `gradients`.
     """
-    steps = np.diff(weights, axis=0, append=weights[-1:])
-    slopes, flow, speeds = np.empty_like(weights), np.empty_like(weights), np.empty(len(weights))
-    for t, (step, samples) in enumerate(zip(steps, gradients, strict=True)):
+    steps = np.diff(weights, axis=-2, append=weights[..., -1:, :])
+    slopes, flow, speeds = (
+        np.zeros(weights.shape) + slope_changes,
+        np.empty(weights.shape),
+        np.empty(weights.shape[:-1]),
+    )
+    for t, samples in enumerate(gradients):
         _, perturbation = diffusion_and_perturbation(samples)
-        slopes[t] = samples.mean(axis=0)
-        flow[t] = perturbation @ slopes[t] - slopes[t]
-        speeds[t] = np.sqrt(step @ step + step @ perturbation @ step)
-    steps = steps[:-1]
-    potential = -np.vecdot(np.diff(slopes, axis=0), steps)[::-1].cumsum()[::-1]
-    lagrangian = speeds[:-1] - potential
-    still = np.abs(flow[:-1]) < 1e-12
+        slopes[..., t, :] += samples.mean(axis=0)
+        slope, step = slopes[..., t, :], steps[..., t, :]
+        flow[..., t, :] = slope @ perturbation - slope
+        speeds[..., t] = np.sqrt(np.vecdot(step, step + step @ perturbation))
+    under_way = np.arange(weights.shape[-2] - 1) < np.asarray(end)[..., None]
+    steps = steps[..., :-1, :] * under_way[..., None]
+    potential = -np.vecdot(np.diff(slopes, axis=-2), steps)[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    lagrangian = speeds[..., :-1] * under_way - potential
     # A weight that moves where the flow vanishes is a pole of (4.10). One that rests adds nothing.
     ratios = np.where(np.abs(steps) < 1e-9, 0.0, np.nan)
-    np.divide(steps, -flow[:-1], out=ratios, where=~still)
-    action = float(lagrangian.sum())
+    np.divide(steps, -flow[..., :-1, :], out=ratios, where=np.abs(flow[..., :-1, :]) >= 1e-12)
+    action = lagrangian.sum(axis=-1)
     return {
         "flow": flow,
         "action": action,
         "action_complexity": action / np.pi,
-        "flow_complexity": np.pi * np.r_[0.0, (lagrangian * ratios.sum(axis=1)).cumsum()],
+        "flow_complexity": np.pi
+        * np.cumulative_sum(lagrangian * ratios.sum(axis=-1), axis=-1, include_initial=True),
     }

@@ -42,4 +42,4 @@ def check_equivariance(
         )
     if input_params or encoder is not None:
         raise InputError("encoder and input_params are for a circuit alone. A Model has its own.")
-    return check_circuit(model.ansatz, symmetry, (), model.encoder, [model.observable])
+    return check_circuit(model.ansatz, symmetry, model.input_params, model.encoder, model.observables)

@@ -7,15 +7,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.learning.scores import from_resamples
+from qiskit_symorg.learning.tangents import MEASURED_STEP
 
 MIN_UPDATES = 16
 """Fewer updates after the burn-in leave under eight blocks of two, too few for a verdict."""
 MARGINAL = 0.02
 """A λ within this of 0 needs over 50 updates for one e-fold. It is marginal unless its sign is clear."""
+_NEGLIGIBLE = 0.01
+"""E-folds over the whole run. A distance that changes by under 1% counts as constant, whatever the sign."""
+_UNLUCKY = 0.05
+"""The chance that random tangents start with less of a direction than their interval allows for."""
+_MEANINGS = {
+    "stable": "The optimiser is stable: runs that start close together converge.",
+    "marginal": "The optimiser is marginal: in some direction, nearby runs neither converge nor part.",
+    "chaotic": "The optimiser is chaotic: runs that start close together part exponentially.",
+    "too short to tell": "The run is too short to tell whether the optimiser is stable.",
+}
 _BLOCKS = 10
 """Batch means need 10 to 30 (Schmeiser, Oper. Res. 30, 556, 1982); the fewest are the least correlated."""
 _UNRESOLVED_SHARE = 0.25
@@ -30,7 +42,8 @@ class Spectrum(Estimate):
 
     With measured Hessians the interval is shot noise: it is for the exponent along the weights that were
     visited, and `low` is −∞ where only an upper bound exists. With exact Hessians that exponent has no
-    error, and the interval is that of `long_run`.
+    error, and the interval is that of `long_run`. From `tangents`, it also allows for their finite step and
+    for vectors that are not yet aligned. A model's idle weights have no exponents.
 
     Attributes:
         long_run: The same values, with intervals that also allow for the run being finite.
@@ -53,6 +66,16 @@ class Spectrum(Estimate):
     def __getitem__(self, key: Any) -> Estimate:
         return Estimate(self.value, self.stderr, self.low, self.high)[key]
 
+    @property
+    def meaning(self) -> str:
+        """The verdict as a sentence, which agrees with the interval of the largest exponent."""
+        if self.verdict == "too short to tell" and self.long_run.low.max() * len(self.running) > _NEGLIGIBLE:
+            return (
+                "Nearby runs part along this path, but it is too short to tell "
+                "chaos from a passing instability."
+            )
+        return _MEANINGS[self.verdict]
+
     def to_dict(self) -> dict[str, Any]:
         more = {"long_run": self.long_run.to_dict(), "verdict": self.verdict, "burn_in": self.burn_in}
         return self[:].to_dict() | more
@@ -67,14 +90,14 @@ class Spectrum(Estimate):
         rest = f"\n… and {len(self) - _SHOWN} more" if len(self) > _SHOWN else ""
         return (
             f"Lyapunov spectrum over {len(self.running)} updates after a burn-in of {self.burn_in}: "
-            f"{self.verdict}\n{table}{rest}"
+            f"{self.verdict}\n{table}{rest}\n{wrapped(self.meaning)}"
         )
 
 
 def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn_in: int) -> Spectrum:
     """λ_i = mean over updates t of ln|R_ii(t)|, where Q(t) R(t) = J(t) Q(t − 1) and J = ∂θ(t + 1)/∂θ(t).
 
-    This is the QR method of Benettin, Galgani, Giorgilli and Strelcyn, Meccanica 15, 9 (1980).
+    This is the QR method of Benettin, Galgani, Giorgilli and Strelcyn, Meccanica 15, 9 and 21 (1980).
 
     Args:
         jacobians: For each update, (1 + resamples, size, size): the Jacobian, then copies of it with
@@ -88,8 +111,7 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
         frame, triangle = np.linalg.qr(stack if frame is None else stack @ frame)
         if update < burn_in:
             continue
-        # |R_ii| below the machine's precision is rounding error, and ln 0 is not finite.
-        stretches = np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)).clip(np.finfo(float).eps)
+        stretches = _stretches(triangle)
         totals = totals + np.log(stretches)
         terms.append(np.log(stretches[0]))
         unresolved.append(stretches[0] < 3 * stretches.std(axis=0))
@@ -97,29 +119,83 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
     series = np.array(terms)[:, order]
     exponents = -np.sort(-totals / len(series), axis=1)
     measured = _from_resamples(exponents, np.mean(unresolved, axis=0)[order])
-    long_run = _for_long_run(measured, series)
+    return _spectrum(measured, series, weights, burn_in, len(exponents) > 1)
+
+
+def largest_exponents(
+    images: Iterable[tuple[np.ndarray, np.ndarray]], weights: np.ndarray, burn_in: int
+) -> Spectrum:
+    """The k largest exponents, by the same method on k tangent vectors that started at random.
+
+    Beyond the scatter of shot noise, the interval allows for three biases:
+
+    - Noise of relative variance q lengthens a vector by up to −½ ln(1 − q).
+    - The finite step is off by up to step²/2 of the term that it measures.
+    - Vectors that held a share c² of a faster direction miss up to ln(1/c) of its growth. For a random frame
+      c² has a beta distribution, and its 5% quantile is taken.
+
+    Args:
+        images: For each update, J V as (1 + resamples, size, k), with fresh shot noise in the resamples; and
+            the part of it that came from a finite step, (size, k).
+        weights: (updates + 1, weights): the path.
+        burn_in: The first updates, which only align the frame.
+    """
+    terms, noise, bias = [], [], []
+    for update, (stack, stepped) in enumerate(images):
+        if update >= burn_in:
+            stretches = _stretches(np.linalg.qr(stack[0], mode="r"))
+            terms.append(np.log(stretches))
+            # Noise across a vector turns it, which changes its later growth, so all of it counts.
+            noise.append(((stack - stack[0]) ** 2).sum(axis=(0, 1)) / max(len(stack) - 1, 1) / stretches**2)
+            bias.append(np.log1p(MEASURED_STEP**2 / 2 * np.linalg.norm(stepped, axis=0) / stretches))
+    order, (size, count), updates = (
+        np.argsort(-np.sum(terms, axis=0), kind="stable"),
+        stack.shape[1:],
+        len(terms),
+    )
+    series, shares, step_bias = (
+        np.array(terms)[:, order],
+        np.array(noise)[:, order],
+        np.mean(bias, axis=0)[order],
+    )
+    value, stderr = series.mean(axis=0), np.sqrt(shares.clip(max=1).sum(axis=0)) / updates
+    # As for the whole spectrum, a stretch that is lost in noise may be lower by one e-fold.
+    lengthening = -np.log((1 - shares).clip(np.exp(-2))).mean(axis=0) / 2
+    low = np.where(
+        (shares > 1 / 2).mean(axis=0) > _UNRESOLVED_SHARE, -np.inf, value - lengthening - step_bias
+    )
+    overlaps = (
+        betaincinv((count - np.arange(count)) / 2, (size - count) / 2, _UNLUCKY) if count < size else 1.0
+    )
+    high = value + step_bias - np.log(overlaps) / (2 * updates)
+    found = Estimate(value, stderr, low - Z_95 * stderr, high + Z_95 * stderr)
+    return _spectrum(found, series, weights, burn_in, len(stack) > 1)
+
+
+def _stretches(triangle: np.ndarray) -> np.ndarray:
+    """|R_ii|. Below the machine's precision that is rounding error, and ln 0 is not finite."""
+    return np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)).clip(np.finfo(float).eps)
+
+
+def _spectrum(
+    along_path: Estimate, series: np.ndarray, weights: np.ndarray, burn_in: int, measured: bool
+) -> Spectrum:
+    long_run = _for_long_run(along_path, series)
     running = series.cumsum(axis=0) / np.arange(1, len(series) + 1)[:, None]
-    shown = measured if len(exponents) > 1 else long_run
+    shown = along_path if measured else long_run
     verdict = _verdict(long_run.low.max(), long_run.high.max(), weights[burn_in:])
     return Spectrum(shown.value, shown.stderr, shown.low, shown.high, long_run, verdict, burn_in, running)
 
 
 def _from_resamples(exponents: np.ndarray, unresolved: np.ndarray) -> Estimate:
-    """The shot-noise interval, by a parametric bootstrap: `exponents` is (1 + resamples, size).
+    """The shot-noise interval, from `exponents` (1 + resamples, size).
 
     `unresolved` is, for each exponent, the share of updates with |R_ii| within three standard errors of 0.
     """
-    plain, resamples = exponents[0], exponents[1:]
-    if not len(resamples):
-        return Estimate.exact(plain)
-    # Noise biases products and logarithms, and adding the same noise again shows by how much. It also
-    # skews them and reorders close exponents, so the farther tail sets the reach on both sides.
-    stderr = resamples.std(axis=0, ddof=1)
-    tails = np.abs(np.quantile(resamples, [0.025, 0.975], axis=0) - plain).max(axis=0)
-    reach = np.maximum(tails, Z_95 * stderr)
+    found = from_resamples(exponents)
     # The true |R_ii| of such an update may lie well below the noise, so its logarithm may be lower by 1.
-    low = np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, plain - reach - unresolved)
-    return Estimate(plain, stderr, low, plain + reach)
+    low = np.where(unresolved > _UNRESOLVED_SHARE, -np.inf, found.low - unresolved)
+    return Estimate(found.value, found.stderr, low, found.high)
 
 
 def _for_long_run(along_path: Estimate, series: np.ndarray) -> Estimate:
@@ -142,13 +218,12 @@ def _verdict(low: float, high: float, path: np.ndarray) -> str:
     """From the interval of the largest exponent, and the path (updates + 1, weights) after the burn-in."""
     updates = len(path) - 1
     if updates >= MIN_UPDATES:
-        # A sign counts once it amounts to one e-fold over the run.
-        if high < -1 / updates:
+        if high < -_NEGLIGIBLE / updates:
             return "stable"
-        if low > 1 / updates:
+        if low > 1 / updates:  # At least one e-fold over the run.
             # Leaving a saddle gives λ > 0 too, but along a nearly straight path; a chaotic one turns back.
             length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
             return "chaotic" if np.linalg.norm(path[-1] - path[0]) < length / 2 else "too short to tell"
-        if low >= -MARGINAL and high <= MARGINAL:
+        if -MARGINAL <= low <= _NEGLIGIBLE / updates and high <= MARGINAL:
             return "marginal"
     return "too short to tell"

@@ -1,7 +1,8 @@
-"""An observable as measurement settings, and its readout-mitigated means from shots."""
+"""Observables as measurement settings, and their readout-mitigated means from shots."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,23 +18,27 @@ _X, _Y, _Z = range(3)
 
 @dataclass(frozen=True, eq=False)
 class RowMeans:
-    """⟨O⟩ of each row of a round.
+    """Each observable's ⟨O⟩ in each row of a round.
 
     Attributes:
-        means: (rows,).
-        stderrs: (rows,): from the rows' own shots, which are independent.
-        calibration_errors: (parts, rows): the error that all rows share through the readout calibration is
-            the sum of these, each times its own standard normal number.
+        means: (rows, observables).
+        covariances: (rows, observables, observables): from the rows' own shots, which are independent.
+        calibration_errors: (parts, rows, observables): the error that all rows share through the readout
+            calibration is the sum of these, each times its own standard normal number.
     """
 
     means: np.ndarray
-    stderrs: np.ndarray
+    covariances: np.ndarray
     calibration_errors: np.ndarray
 
     def resampled(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, rows): the means with their noise drawn once more."""
-        shared = rng.standard_normal((count, len(self.calibration_errors))) @ self.calibration_errors
-        return self.means + shared + self.stderrs * rng.standard_normal((count, len(self.means)))
+        """(count, rows, observables): the means with their noise drawn once more."""
+        shared = np.tensordot(
+            rng.standard_normal((count, len(self.calibration_errors))), self.calibration_errors, 1
+        )
+        variances, axes = np.linalg.eigh(self.covariances)
+        own = np.sqrt(variances.clip(0)) * rng.standard_normal((count, *self.means.shape))
+        return self.means + shared + np.einsum("rkj,crj->crk", axes, own)
 
 
 class Measurement:
@@ -43,9 +48,16 @@ class Measurement:
         bases: (settings, qubits), as indices into `PAULI_AXES`; `None` if Z is enough.
     """
 
-    def __init__(self, observable: SparsePauliOp) -> None:
-        self._groups = observable.group_commuting(qubit_wise=True)
-        flips, signs = (np.array([getattr(g.paulis, part).any(0) for g in self._groups]) for part in "xz")
+    def __init__(self, observables: Sequence[SparsePauliOp]) -> None:
+        sums = [dict(observable.to_list()) for observable in observables]
+        strings = SparsePauliOp(list(dict.fromkeys(label for terms in sums for label in terms)))
+        groups = [group.paulis for group in strings.group_commuting(qubit_wise=True)]
+        # Each observable's share of each setting.
+        self._groups = [
+            [SparsePauliOp(group, [terms.get(label, 0) for label in group.to_labels()]) for terms in sums]
+            for group in groups
+        ]
+        flips, signs = (np.array([getattr(group, part).any(0) for group in groups]) for part in "xz")
         self.bases = np.where(flips, np.where(signs, _Y, _X), _Z) if flips.any() else None
 
     def read(self, tasks: list[Shots], readout: Readout) -> RowMeans:
@@ -57,18 +69,22 @@ class Measurement:
             (np.ones(len(seen)), seen, np.r_[0, counts.cumsum()]), (counts.size, len(outcomes))
         )
         tallies.sum_duplicates()
-        means, variances = np.zeros((len(counts), 1 + _CALIBRATION_PARTS)), np.zeros(len(counts))
-        for setting, group in enumerate(self._groups):
-            scores, shots = _scores(group, outcomes, readout), counts[:, setting]
-            own = tallies[setting :: len(self._groups)]
-            averages = own @ scores / shots[:, None]
+        count = len(self._groups[0])
+        means = np.zeros((len(counts), count, 1 + _CALIBRATION_PARTS))
+        covariances = np.zeros((len(counts), count, count))
+        for setting, shares in enumerate(self._groups):
+            scores = np.stack([_scores(share, outcomes, readout) for share in shares], axis=1)
+            own, shots = tallies[setting :: len(self._groups)], counts[:, setting, None, None]
+            averages = (own @ scores.reshape(len(scores), -1)).reshape(means.shape) / shots
             means += averages
-            variances += (own @ scores[:, 0] ** 2 / shots - averages[:, 0] ** 2).clip(0) / (shots - 1)
+            values, centre = scores[..., 0], averages[..., :1]
+            products = np.stack([own @ (values * column[:, None]) for column in values.T], axis=1)
+            covariances += (products / shots - centre * centre.mT) / (shots - 1)
             # Shots that all agree do not rule out one that would not.
-            variances += (np.ptp(scores[:, 0]) / shots) ** 2
-        parts = means[:, 1:].T
+            covariances += np.diag(np.ptp(values, axis=0) ** 2) / shots**2
+        parts = np.moveaxis(means[..., 1:], -1, 0)
         shared = (parts - parts.mean(axis=0)) / np.sqrt(len(parts) * (len(parts) - 1))
-        return RowMeans(means[:, 0], np.sqrt(variances), shared)
+        return RowMeans(means[..., 0], covariances, shared)
 
 
 def _outcomes(packed: np.ndarray, num_bits: int) -> tuple[np.ndarray, np.ndarray]:

@@ -47,11 +47,14 @@ class SGD(_Descent):
         """The state after update number `count`, counted from 1."""
         return state - self.rate * gradient
 
-    def jacobian(
-        self, after: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, count: int
+    def image(
+        self, frame: np.ndarray, bent: np.ndarray, after: np.ndarray, gradient: np.ndarray, count: int
     ) -> np.ndarray:
-        """∂(state after)/∂(state before) of that update, for each of a stack of Hessians."""
-        return np.eye(len(gradient)) - self.rate * hessian
+        """J V, for that update's Jacobian J = ∂(state after)/∂(state before) and vectors V (…, state, k).
+
+        `bent` (…, weights, k) is the Hessian times the weights' rows of V.
+        """
+        return frame - self.rate * bent
 
 
 @dataclass(frozen=True)
@@ -89,16 +92,14 @@ class Adam(_Descent):
         gain, _ = self._gain(square, count)
         return np.array([state[0] - gain * mean, mean, square])
 
-    def jacobian(
-        self, after: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, count: int
+    def image(
+        self, frame: np.ndarray, bent: np.ndarray, after: np.ndarray, gradient: np.ndarray, count: int
     ) -> np.ndarray:
-        """∂(state after)/∂(state before) of that update, for each of a stack of Hessians."""
-        size = len(gradient)
+        """J V, as for `SGD`. `after` is the state that the update made from this gradient."""
         gain, gain_slope = self._gain(after[2], count)
-        weights, means, squares = np.split(np.eye(3 * size), 3)
-        slopes = hessian @ weights
-        means = self.beta1 * means + (1 - self.beta1) * slopes
-        squares = self.beta2 * squares + 2 * (1 - self.beta2) * gradient[:, None] * slopes
+        weights, means, squares = np.split(frame, 3, axis=-2)
+        means = self.beta1 * means + (1 - self.beta1) * bent
+        squares = self.beta2 * squares + 2 * (1 - self.beta2) * gradient[:, None] * bent
         weights = weights - gain[:, None] * means - (gain_slope * after[1])[:, None] * squares
         return np.concatenate([weights, means, squares], axis=-2)
 

@@ -2,29 +2,49 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.record import Record
 from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.jobs.acquisition import folder_for
+from qiskit_symorg.jobs.acquisition import Acquisition, folder_for
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.stored_run import require_complete
-from qiskit_symorg.learning.checkpoints import Checkpoint, experiments_at, measurement_name
+from qiskit_symorg.learning.checkpoints import (
+    MEASURED_INPUTS,
+    Checkpoint,
+    experiments_at,
+    measurement_name,
+    spread_samples,
+)
 from qiskit_symorg.learning.descent import DivergenceError, History, descend, descend_exactly
+from qiskit_symorg.learning.given import GivenSetup
 from qiskit_symorg.learning.losses import Derivatives
+from qiskit_symorg.learning.model import LossChoice, Model
+from qiskit_symorg.learning.on_backend import Round
+from qiskit_symorg.learning.optimizers import Optimizer
 from qiskit_symorg.learning.path import TrainingPath
 from qiskit_symorg.learning.report import Summary, loss_text
+from qiskit_symorg.learning.scores import Progress
+from qiskit_symorg.learning.setup import KIND, Setup
+from qiskit_symorg.learning.tangents import Tangents
 from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.registry import symmetry_from_dict
+
+if TYPE_CHECKING:
+    from qiskit_ibm_runtime import QiskitRuntimeService
 
 
 class Training(TrainingPath):
@@ -32,21 +52,93 @@ class Training(TrainingPath):
 
     _PART = Run
 
-    def _send(self) -> None:
+    @classmethod
+    def open(
+        cls,
+        directory: str | Path,
+        service: QiskitRuntimeService | None = None,
+        *,
+        loss: LossChoice | None = None,
+    ) -> Self:
+        """Open a training's folder. If it had a `loss` function of your own, give that again."""
+        opened = super().open(directory, service)
+        acquisition = opened._acquisition
+        return (
+            opened
+            if loss is None
+            else cls(acquisition, Setup.from_request(acquisition.request, acquisition.seed, loss))
+        )
+
+    @classmethod
+    def from_history(
+        cls,
+        model: Model,
+        weights: Any,
+        inputs: Any,
+        targets: Any,
+        *,
+        optimizer: Optimizer | None = None,
+        batches: Any = None,
+        loss: LossChoice = "mse",
+        validation: tuple[Any, Any] | None = None,
+    ) -> Self:
+        """A training that was done elsewhere. Its losses and gradients are worked out exactly.
+
+        Args:
+            model: What was trained.
+            weights: (updates + 1, weights): before the first update and after each.
+            inputs: As for `train`, like `targets`, `loss` and `validation`.
+            optimizer: `SGD` or `Adam`, if it was one of those. Only `lyapunov` needs it.
+            batches: For each update, the positions of its samples. By default, all of them.
+
+        >>> import qiskit_symorg as so
+        >>> model = so.Model(so.ansatzes.ry_encoder(1), "Z")
+        >>> so.Training.from_history(model, [[0.0], [0.9], [1.047]], None, [0.5]).losses.round(3).tolist()
+        [0.25, 0.015, 0.0]
+        """
+        setup = GivenSetup.of(model, weights, inputs, targets, optimizer, batches, loss, validation)
+        return cls(Acquisition.without_backend(Record(KIND)), setup)
+
+    def _send(self, callback: Callable[[Progress], Any] | None = None) -> None:
         setup, acquisition = self.setup, self._acquisition
-
-        def from_shots(update: int, weights: np.ndarray) -> Derivatives:
-            shots = acquisition.measure(self._rounds.plan(update, weights), update)
-            return [term[0] for term in self._rounds.terms(update, weights, shots)]
-
         saved = History.stored(setup, self.directory) if self.directory and not self.measured else None
         history = saved or History.start(setup)
+        tangents, carried = Tangents(setup, history), list[np.ndarray]()
+
+        def from_shots(update: int, weights: np.ndarray) -> Derivatives:
+            frame = (
+                np.linalg.qr(tangents.image(update - 1, *carried))[0]
+                if carried
+                else self._rounds.first_frame()
+            )
+            shots = acquisition.measure(
+                self._rounds.plan(update, weights, frame), update, self._rounds.details(frame)
+            )
+            round = Round(update, weights, acquisition.details(update), shots)
+            terms = [term[0] for term in self._rounds.terms(round)]
+            if setup.tangents and update < setup.updates:
+                carried[:] = round.frame, terms[2]
+            return terms
+
+        def stops(update: int) -> bool:
+            if callback is None or not update:
+                return False
+            weights, validates = (
+                history.states[update][0].copy(),
+                setup.validation and setup.ends_epoch(update),
+            )
+            scores = [part and part.value for part in self._score(update, weights, True)] if validates else []
+            answer = callback(
+                Progress(update, update / setup.updates_per_epoch, weights, history.losses[update], *scores)
+            )
+            return isinstance(answer, bool | np.bool_) and bool(answer)
+
         try:
             if self.measured:
                 with acquisition.submitter.budget:
-                    descend(setup, history, from_shots)
+                    descend(setup, history, from_shots, stops)
             else:
-                descend_exactly(setup, history, self.directory)
+                descend_exactly(setup, history, self.directory, stops)
         except DivergenceError as error:
             error.training = self
             raise
@@ -75,11 +167,17 @@ class Training(TrainingPath):
     ) -> list[Checkpoint]:
         """`index_history` on a backend, with `shots` for each input. The report then shows it.
 
+        By default it takes 12 of the training's inputs, spread over their targets.
         The runs are stored, and resumed, inside the training's folder. `execution.max_seconds` is for all
         checkpoints together, unless they share a `budget` with other work. `plan_index` gives their cost.
         """
         device, execution = device_of(backend), checked_execution(execution)
         weights, rows = self._checkpoints(checkpoints, inputs)
+        if inputs is None:
+            # Format version 1 took the first inputs, and a measurement that it began is carried on.
+            begun = measurement_name(symmetry, device, shots, rows[:MEASURED_INPUTS])
+            resumed = any(name.startswith(begun) for name in self._acquisition.parts)
+            rows = rows[:MEASURED_INPUTS] if resumed else rows[spread_samples(self.setup.targets)]
         experiments = experiments_at(self.model, weights, rows, symmetry, shots, self.setup.seed)
         name = measurement_name(symmetry, device, shots, rows)
         folder = folder_for(device, self.directory and self.directory / name)
@@ -95,11 +193,25 @@ class Training(TrainingPath):
             }
             self._parts |= runs
             self._acquisition.hold(list(runs))
-            self._acquisition.annotate(last_measured=list(runs))
+            self._acquisition.annotate(last_measured=list(runs), symmetry=symmetry.to_dict())
             for run in progress(list(runs.values()), "Checkpoints"):
                 run.resume().collect()
         require_complete(runs, folder)
         return self.measured_index()
+
+    @property
+    def symmetry(self) -> Symmetry | None:
+        """The one last measured or assigned, which `summary` takes by default. The folder keeps it."""
+        if stored := self._acquisition.annotations.get("symmetry"):
+            return symmetry_from_dict(stored)
+        measured = [point.device for point in self.measured_index() if point.device]
+        return measured[0].statistics.symmetry if measured else None
+
+    @symmetry.setter
+    def symmetry(self, symmetry: Symmetry) -> None:
+        if not isinstance(symmetry, Symmetry) or symmetry.num_qubits != self.model.num_qubits:
+            raise InputError(f"symmetry is {symmetry!r}. Give a group on {self.model.num_qubits} qubits.")
+        self._acquisition.annotate(symmetry=symmetry.to_dict())
 
     def measured_index(self) -> list[Checkpoint]:
         """What `measure_index` was last asked for, as far as it has its shots; also after `open`."""
@@ -132,9 +244,10 @@ class Training(TrainingPath):
     def summary(self, symmetry: Symmetry | None = None, *, scoring: Scoring | None = None) -> Summary:
         """The loss, spectrum, chaos quantities and Ψ_G together; it prints well.
 
-        The symmetry is by default the one last measured, or else U(1). `scoring` has the weights of Ψ_G.
+        The symmetry is by default `self.symmetry`; with none there is no Ψ_G.
+        `scoring` has the weights of Ψ_G.
         """
-        return Summary(self, self.measured_index(), symmetry, scoring)
+        return Summary(self, self.measured_index(), symmetry or self.symmetry, scoring)
 
     def to_dict(self, symmetry: Symmetry | None = None) -> dict[str, Any]:
         """The history and its `summary`, ready for JSON."""

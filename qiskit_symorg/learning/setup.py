@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.learning.losses import Derivatives, Loss, loss_named
-from qiskit_symorg.learning.model import Model
+from qiskit_symorg.learning.exact import as_states
+from qiskit_symorg.learning.losses import OWN, Derivatives, Loss, OwnLoss
+from qiskit_symorg.learning.model import LossChoice, Model, checked_model
+from qiskit_symorg.learning.observables import output_range
 from qiskit_symorg.learning.optimizers import OPTIMIZERS, SPSA, Optimizer
 
 KIND = "training"
@@ -20,6 +23,11 @@ INITIAL_SPREAD = 0.1
 MAX_EPOCHS = 10**7
 _TARGET_MARGIN = 1.5
 """Noisy targets may lie somewhat beyond the outputs of a model that suits them."""
+
+_logger = logging.getLogger(__name__)
+
+Samples = tuple[np.ndarray, np.ndarray]
+"""Checked inputs and their targets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,8 @@ class Setup:
     seed: int
     shots: int | None = None
     hessians: bool = False
+    tangents: int = 0
+    validation: Samples | None = None
 
     @classmethod
     def checked(
@@ -50,17 +60,20 @@ class Setup:
         loss: Any,
         gradient: Any,
         seed: int,
+        validation: Any,
+        tangents: Any,
     ) -> Setup:
         """The setup of an exact run, or an error that names the first bad argument."""
-        if not isinstance(model, Model):
-            raise InputError(f"model is of type {type(model).__name__}. Give Model(ansatz, observable).")
-        if not model.shift_rules:
+        if not checked_model(model).num_circuit_weights or not model.lowered.angles:
             raise InputError("model has no parametrised gate in its ansatz. Give one with weights to train.")
-        if not isinstance(optimizer, Optimizer):
-            raise InputError(f"optimizer is {optimizer!r}. Give SGD(rate) or Adam(rate).")
+        if not model.chain.rules:
+            _logger.warning(
+                "No weight of the ansatz can change the model's outputs, so none will be trained."
+            )
+        checked_optimizer(optimizer)
         if not isinstance(gradient, SPSA) and str(gradient) != "auto":
             raise InputError(f"gradient is {gradient!r}. Give 'auto' or SPSA(step).")
-        named = loss_named(loss)
+        named = model.checked_loss(loss if callable(loss) else str(loss))
         setup = cls(
             model,
             *model.samples(inputs, targets, named),
@@ -70,12 +83,21 @@ class Setup:
             named,
             gradient if isinstance(gradient, SPSA) else None,
             seed,
+            tangents=0 if tangents is None else checked_tangents(tangents, model, optimizer),
+            validation=checked_validation(validation, model, named),
         )
+        if isinstance(named, OwnLoss):
+            named.fingerprint(setup.targets)  # A faulty function fails here, before any device time.
         size = 48 * setup.updates * (model.num_weights + 1)
         require_memory(
             size, f"The history of {setup.updates:,} updates", "Use fewer epochs or a larger batch."
         )
         return setup
+
+    @property
+    def known_optimizer(self) -> Optimizer | None:
+        """`optimizer`, unless the training was done elsewhere by a rule that was not given."""
+        return self.optimizer
 
     @cached_property
     def batch_size(self) -> int:
@@ -92,18 +114,38 @@ class Setup:
     @property
     def targets_in_reach(self) -> bool:
         """False if a squared error asks for outputs well beyond a bound on the observable's values."""
-        model, terms = self.model, self.model.observable
-        constant = ~(terms.paulis.x | terms.paulis.z).any(axis=1)
-        gaps = self.targets - model.scale * terms.coeffs[constant].real.sum()
-        needed = np.ptp(gaps) / 2 if model.bias else np.abs(gaps).max()
-        reach = abs(model.scale) * np.abs(terms.coeffs[~constant]).sum()
-        return self.loss.name != "mse" or bool(needed <= _TARGET_MARGIN * reach)
+        if self.loss.name != "mse":
+            return True
+        middles, reaches = self.model.scale * np.transpose(
+            [output_range(own) for own in self.model.observables]
+        )
+        gaps = self.targets.reshape(len(self.targets), -1) - middles
+        needed = np.ptp(gaps, axis=0) / 2 if self.model.bias else np.abs(gaps).max(axis=0)
+        return bool((needed <= _TARGET_MARGIN * np.abs(reaches)).all())
+
+    def accuracy(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+        """Of outputs on the training or the validation samples; `None` unless the targets are classes."""
+        known = np.concatenate([self.targets, targets])
+        return self.loss.accuracy(outputs, targets, known)
+
+    def ends_epoch(self, update: int) -> bool:
+        """Whether whole epochs, or all updates, come before this one."""
+        return update % self.updates_per_epoch == 0 or update == self.updates
+
+    @cached_property
+    def exact_inputs(self) -> np.ndarray:
+        return as_states(self.inputs)
+
+    @cached_property
+    def exact_validation_inputs(self) -> np.ndarray:
+        assert self.validation is not None
+        return as_states(self.validation[0])
 
     def first_weights(self) -> np.ndarray:
         if self.initial is not None:
             return self.initial
         drawn = stream(self.seed, "initial").normal(0, INITIAL_SPREAD, self.model.num_circuit_weights)
-        return np.pad(drawn, (0, int(self.model.bias)))
+        return np.pad(drawn, (0, self.model.num_weights - len(drawn)))
 
     def batch(self, update: int) -> np.ndarray:
         """The samples of one update. An epoch's last batch takes those that remain."""
@@ -137,9 +179,9 @@ class Setup:
     def exact_terms(self, update: int, weights: np.ndarray, curvature: bool = False) -> Derivatives:
         """`combine`, from exact states."""
         batch, order = self.batch(update), self.order(update, curvature)
-        samples = self.inputs[batch], self.targets[batch], self.loss
+        samples = self.exact_inputs[batch], self.targets[batch], self.loss
         points = self.points(update, weights)
-        return self.combine(update, [self.model.mean_loss(point, *samples, order) for point in points])
+        return self.combine(update, [self.model.exact.mean_loss(point, *samples, order) for point in points])
 
     def _signs(self, update: int) -> np.ndarray:
         return 2.0 * stream(self.seed, "spsa", update).integers(2, size=self.model.num_weights) - 1
@@ -157,28 +199,78 @@ class Setup:
             "hessians": self.hessians,
             "seed": None if self.shots else self.seed,
         }
-        arrays = {"inputs": self.inputs, "targets": self.targets}
+        # Options that are not used leave no key, so a request keeps its hash.
+        settings |= {"tangents": self.tangents} if self.tangents else {}
+        if isinstance(self.loss, OwnLoss):
+            settings["own_loss"] = self.loss.fingerprint(self.targets)
+        request = Record(KIND, model.settings | settings, model.circuits, model.arrays)
+        _store(request, "", (self.inputs, self.targets))
+        if self.validation is not None:
+            _store(request, "validation_", self.validation)
         if self.initial is not None:
-            arrays["initial"] = self.initial
-        return Record(KIND, model.settings | settings, model.circuits, model.arrays | arrays)
+            request.arrays["initial"] = self.initial
+        return request
 
     @classmethod
-    def from_request(cls, request: Record, seed: int) -> Setup:
-        """Undo `to_request`, given the seed that the run folder keeps."""
-        settings, arrays = request.settings, request.arrays
+    def from_request(cls, request: Record, seed: int, function: LossChoice | None = None) -> Setup:
+        """Undo `to_request`, given the seed that the run folder keeps and any loss `function`."""
+        settings, model, samples = request.settings, Model.from_request(request), _stored(request, "")
+        loss = model.checked_loss(function if settings["loss"] == OWN else settings["loss"])
+        if function is not None and not (
+            model.checked_loss(function) == loss
+            and (not isinstance(loss, OwnLoss) or loss.fingerprint(samples[1]) == settings["own_loss"])
+        ):
+            raise InputError("loss is not the one that this run was trained with. Give that one.")
         return cls(
-            Model.from_request(request),
-            arrays["inputs"],
-            arrays["targets"],
+            model,
+            *samples,
             OPTIMIZERS[settings["optimizer"]](**settings["optimizer_settings"]),
             settings["epochs"],
-            arrays.get("initial"),
-            loss_named(settings["loss"]),
+            request.arrays.get("initial"),
+            loss,
             settings["spsa_step"] and SPSA(settings["spsa_step"]),
             seed if settings["shots"] else settings["seed"],
             settings["shots"],
             settings["hessians"],
+            settings.get("tangents", 0),
+            _stored(request, "validation_") if "validation_targets" in request.arrays else None,
         )
+
+
+def checked_optimizer(optimizer: Any) -> Optimizer:
+    if not isinstance(optimizer, Optimizer):
+        raise InputError(f"optimizer is {optimizer!r}. Give SGD(rate) or Adam(rate).")
+    return optimizer
+
+
+def checked_tangents(tangents: Any, model: Model, optimizer: Optimizer) -> int:
+    """There are as many exponents as numbers in the optimiser's state, less those of idle weights."""
+    return whole_number(
+        "tangents", tangents, maximum=optimizer.start(np.zeros(model.with_exponents.sum())).size
+    )
+
+
+def checked_validation(validation: Any, model: Model, loss: Loss) -> Samples | None:
+    if validation is None:
+        return None
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise InputError(f"validation is of type {type(validation).__name__}. Give (inputs, targets).")
+    return model.samples(validation[0], validation[1], loss, "validation ")
+
+
+def _store(request: Record, prefix: str, samples: Samples) -> None:
+    inputs, request.arrays[f"{prefix}targets"] = samples
+    if inputs.ndim > 1:
+        request.arrays[f"{prefix}inputs"] = inputs
+    else:
+        request.circuits.update({f"{prefix}input_{at}": circuit for at, circuit in enumerate(inputs)})
+
+
+def _stored(request: Record, prefix: str) -> Samples:
+    targets, inputs = request.arrays[f"{prefix}targets"], request.arrays.get(f"{prefix}inputs")
+    if inputs is None:
+        inputs = np.fromiter((request.circuits[f"{prefix}input_{at}"] for at in range(len(targets))), object)
+    return inputs, targets
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,11 @@ from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.store.run_folder import is_run_folder
-from qiskit_symorg.learning.model import Model
+from qiskit_symorg.learning.model import LossChoice, Model
 from qiskit_symorg.learning.on_backend import Rounds
 from qiskit_symorg.learning.optimizers import SPSA, Optimizer
 from qiskit_symorg.learning.result import Training
+from qiskit_symorg.learning.scores import Progress
 from qiskit_symorg.learning.setup import KIND, Setup
 
 DEFAULT_SHOTS = 2000
@@ -33,12 +35,15 @@ def train(
     optimizer: Optimizer,
     epochs: int,
     initial: Any = None,
-    loss: str = "mse",
+    loss: LossChoice = "mse",
     gradient: str | SPSA = "auto",
     seed: int | None = None,
     backend: BackendV2 | None = None,
     shots: int | None = None,
     hessians: bool = False,
+    tangents: int | None = None,
+    validation: tuple[Any, Any] | None = None,
+    callback: Callable[[Progress], Any] | None = None,
     directory: str | Path | None = None,
     execution: Execution | None = None,
     budget: Budget | None = None,
@@ -48,17 +53,23 @@ def train(
     Args:
         model: What to train.
         inputs: As `Model` takes them.
-        targets: One for each input; labels from 0 to 1 for cross-entropy.
+        targets: One for each input; labels from 0 to 1 for cross-entropy. With several outputs, a row for
+            each input, or its class.
         optimizer: `SGD` or `Adam`.
         epochs: Passes over the inputs.
         initial: The first weights. By default they are normal with σ = 0.1, and the bias is 0.
-        loss: "mse" or "cross-entropy".
+        loss: "mse", "cross-entropy", "hinge", or a function of predictions and targets that returns each
+            sample's loss.
         gradient: "auto" for the adjoint method, or shift rules on a backend; or `SPSA(step)`.
         seed: For the first weights, the batches, SPSA and simulated shots.
         backend: Where to run each update's circuits. With none, training is exact.
         shots: For each circuit on a backend; 2,000 by default.
         hessians: Whether a backend also measures what `Training.lyapunov` needs. That takes a number of
             circuits that grows as the square of the gates.
+        tangents: In place of that, how many of the largest exponents to measure. Each takes two more
+            gradients an update.
+        validation: Inputs and targets that are scored at the end of each epoch, and not trained on.
+        callback: Called with a `Progress` after each update. If it returns `True`, the training stops there.
         directory: A run folder. The same call on the same folder carries on where it stopped.
         execution: How to run on the backend. Its `max_seconds` is for the whole training.
         budget: In place of that, one that the training shares with the measurement of its checkpoints.
@@ -74,7 +85,10 @@ def train(
     >>> print(training.weights.shape, training.final_loss.value < 1e-6)
     (101, 3) True
     """
-    setup = Setup.checked(model, inputs, targets, optimizer, epochs, initial, loss, gradient, draw_seed(seed))
+    options = optimizer, epochs, initial, loss, gradient, draw_seed(seed), validation, tangents
+    setup = Setup.checked(model, inputs, targets, *options)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback is of type {type(callback).__name__}. Give a function of one argument.")
     if backend is not None:
         training = _on_backend(
             _with_shots(setup, shots, hessians), backend, directory, execution, seed, budget
@@ -86,7 +100,7 @@ def train(
         )
     else:
         training = _exact(setup, directory, seed)
-    training._send()
+    training._send(callback)
     return training
 
 
@@ -99,20 +113,25 @@ def plan_training(
     epochs: int,
     backend: BackendV2,
     initial: Any = None,
-    loss: str = "mse",
+    loss: LossChoice = "mse",
     gradient: str | SPSA = "auto",
     seed: int | None = None,
     shots: int | None = None,
     hessians: bool = False,
+    tangents: int | None = None,
+    validation: tuple[Any, Any] | None = None,
+    callback: Callable[[Progress], Any] | None = None,
     directory: str | Path | None = None,
     execution: Execution | None = None,
 ) -> Cost:
     """What the whole of `train` would take with these arguments. Nothing is sent.
 
-    `directory` is neither read nor written; it is taken so that one set of arguments serves both calls.
+    `directory` and `callback` are not used; they are taken so that one set of arguments serves both calls.
     """
     seed = draw_seed(0 if seed is None else seed)
-    setup = Setup.checked(model, inputs, targets, optimizer, epochs, initial, loss, gradient, seed)
+    setup = Setup.checked(
+        model, inputs, targets, optimizer, epochs, initial, loss, gradient, seed, validation, tangents
+    )
     total = Rounds(_with_shots(setup, shots, hessians)).cost(backend, checked_execution(execution))
     note = f"The {setup.updates + 1:,} rounds run one after another, since each needs the last one's result."
     return replace(total, notes=(note, *total.notes))
@@ -120,12 +139,19 @@ def plan_training(
 
 def _with_shots(setup: Setup, shots: int | None, hessians: bool) -> Setup:
     count = DEFAULT_SHOTS if shots is None else whole_number("shots", shots, minimum=2)
+    if setup.tangents and (hessians or setup.spsa):
+        other = (
+            "hessians=True measures every exponent"
+            if hessians
+            else "Under SPSA, hessians=True costs less than a tangent"
+        )
+        raise InputError(f"tangents is for shift rules without Hessians. {other}, so leave tangents out.")
     return replace(setup, shots=count, hessians=bool(hessians))
 
 
 def _exact(setup: Setup, directory: str | Path | None, seed: int | None) -> Training:
     # Whatever cannot be simulated is refused before a folder is made.
-    setup.model.outputs(setup.first_weights(), setup.inputs[:1], 0)
+    setup.model.exact.outputs(setup.first_weights(), setup.inputs[:1])
     if directory is None:
         return Training(Acquisition.without_backend(Record(KIND)), setup)
     if seed is None and is_run_folder(checked_path("directory", directory)):
@@ -143,7 +169,8 @@ def _on_backend(
     budget: Budget | None,
 ) -> Training:
     execution = checked_execution(execution)
-    first_round = Rounds(setup).plan(0, setup.first_weights())
+    rounds = Rounds(setup)
+    first_round = rounds.plan(0, setup.first_weights(), rounds.first_frame())
     acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, seed, budget)
     if acquisition.directory is None:
         size = setup.updates * first_round.executions * -(-first_round.num_bits // 8)

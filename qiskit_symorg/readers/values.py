@@ -23,17 +23,18 @@ def is_array_file(path: str | Path) -> bool:
     return Path(path).suffix.lower() == ".npy"
 
 
-def read_values(path: str | Path, circuit: QuantumCircuit) -> np.ndarray:
-    """Values for the parameters of `circuit`, in its order: (steps, parameters) or, from .npy, one row."""
-    names = [parameter.name for parameter in circuit.parameters]
+def read_values(path: str | Path, circuit: QuantumCircuit, names: Sequence[str] | None = None) -> np.ndarray:
+    """Values for the parameters of `circuit` in its order, or for `names`: a row for each step."""
+    names = [parameter.name for parameter in circuit.parameters] if names is None else names
     if not names:
         raise InputError(f"{path} gives values for a circuit that has no parameters. Leave it out.")
     if not is_array_file(path):
         return read_columns(path, names)
-    if DECLARED_ORDER in circuit.metadata:
+    declared = [name for name in circuit.metadata.get(DECLARED_ORDER, ()) if name in names]
+    if declared and declared != list(names):
         raise InputError(
             f"{path} has no column names, and the order is in doubt: the circuit's file declares "
-            f"{listed(circuit.metadata[DECLARED_ORDER])}, but Qiskit sorts them as {listed(names)}. "
+            f"{listed(declared)}, but Qiskit sorts them as {listed(names)}. "
             "Give a table with a column for each name, or declare them in Qiskit's order."
         )
     return read_array(path)

@@ -1,4 +1,4 @@
-"""Plots of an index and of its comparison with the ideal. Each takes and returns Matplotlib axes."""
+"""Plots of an index, of a comparison and of a training. Each takes and returns Matplotlib axes."""
 
 from __future__ import annotations
 
@@ -13,6 +13,16 @@ from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.bands import Bands
+from qiskit_symorg.reporting.training_plots import (
+    accuracy,
+    complexity,
+    entropy,
+    implied_otoc,
+    index_history,
+    largest_exponent,
+    losses,
+    weights,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,13 +30,21 @@ if TYPE_CHECKING:
     from matplotlib.image import AxesImage
 
 __all__ = [
+    "accuracy",
+    "complexity",
     "components",
+    "entropy",
+    "implied_otoc",
+    "index_history",
+    "largest_exponent",
+    "losses",
     "population_difference",
     "population_distance",
     "populations",
     "runs",
     "step_populations",
     "transitions",
+    "weights",
 ]
 
 _COMPONENTS = ("psi_device", "psi", *TERMS, "compliance")

@@ -11,7 +11,7 @@ from qiskit.transpiler import CouplingMap
 
 from qiskit_symorg import InputError, Trajectory
 from qiskit_symorg.circuits import ansatzes
-from qiskit_symorg.circuits.values import parameter_rows
+from qiskit_symorg.circuits.values import named_rows
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.simulation.states import state_vectors
 
@@ -49,7 +49,7 @@ def stored(trajectory):
     ],
 )
 def test_every_form_of_values_gives_the_same_rows(values):
-    np.testing.assert_array_equal(parameter_rows(ANSATZ, values, "weights"), ROWS)
+    np.testing.assert_array_equal(named_rows([p.name for p in ANSATZ.parameters], values, "weights"), ROWS)
 
 
 def test_one_row_serves_all_steps_and_one_parameter_takes_a_column():

@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Parameter, ParameterVector
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits.values import exported_name, in_order, parameter_rows, vector_element
+from qiskit_symorg.circuits.values import exported_name, in_order, named_rows, vector_element
 
 NAMES = [f"w[{i}]" for i in range(12)]
 # Square, so that a table read the wrong way round would still fit.
@@ -50,13 +50,17 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_names_are_never_dropped(form):
-    np.testing.assert_array_equal(parameter_rows(CIRCUIT, FORMS[form](FRAME), "weights"), VALUES)
+    np.testing.assert_array_equal(
+        named_rows([p.name for p in CIRCUIT.parameters], FORMS[form](FRAME), "weights"), VALUES
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(order=st.permutations(NAMES), form=st.sampled_from(list(FORMS)))
 def test_the_order_of_the_columns_does_not_matter(order, form):
-    np.testing.assert_array_equal(parameter_rows(CIRCUIT, FORMS[form](FRAME[order]), "weights"), VALUES)
+    np.testing.assert_array_equal(
+        named_rows([p.name for p in CIRCUIT.parameters], FORMS[form](FRAME[order]), "weights"), VALUES
+    )
 
 
 class ColumnStore(SimpleNamespace):
@@ -94,7 +98,7 @@ def test_one_row_by_name(values):
 )
 def test_doubtful_names_are_refused(values, message):
     with pytest.raises(so.InputError, match=message):
-        parameter_rows(CIRCUIT, values, "weights")
+        named_rows([p.name for p in CIRCUIT.parameters], values, "weights")
 
 
 def test_a_trajectory_reads_weights_and_inputs_by_name():

@@ -96,8 +96,9 @@ def test_the_plan_counts_what_is_run(tmp_path):
     stored = Acquisition.open(tmp_path)
     shots = [task.counts for round in range(stored.rounds) for task in stored.shots(round).values()]
     assert cost.executions == sum(counts.sum() for counts in shots)
-    # Each input takes 1 + 4 + 4 × 2 circuits in an epoch and 1 at the end; each round calibrates with 2.
-    assert cost.circuits == 2 * 5 * 13 + 5 + 7 * 2
+    # The second qubit's RZ and RX cannot change ⟨IZ⟩.
+    # So each input takes 1 + 4 + 2 × 2 circuits in an epoch and 1 at the end; each round calibrates with 1.
+    assert cost.circuits == 2 * 5 * 9 + 5 + 7
 
 
 def test_resuming_and_opening_need_only_the_stored_shots(tmp_path, monkeypatch):
@@ -125,6 +126,6 @@ def test_exponents_need_hessians_or_leave_to_simulate_them():
 
 
 def test_an_update_too_large_to_hold_is_refused_at_once():
-    model = so.Model(so.ansatzes.xy(10, 60), "Z" * 10)
+    model = so.Model(so.ansatzes.xy(10, 60), "X0")
     with pytest.raises(so.InputError, match="hessians=False"):
         so.train(model, None, [0] * 50, optimizer=so.SGD(1), epochs=1, backend=AerSimulator(), hessians=True)

@@ -16,7 +16,7 @@ from qiskit.quantum_info import (
 from qiskit.transpiler import CouplingMap
 
 import qiskit_symorg as so
-from qiskit_symorg.learning import model as model_module
+from qiskit_symorg.learning import exact
 from tests.reference.learning import dense_outputs, derivative, one_qubit_model, small_task
 
 GATES = {
@@ -110,7 +110,7 @@ def test_scale_bias_and_cross_entropy():
 def test_many_inputs_give_the_same_in_chunks(monkeypatch):
     model, inputs, targets = small_task(samples=21)
     whole = model.hessian(np.ones(5), inputs, targets)
-    monkeypatch.setattr(model_module, "CHUNK_ENTRIES", 1)
+    monkeypatch.setattr(exact, "CHUNK_ENTRIES", 1)
     assert model.hessian(np.ones(5), inputs, targets) == pytest.approx(whole)
 
 
@@ -148,7 +148,10 @@ def test_forms_of_the_observable(observable):
         ({"observable": "Z"}, "acts on 1 qubits and the ansatz has 2"),
         ({"observable": "II"}, "identity"),
         ({"observable": "AB"}, "observable is not an operator"),
-        ({"observable": ["IZ", "ZI"]}, "list of operators"),
+        ({"observable": ["IZ", "ZIZ"]}, r"observable\[1\] acts on 3 qubits"),
+        ({"observable": []}, "lists no operator"),
+        ({"input_params": ["x"]}, "no parameter of the circuit"),
+        ({"probabilities": True}, "two or more classes"),
         ({"observable": None}, "observable is not an operator"),
         ({"observable": {"IZ": np.nan}}, "observable"),
         ({"encoder": QuantumCircuit(3)}, "encoder has 3 qubits"),

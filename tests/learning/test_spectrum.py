@@ -72,9 +72,12 @@ def test_adams_exponents_add_up_to_its_contraction_of_volume():
 
 def test_other_verdicts():
     assert one_qubit_training(1.8, 10).lyapunov().verdict == "too short to tell"
-    # The second qubit's weight does not reach the output.
-    idle = so.Model(so.ansatzes.ry_encoder(2), "IZ")
-    flat = so.train(idle, None, [0.3], optimizer=so.SGD(0.2), epochs=80, initial=[1, 1]).lyapunov()
+    # Only the sum of the two weights reaches the output.
+    ansatz = QuantumCircuit(1)
+    ansatz.ry(sum(ParameterVector("w", 2)), 0)
+    flat = so.train(
+        so.Model(ansatz, "Z"), None, [0.3], optimizer=so.SGD(0.1), epochs=80, initial=[1, 0]
+    ).lyapunov()
     assert flat.value == pytest.approx([0, -0.4526], abs=1e-3)
     assert flat.verdict == "marginal"
 

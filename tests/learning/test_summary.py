@@ -14,7 +14,7 @@ def test_a_device_run_is_reported_beside_the_ideal_from_its_folder(tmp_path):
     backend, folder = AerSimulator(), tmp_path / "run"
     options = {"optimizer": so.SGD(0.5), "epochs": 4, "seed": 1}
     training = so.train(model, inputs, targets, backend=backend, directory=folder, **options)
-    assert "Ψ_G was not measured" in repr(training.summary())
+    assert "Ψ_G was not measured" in repr(training.summary(so.Parity(2)))
     measured = training.measure_index(so.Parity(2), backend, checkpoints=2)
     exact = training.index_history(so.Parity(2), checkpoints=2)
     assert [point.epoch for point in measured] == [0, 4]

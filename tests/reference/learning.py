@@ -2,7 +2,7 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
+from qiskit.circuit import Parameter, ParameterVector
 from qiskit.quantum_info import Statevector
 
 import qiskit_symorg as so
@@ -50,3 +50,15 @@ def small_task(samples=6, observable="IZ", **options):
     model = so.Model(ansatz, observable, so.ansatzes.ry_encoder(2), **options)
     inputs = rng.uniform(0, np.pi, (samples, 2))
     return model, inputs, model.predict(rng.normal(0, 0.7, model.num_weights), inputs)
+
+
+def reuploading_model(observable, **options):
+    """Inputs twice over, in angles of their own and with weights, and named against Qiskit's order."""
+    x, w, circuit = ParameterVector("x", 2), ParameterVector("w", 3), QuantumCircuit(2)
+    circuit.ry(x[0], 0)
+    circuit.rx(w[0] * x[1] + w[1], 1)
+    circuit.cry(w[2], 0, 1)
+    circuit.rx(x[0] - 2 * w[1], 0)
+    circuit.rzz((w[0] * x[0]).sin() + x[0] * x[1], 0, 1)
+    circuit.ry(x[1].arccos(), 1)
+    return so.Model(circuit, observable, input_params=[x[1], x[0]], **options)

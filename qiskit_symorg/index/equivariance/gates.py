@@ -14,6 +14,7 @@ from qiskit_symorg.circuits.blocks import Block, gate_blocks, merge
 from qiskit_symorg.circuits.encoding import encoding_runs, gate_parameters, opening_flips, with_zero_inputs
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import IDLE, normalise, unrouted
+from qiskit_symorg.circuits.values import chosen_parameters
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.commutation import Commutation
 from qiskit_symorg.index.equivariance.units import Gate, Unit, units
@@ -70,7 +71,7 @@ class GenericCircuit:
         self.source, self.num_qubits = circuit, normalised.num_qubits
         self.plain = unrouted(normalised.circuit, normalised.measured)
         self.is_routed = len(self.plain) > len(normalised.circuit) or self.plain.num_qubits > self.num_qubits
-        self.inputs = _checked_inputs(input_params, circuit)
+        self.inputs = chosen_parameters(circuit, input_params, "input_params")
         self._values = np.random.default_rng(seed).uniform(*VALUES, self.plain.num_parameters)
         self._zeroed = [with_zero_inputs(gate, self.inputs) for gate in self.plain.data]
         self.judged = self._blocks(self._zeroed)
@@ -184,12 +185,3 @@ def _count_gates(instruction: Any) -> int:
     alone = QuantumCircuit(list(instruction.qubits), list(instruction.clbits))
     alone._append(instruction)
     return sum(gate.name not in _INERT for gate in normalise(alone, "circuit").circuit.data)
-
-
-def _checked_inputs(input_params: Any, circuit: QuantumCircuit) -> list[Parameter]:
-    given = [input_params] if isinstance(input_params, str | Parameter) else list(input_params or ())
-    by_name = {parameter.name: parameter for parameter in circuit.parameters}
-    names = [getattr(each, "name", each) for each in given]
-    if unknown := [name for name in names if name not in by_name]:
-        raise InputError(f"input_params holds {unknown[0]!r}, which is no parameter of the circuit.")
-    return [by_name[name] for name in dict.fromkeys(names)]

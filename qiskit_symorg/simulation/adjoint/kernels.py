@@ -1,6 +1,6 @@
 """Compiled state-vector sweeps: expectation values, and their gradients by the adjoint method.
 
-Inputs go through the circuit eight at a time, so memory does not grow with the batch. `moves` is a
+Rows of angles go through the circuit eight at a time, so memory does not grow with the batch. `moves` is a
 gate program, an array of `gate_program.MOVE` records. Importing this module loads Numba.
 """
 
@@ -28,18 +28,22 @@ def _following(index: int, mask: int) -> int:
 
 
 @njit(inline="always")
-def _block(move: Any, cosine: Any, sine: Any) -> tuple[Any, Any, Any, Any]:
-    """The 2 × 2 matrix of a move in each lane, row by row."""
+def _block(move: Any, angles: np.ndarray, turns: np.ndarray) -> tuple[Any, Any, Any, Any]:
+    """The 2 × 2 matrix of a move, row by row, at each lane's row of `angles`. `turns` is scratch space."""
     a, b, c, d = spread(move.a), spread(move.b), spread(move.c), spread(move.d)
     if move.angle < 0:
         return a, b, c, d
+    first, shared = angles[0, move.angle], True
+    for lane in range(1, len(angles)):
+        shared &= angles[lane, move.angle] == first
+    if shared:
+        cosine, sine = spread(np.cos(move.rate * first)), spread(np.sin(move.rate * first))
+    else:
+        for lane in range(len(angles)):
+            turn = move.rate * angles[lane, move.angle]
+            turns[0, 0, lane], turns[1, 0, lane] = np.cos(turn), np.sin(turn)
+        cosine, sine = load(turns, 0), load(turns, 1)
     return multiply_add(sine, a, cosine), sine * b, sine * c, multiply_add(sine, d, cosine)
-
-
-@njit(inline="always")
-def _shared_block(move: Any, angles: np.ndarray) -> tuple[Any, Any, Any, Any]:
-    turn = move.rate * angles[move.angle] if move.angle >= 0 else 0.0
-    return _block(move, spread(np.cos(turn)), spread(np.sin(turn)))
 
 
 @njit(inline="always")
@@ -59,58 +63,79 @@ def _apply(state: np.ndarray, size: int, move: Any, block: tuple[Any, Any, Any, 
 
 
 @njit(cache=True)
-def _encode(state: np.ndarray, moves: np.ndarray, angles: np.ndarray, vectors: np.ndarray) -> None:
-    """Start each lane from its row of `vectors`, and run the encoder at its row of `angles`."""
-    lanes, size = vectors.shape
-    zero = spread(0j)
-    for index in range(len(state)):
-        store(state, index, zero)
-    for index in range(size):
-        for lane in range(lanes):
-            state[index, 0, lane] = vectors[lane, index].real
-            state[index, 1, lane] = vectors[lane, index].imag
-    turns = np.zeros((2, 2, WIDTH))
+def _prepare(state: np.ndarray, vectors: np.ndarray, starts: np.ndarray) -> None:
+    """Put `vectors[starts[lane]]` into each lane, with any further qubits in |0⟩."""
+    state.fill(0.0)
+    for index in range(vectors.shape[1]):
+        for lane in range(len(starts)):
+            state[index, 0, lane] = vectors[starts[lane], index].real
+            state[index, 1, lane] = vectors[starts[lane], index].imag
+
+
+@njit(cache=True)
+def _advance(state: np.ndarray, size: int, moves: np.ndarray, angles: np.ndarray, turns: np.ndarray) -> None:
+    """Apply the moves to a state whose amplitudes from `size` on are 0."""
     for move in moves:
         # Qubits above those touched so far are still in |0⟩, so a product state costs two passes in all.
         while size <= move.mask:
             size *= 2
-        if move.angle >= 0:
-            for lane in range(lanes):
-                turn = move.rate * angles[lane, move.angle]
-                turns[0, 0, lane], turns[1, 0, lane] = np.cos(turn), np.sin(turn)
-        _apply(state, size, move, _block(move, load(turns, 0), load(turns, 1)))
+        _apply(state, size, move, _block(move, angles, turns))
+
+
+@njit(inline="always")
+def _observed(state: np.ndarray, observables: Any, row: int) -> Any:
+    """One entry of O|ψ⟩. The observables are stacked into one matrix, in compressed sparse rows."""
+    entries, columns, starts = observables
+    amplitude = spread(0j)
+    for entry in range(starts[row], starts[row + 1]):
+        amplitude = multiply_add(spread(entries[entry]), load(state, columns[entry]), amplitude)
+    return amplitude
 
 
 @njit(cache=True)
-def _advance(state: np.ndarray, moves: np.ndarray, angles: np.ndarray) -> None:
-    for move in moves:
-        _apply(state, len(state), move, _shared_block(move, angles))
+def _expect(state: np.ndarray, observables: Any, results: np.ndarray) -> None:
+    """Set `results[k]` to ⟨ψ|O_k|ψ⟩."""
+    size = len(state)
+    for output in range(len(results)):
+        total = spread(0j)
+        for row in range(size):
+            amplitude = _observed(state, observables, output * size + row)
+            total = multiply_add(conjugate(load(state, row)), amplitude, total)
+        store(results, output, total)
 
 
 @njit(cache=True)
-def _observe(state: np.ndarray, observable: Any, image: np.ndarray, result: np.ndarray) -> None:
-    """Set `image` to O|ψ⟩ and `result[0]` to ⟨ψ|O|ψ⟩, for O in compressed sparse rows."""
-    entries, columns, starts = observable
-    total = spread(0j)
-    for row in range(len(state)):
-        amplitude = spread(0j)
-        for entry in range(starts[row], starts[row + 1]):
-            amplitude = multiply_add(spread(entries[entry]), load(state, columns[entry]), amplitude)
-        store(image, row, amplitude)
-        total = multiply_add(conjugate(load(state, row)), amplitude, total)
-    store(result, 0, total)
+def _mix(
+    state: np.ndarray, observables: Any, factors: np.ndarray, image: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Set `image` to Σ_k factors[lane, k] O_k|ψ⟩."""
+    size = len(state)
+    image.fill(0.0)
+    for output in range(factors.shape[1]):
+        if factors[:, output].any():
+            for lane in range(len(factors)):
+                scratch[0, 0, lane] = factors[lane, output]
+            factor = load(scratch, 0)
+            for row in range(size):
+                amplitude = _observed(state, observables, output * size + row)
+                store(image, row, multiply_add(factor, amplitude, load(image, row)))
 
 
 @njit(cache=True)
 def _retreat(
-    state: np.ndarray, image: np.ndarray, moves: np.ndarray, angles: np.ndarray, slopes: np.ndarray
+    state: np.ndarray,
+    image: np.ndarray,
+    moves: np.ndarray,
+    angles: np.ndarray,
+    turns: np.ndarray,
+    slopes: np.ndarray,
 ) -> None:
     """Undo the moves on |ψ⟩ and O|ψ⟩, adding 2⟨Oψ|−ih|ψ⟩ of each to its angle's entry in `slopes`."""
     size = len(state)
     for position in range(len(moves) - 1, -1, -1):
         move = moves[position]
         mask, first, second = move.mask, move.first, move.second
-        a, c, b, d = _shared_block(move, angles)
+        a, c, b, d = _block(move, angles, turns)
         a, b, c, d = conjugate(a), conjugate(b), conjugate(c), conjugate(d)
         upper = lower = spread(0j)
         index = 0
@@ -140,34 +165,43 @@ def _retreat(
 @njit(cache=True, nogil=True)
 def sweep(
     size: int,
-    encoder: np.ndarray,
-    encoder_angles: np.ndarray,
     vectors: np.ndarray,
-    ansatz: np.ndarray,
+    starts: np.ndarray,
+    moves: np.ndarray,
     angles: np.ndarray,
-    observable: Any,
-    differentiate: bool,
+    observables: Any,
+    mixtures: np.ndarray,
+    wanted: np.ndarray,
+    first_wanted_move: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """⟨O⟩ (rows of `angles`, inputs), and its gradient by the angles along a third axis, if asked for."""
-    rows, inputs = len(angles), len(vectors)
-    count = angles.shape[1] if differentiate else 0
-    values, gradients = np.empty((rows, inputs)), np.empty((rows, inputs, count))
-    state, image, slopes, result = _allocate(size), _allocate(size), _allocate(count), _allocate(1)
-    encoded = _allocate(size) if rows > 1 else state
-    for start in range(0, inputs, WIDTH):
-        stop = min(start + WIDTH, inputs)
-        _encode(encoded, encoder, encoder_angles[start:stop], vectors[start:stop])
-        for row in range(rows):
-            if rows > 1:
+    """Row r starts from `vectors[starts[r]]`, and runs the moves at `angles[r]`.
+
+    Returns ⟨O_k⟩, (rows, observables), and the derivatives of Σ_k mixtures[r, m, k] ⟨O_k⟩ by the `wanted`
+    angles, (rows, mixtures, wanted). Each mixture costs one sweep backwards.
+    """
+    rows, count, outputs = mixtures.shape
+    values, gradients = np.empty((rows, outputs)), np.empty((rows, count, len(wanted)))
+    state, image = _allocate(size), _allocate(size if count else 0)
+    copy = _allocate(size if count > 1 else 0)
+    slopes, results, scratch = _allocate(angles.shape[1]), _allocate(outputs), _allocate(2)
+    for start in range(0, rows, WIDTH):
+        stop = min(start + WIDTH, rows)
+        _prepare(state, vectors, starts[start:stop])
+        _advance(state, vectors.shape[1], moves, angles[start:stop], scratch)
+        _expect(state, observables, results)
+        for lane in range(stop - start):
+            for output in range(outputs):
+                values[start + lane, output] = results[output, 0, lane]
+        for mixture in range(count):
+            _mix(state, observables, mixtures[start:stop, mixture], image, scratch)
+            undone = state
+            if mixture < count - 1:
+                undone = copy
                 for index in range(size):
-                    store(state, index, load(encoded, index))
-            _advance(state, ansatz, angles[row])
-            _observe(state, observable, image, result)
-            if differentiate:
-                slopes.fill(0.0)
-                _retreat(state, image, ansatz, angles[row], slopes)
+                    store(copy, index, load(state, index))
+            slopes.fill(0.0)
+            _retreat(undone, image, moves[first_wanted_move:], angles[start:stop], scratch, slopes)
             for lane in range(stop - start):
-                values[row, start + lane] = result[0, 0, lane]
-                for angle in range(count):
-                    gradients[row, start + lane, angle] = slopes[angle, 0, lane]
+                for place in range(len(wanted)):
+                    gradients[start + lane, mixture, place] = slopes[wanted[place], 0, lane]
     return values, gradients

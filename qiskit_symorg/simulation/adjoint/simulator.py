@@ -1,48 +1,72 @@
 """Exact expectation values of one circuit and their derivatives by its angles."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
+from scipy.sparse import vstack
 
 from qiskit_symorg.circuits.lowering import Lowered
 from qiskit_symorg.core.errors import require_memory
-from qiskit_symorg.simulation.adjoint.gate_program import MOVE, gate_program
+from qiskit_symorg.simulation.adjoint.gate_program import gate_program
 from qiskit_symorg.simulation.adjoint.kernels import sweep
 from qiskit_symorg.simulation.adjoint.lanes import WIDTH
 
 
 class Simulator:
-    """⟨ψ|U†OU|ψ⟩ and its gradient by the adjoint method (Jones and Gacon, arXiv:2009.02823).
+    """⟨ψ|U†O_kU|ψ⟩ and its gradient by the adjoint method (Jones and Gacon, arXiv:2009.02823).
 
-    U is the ansatz, O is `observable` on its wires, and ψ comes from the encoder or is given as a vector.
+    Args:
+        circuits: U is one after the other, and its angles are theirs, side by side.
+        observables: The O_k, on the circuits' wires.
+        wanted: The positions of the angles to differentiate by.
     """
 
-    def __init__(self, ansatz: Lowered, observable: SparsePauliOp, encoder: Lowered | None) -> None:
-        # Three states in each lane, and the observable's sparse matrix with room to build it.
-        flips = len(np.unique(observable.paulis.x, axis=0))
+    def __init__(
+        self, circuits: Sequence[Lowered], observables: Sequence[SparsePauliOp], wanted: np.ndarray
+    ) -> None:
+        # Three states in each lane, and the observables' sparse matrices with room to build them.
+        width = circuits[0].num_qubits
+        flips = sum(len(np.unique(observable.paulis.x, axis=0)) for observable in observables)
         require_memory(
-            2.0 ** min(ansatz.num_qubits, 500) * (3 * 16 * WIDTH + 48 * flips),
-            f"Exact simulation of {ansatz.num_qubits} qubits",
+            2.0 ** min(width, 500) * (3 * 16 * WIDTH + 48 * flips),
+            f"Exact simulation of {width} qubits",
             "Use fewer qubits, or train on a backend.",
         )
-        matrix = observable.to_matrix(sparse=True, force_serial=True)
-        self._observable = (matrix.data, matrix.indices.astype(np.intp), matrix.indptr.astype(np.intp))
-        self._size = 2**ansatz.num_qubits
-        self._ansatz = gate_program(ansatz)
-        self._encoder = encoder
-        self._encoder_moves = np.zeros(0, MOVE) if encoder is None else gate_program(encoder)
+        matrix = vstack([each.to_matrix(sparse=True, force_serial=True) for each in observables], "csr")
+        self._observables = (matrix.data, matrix.indices.astype(np.intp), matrix.indptr.astype(np.intp))
+        self._size, self._wanted = 2**width, wanted
+        programs = [gate_program(circuit) for circuit in circuits]
+        offsets = np.cumsum([0, *(len(circuit.angles) for circuit in circuits)])
+        for program, offset in zip(programs, offsets, strict=False):
+            program["angle"][program["angle"] >= 0] += offset
+        self._moves = np.concatenate(programs)
+        self._first_wanted_move = int(np.append(np.isin(self._moves["angle"], wanted), True).argmax())
 
-    def run(self, angles: np.ndarray, inputs: np.ndarray, gradient: bool) -> tuple[np.ndarray, np.ndarray]:
-        """⟨O⟩ (rows of angles, inputs), and its gradient along a third axis, empty unless asked for."""
-        vectors = inputs if np.iscomplexobj(inputs) else np.ones((len(inputs), 1), complex)
-        encoding = np.zeros((len(inputs), 0)) if self._encoder is None else self._encoder.angles(inputs)
-        encoding, vectors, angles = map(np.ascontiguousarray, (encoding, vectors, angles))
-        return sweep(
+    def run(
+        self, vectors: np.ndarray | None, angles: np.ndarray, mixtures: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """⟨O_k⟩, and the gradient of each Σ_k mixtures[s, m, k] ⟨O_k⟩ by the wanted angles.
+
+        Args:
+            vectors: (samples, amplitudes): each ψ; or `None` for |0…0⟩.
+            angles: (points, samples, angles).
+            mixtures: (samples, mixtures, observables).
+
+        Returns:
+            Arrays of the shapes (points, samples, observables) and (points, samples, mixtures, wanted).
+        """
+        points, samples = angles.shape[:2]
+        starts = np.arange(points * samples) % (1 if vectors is None else samples)
+        values, gradients = sweep(
             self._size,
-            self._encoder_moves,
-            encoding,
-            vectors,
-            self._ansatz,
-            angles,
-            self._observable,
-            gradient,
+            np.ones((1, 1), complex) if vectors is None else np.ascontiguousarray(vectors),
+            starts,
+            self._moves,
+            np.ascontiguousarray(angles.reshape(len(starts), angles.shape[2])),
+            self._observables,
+            np.ascontiguousarray(np.concatenate([mixtures] * points)),
+            self._wanted,
+            self._first_wanted_move,
         )
+        return values.reshape(points, samples, -1), gradients.reshape(points, samples, *gradients.shape[1:])
