@@ -57,6 +57,8 @@ from .learning.optimizers import SPSA as SPSA
 from .learning.optimizers import Adam as Adam
 from .learning.reduced_flow import reduced_flow as reduced_flow
 from .learning.result import Training as Training
+from .learning.scores import Progress as Progress
+from .learning.scores import Scores as Scores
 from .learning.train import plan_training as plan_training
 from .learning.train import train as train
 from .opening import open_run as open_run
