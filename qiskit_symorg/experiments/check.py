@@ -127,7 +127,7 @@ class Check(StoredRun):
 
     def __repr__(self) -> str:
         if not self.has_all_shots:
-            return f"The check in {self.directory} is waiting for shots."
+            return f"The check in {self.directory} lacks shots."
         return f"{aligned(self._table().rows)}\n{self._verdict()}"
 
 

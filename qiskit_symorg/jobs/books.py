@@ -54,7 +54,9 @@ class Books:
     @property
     def committed(self) -> float:
         """What was charged, plus the caps of all that has no charge yet."""
-        return sum(each.committed_seconds for each in (*self.jobs, *self.sessions))
+        return sum(job.committed_seconds for job in self.jobs) + sum(
+            each.committed_seconds for each in self.sessions
+        )
 
     def affords(self, seconds: float) -> bool:
         return self.limit is None or self.committed + seconds <= self.limit

@@ -1,11 +1,14 @@
 """What the commands spend on IBM's devices, and on whose bill."""
 
+import warnings
 from pathlib import Path
+from signal import SIGTERM
+from unittest import mock
 
 import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService
 
-from qiskit_symorg.cli.main import main
+from qiskit_symorg.cli.main import main, run_command_line
 from tests.jobs.ibm.server import INSTANCE, OTHER_INSTANCE
 
 TRAINING = """[training]
@@ -104,3 +107,16 @@ def test_plan_asks_for_a_dry_run(symorg, training, ibm):
         == 30
     )
     assert (ibm.charged(), list(Path().rglob("manifest.json"))) == (0, [])
+
+
+@pytest.mark.usefixtures("two_instances", "symorg")
+def test_sigterm_closes_the_session(training, ibm, monkeypatch):
+    ibm.hold, handlers = True, {}
+    monkeypatch.setattr("signal.signal", handlers.__setitem__)
+    monkeypatch.setattr("qiskit_symorg.cli.main.gc", mock.Mock())
+    monkeypatch.setattr("warnings.formatwarning", warnings.formatwarning)
+    monkeypatch.setattr("qiskit_symorg.jobs.acquisition.sleep", lambda _: handlers[SIGTERM](SIGTERM, None))
+    monkeypatch.setattr("sys.argv", ["symorg", *training('mode = "session"')])
+    with pytest.raises(SystemExit, match="143"):
+        run_command_line()
+    assert [session["accepting_jobs"] for session in ibm.sessions] == [False]

@@ -81,8 +81,10 @@ def calibration_from_properties(data: Any, source: str | Path) -> tuple[Calibrat
             for own, given in zip(calibration.qubits, reported.qubits.values(), strict=True)
         ]
         calibration = replace(calibration, qubits=tuple(qubits), notes=tuple(properties.notes))
-    timing = {"dt": properties.dt, "rep_delay": properties.rep_delay}
-    return replace(calibration, date=date and str(date), **timing), properties.strengths
+    calibration = replace(
+        calibration, date=date and str(date), dt=properties.dt, rep_delay=properties.rep_delay
+    )
+    return calibration, properties.strengths
 
 
 def _values(entries: list[_Entry], place: str) -> dict[str, float]:
