@@ -197,11 +197,15 @@ def analyze(
     label_order: o.LabelOrder = None,
     num_qubits: o.NumQubits = None,
     random_bases: o.RandomBases = False,
+    calibration: o.Calibration = None,
+    twirled: o.Twirled = False,
 ) -> None:
     """Analyse stored shots again, with no account."""
     from qiskit_symorg.cli.outside import Source, analyze_paths
 
-    source = Source(paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases)
+    source = Source(
+        paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases, calibration, twirled
+    )
     scoring = _given(w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share)
     analyze_paths(source, mitigate, scoring, report, json)
 
@@ -337,11 +341,15 @@ def import_(
     label_order: o.LabelOrder = None,
     num_qubits: o.NumQubits = None,
     random_bases: o.RandomBases = False,
+    calibration: o.Calibration = None,
+    twirled: o.Twirled = False,
 ) -> None:
     """Store and analyse outside shots or IBM downloads."""
     from qiskit_symorg.cli.outside import Source, import_files
 
-    source = Source(paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases)
+    source = Source(
+        paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases, calibration, twirled
+    )
     import_files(source, out, title, json)
 
 

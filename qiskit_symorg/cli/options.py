@@ -52,6 +52,12 @@ LabelOrder = Annotated[
     Option(metavar="ORDER", help="qiskit if a label's first letter is the leftmost bit, else reversed."),
 ]
 NumQubits = Annotated[int | None, Option(metavar="N", help="The width of counts that have no basis label.")]
+Calibration = Annotated[
+    Path | None, Option(help='Correct readout error by this JSON file: {"000": counts, "111": counts}.')
+]
+Twirled = Annotated[
+    bool, Option("--twirled", help="The shots and their calibration were read through random flips.")
+]
 RandomBases = Annotated[
     bool, Option("--random-bases", help="The Pauli bases were drawn uniformly at random.")
 ]
