@@ -15,13 +15,7 @@ from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.text import Numbers, aligned
-from qiskit_symorg.experiments.known_states import (
-    KnownStates,
-    basis_states,
-    cause,
-    entangling_gates,
-    pauli_eigenstates,
-)
+from qiskit_symorg.experiments.known_states import KnownStates, cause, plain_states, states_for_the_sampler
 from qiskit_symorg.jobs.acquisition import Acquisition, folder_for
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.caps import least_cap
@@ -62,9 +56,8 @@ class Check(StoredRun):
             shots = acquisition.shots()
             for states in _states(**acquisition.request.settings):
                 name, ones = states.task.name, states.ones(shots[states.task.name])
-                basis = "readout twirl" if states.task.twirl else "bit order"
-                if not findings.get(basis, Finding(True, "")).passed:
-                    findings[name] = Finding(None, f"It rests on the {basis}.")
+                if states.rests_on in findings and not findings[states.rests_on].passed:
+                    findings[name] = Finding(None, f"It rests on the {states.rests_on}.")
                 elif states.wrong(ones).any():
                     findings[name] = Finding(False, cause(states, ones, acquisition.layout))
                 else:
@@ -141,7 +134,7 @@ def check(
     *,
     wait: bool = True,
 ) -> Check:
-    """Test the bit order and the bases and, on an IBM device, also twirling, tags and the charge.
+    """Test bit order, bases and twirled readout and, on an IBM device, its twirling, tags and the charge.
 
     That takes two jobs of a few device seconds; `plan_check` gives the cost.
 
@@ -188,12 +181,7 @@ def _parts(device: Device, execution: Execution) -> dict[str, tuple[dict[str, An
 
 
 def _states(num_qubits: int, twirled: bool) -> list[KnownStates]:
-    if twirled:
-        return [
-            basis_states("readout twirl", num_qubits, twirl=True),
-            entangling_gates("gate twirl", num_qubits),
-        ]
-    return [basis_states("bit order", num_qubits), pauli_eigenstates("bases", num_qubits)]
+    return states_for_the_sampler(num_qubits) if twirled else plain_states(num_qubits)
 
 
 def _plan(num_qubits: int, twirled: bool) -> Plan:

@@ -13,16 +13,23 @@ from qiskit_symorg.core.plan import PAULI_AXES, Shots, Task, unpack_bits
 from qiskit_symorg.core.text import listed
 
 _SHOTS, _TWIRLED_SHOTS = 96, 256
-"""With twirling that makes 16 randomizations, so that flips which are not undone cannot all be absent."""
+"""With the Sampler's twirl that makes 16 randomizations, so that flips which are not undone must show."""
 _LEAST_AGREEMENT = 0.75
 """Halfway between a perfect bit and a random one, and over four standard errors below a poor qubit's 0.9."""
 
 
 class KnownStates(NamedTuple):
-    """A task, and the (rows, qubits) bits that it gives on a perfect device."""
+    """A task, and the (rows, qubits) bits that it gives on a perfect device.
+
+    Attributes:
+        rests_on: The task that must pass before this one can be judged.
+        flipped: Whether the readout is twirled, by this toolkit or by IBM's Sampler.
+    """
 
     task: Task
     bits: np.ndarray
+    rests_on: str | None = None
+    flipped: bool = False
 
     def ones(self, shots: Shots) -> np.ndarray:
         """(rows, qubits): the share of shots that read 1."""
@@ -34,25 +41,41 @@ class KnownStates(NamedTuple):
         return 1 - abs(ones - self.bits) < _LEAST_AGREEMENT
 
 
-def basis_states(name: str, num_qubits: int, twirl: bool = False) -> KnownStates:
-    """Each qubit alone in |1⟩, which shows any permutation of the bits; or, to be twirled, three patterns."""
+def plain_states(num_qubits: int) -> list[KnownStates]:
+    """Each qubit alone in |1⟩, which shows any permutation of the bits; then the bases, bare and twirled."""
+    single = np.eye(num_qubits, dtype=int)
+    bases, bits = _pauli_eigenstates("bases", num_qubits)
+    twirled = replace(bases, name="readout twirl", shots=_TWIRLED_SHOTS // 2, twirl_readout=True)
+    return [
+        KnownStates(_basis_states("bit order", single, _SHOTS), single),
+        KnownStates(bases, bits, "bit order"),
+        KnownStates(twirled, bits, "bases", flipped=True),
+    ]
+
+
+def states_for_the_sampler(num_qubits: int) -> list[KnownStates]:
+    """Three patterns, and those after a ladder of CX, which leaves on each qubit the parity up to it."""
     qubits = np.arange(num_qubits)
-    bits = np.array([qubits == 0, qubits % 2, qubits % 3 > 0] if twirl else np.eye(num_qubits), dtype=int)
-    circuit = QuantumCircuit(num_qubits)
-    for qubit, angle in enumerate(ParameterVector("theta", num_qubits)):
-        circuit.ry(angle, qubit)
-    return KnownStates(Task(name, circuit, np.pi * bits, _TWIRLED_SHOTS if twirl else _SHOTS), bits)
-
-
-def entangling_gates(name: str, num_qubits: int) -> KnownStates:
-    """A ladder of twirled CX gates, which leaves on each qubit the parity of those up to it."""
-    task, bits = basis_states(name, num_qubits, twirl=True)
+    bits = np.array([qubits == 0, qubits % 2, qubits % 3 > 0], dtype=int)
+    readout, gates = (
+        _basis_states(f"Sampler's {what} twirl", bits, _TWIRLED_SHOTS) for what in ("readout", "gate")
+    )
     for qubit in range(num_qubits - 1):
-        task.circuit.cx(qubit, qubit + 1)
-    return KnownStates(replace(task, twirl=True), bits.cumsum(axis=1) % 2)
+        gates.circuit.cx(qubit, qubit + 1)
+    return [
+        KnownStates(readout, bits, "bit order", flipped=True),
+        KnownStates(replace(gates, twirl=True), bits.cumsum(axis=1) % 2, readout.name),
+    ]
 
 
-def pauli_eigenstates(name: str, num_qubits: int) -> KnownStates:
+def _basis_states(name: str, bits: np.ndarray, shots: int) -> Task:
+    circuit = QuantumCircuit(bits.shape[1])
+    for qubit, angle in enumerate(ParameterVector("theta", circuit.num_qubits)):
+        circuit.ry(angle, qubit)
+    return Task(name, circuit, np.pi * bits, shots)
+
+
+def _pauli_eigenstates(name: str, num_qubits: int) -> tuple[Task, np.ndarray]:
     """|±x⟩, |±y⟩ and |±z⟩, staggered over the qubits, each read along its own axis."""
     axis, bits = np.divmod((np.arange(6)[:, None] + np.arange(num_qubits)) % 6, 2)
     # Written out, and not taken from PAULI_AXES, which is among the things to be checked.
@@ -64,7 +87,7 @@ def pauli_eigenstates(name: str, num_qubits: int) -> KnownStates:
         circuit.rz(angles[num_qubits + qubit], qubit)
     bases = axis[:, None].astype(np.uint8)
     task = Task(name, circuit, np.hstack([polar, azimuth]), _SHOTS, axes=PAULI_AXES, bases=bases)
-    return KnownStates(task, bits)
+    return task, bits
 
 
 def cause(states: KnownStates, ones: np.ndarray, layout: list[int]) -> str:
@@ -75,7 +98,7 @@ def cause(states: KnownStates, ones: np.ndarray, layout: list[int]) -> str:
         return "The bits come back in reverse order."
     if not states.wrong(1 - ones).any():
         return "Every bit comes back inverted."
-    if task.shots == _TWIRLED_SHOTS and abs(ones - 0.5).mean() < 1 - _LEAST_AGREEMENT:
+    if states.flipped and abs(ones - 0.5).mean() < 1 - _LEAST_AGREEMENT:
         return "The bits look random: the twirl's flips are not undone."
     if task.bases is not None:
         axes = ", ".join("XYZ"[axis] for axis in np.unique(task.bases[:, 0][wrong]))

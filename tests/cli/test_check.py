@@ -1,9 +1,12 @@
 """`symorg check` passes on a sound server, and names what is wrong with another."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import qiskit_symorg as so
+from qiskit_symorg.core.draws import gather_shots
 
 
 @pytest.fixture
@@ -23,7 +26,8 @@ def test_it_passes_for_a_few_seconds_and_its_folder_opens_without_an_account(che
     ibm.use_device("fez")
     ibm.charge = None
     findings = check()
-    assert findings.keys() >= {"bit order", "bases", "readout twirl", "gate twirl", "tags", "charge"}
+    twirls = {"readout twirl", "Sampler's readout twirl", "Sampler's gate twirl"}
+    assert findings.keys() == {"bit order", "bases", "tags", "charge"} | twirls
     assert all(finding["passed"] for finding in findings.values())
     assert ibm.charged() < 6
     assert [hasattr(job.program.items[0], "samplex") for job in ibm.jobs] == [False, True]
@@ -40,7 +44,11 @@ def test_it_asks_first(symorg, ibm):
     [
         (lambda _, array: array[..., ::-1], "bit order", "reverse order"),
         (lambda _, array: np.roll(array, 1, axis=-1), "bit order", "each other's places"),
-        (lambda name, array: array & ("flips" not in name), "readout twirl", "flips are not undone"),
+        (
+            lambda name, array: array & ("flips" not in name),
+            "Sampler's readout twirl",
+            "flips are not undone",
+        ),
         (lambda _, array: array & [True, False, True], "bit order", "Try other qubits"),
     ],
     ids=["reversed", "permuted", "flips dropped", "a dead qubit"],
@@ -50,6 +58,16 @@ def test_wrong_bits_are_put_down_to_their_cause(check, ibm, tamper, name, cause)
     failed = failures(check(code=1))
     assert list(failed) == [name]
     assert cause in failed[name]
+
+
+def test_our_own_flips_must_be_undone_too(check, monkeypatch):
+    def gather_without_undoing(tasks, parts):
+        return gather_shots(tasks, ((replace(draws, variants=None), bits) for draws, bits in parts))
+
+    monkeypatch.setattr("qiskit_symorg.jobs.ibm.pubs.gather_shots", gather_without_undoing)
+    assert failures(check(code=1)) == {
+        "readout twirl": "The bits look random: the twirl's flips are not undone."
+    }
 
 
 def test_a_wrong_basis_is_named(check, monkeypatch):
