@@ -118,6 +118,7 @@ def test_no_mix_passes_the_budget_or_loses_a_shot(tmp_path, monkeypatch):
                 except AssertionError as error:
                     error.add_note(f"In mix {seed}.")
                     raise
-    print(f"\n{MIXES} mixes:", dict(tally))
+            if (seed + 1) % 8 == 0:
+                print(f"\nAfter {seed + 1} mixes:", dict(tally), flush=True)
     assert tally["kills"] >= MIXES / 2
     assert tally["jobs"] >= 2 * MIXES
