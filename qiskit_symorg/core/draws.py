@@ -73,7 +73,7 @@ def cut_shots(tasks: dict[int, Task], affordable: int, most_shots: int) -> list[
 
     # A remainder takes a job of its own, outside the passes. Avoiding one is worth four times the draws.
     sizes = np.arange(smallest // 4 + 1, min(largest, 4 * wanted) + 1)
-    remainders = sum(shots % sizes != 0 for shots in {task.shots for task in tasks.values()})
+    remainders = np.sum([shots % sizes != 0 for shots in {task.shots for task in tasks.values()}], axis=0)
     unbalanced = np.zeros(len(sizes), dtype=bool)
     for shots in {task.shots for task in balanced if task.shots % VARIANTS == 0}:
         # One incomplete four among many draws leaves next to no imbalance.

@@ -53,7 +53,7 @@ def simulate_missing(
 ) -> None:
     """Simulate and store each job of the round that is not done, and note which simulator ran."""
     if store.manifest["simulated"]:
-        remarks = []
+        remarks: list[str] = []
         if begun_in_version_1(store.manifest):
             backend, execution, remarks = as_in_version_1(backend, execution)
         route = choose_route(compiled, backend, execution, plan.tasks)
