@@ -220,7 +220,7 @@ def _divided(
     kicked, plain = echoes(RAW_Z if readout is None else readout.z_values())
     recalibrated = np.zeros((2, 2, shots.num_bits))
     if readout is not None:
-        parts = readout.batch_z_values(_CALIBRATION_BATCHES)
+        parts = readout.batch_z_values(min(_CALIBRATION_BATCHES, readout.most_batches))
         recalibrated = np.stack([echoes(part).mean(axis=(1, 2)) for part in parts], axis=1)
     quantile = stdtrit(len(signs) * (batches - 1) if share == 1 else len(signs) - 1, 0.975)
     reference = Estimate.normal(plain.mean(axis=(0, 1)), _stderr(plain, recalibrated[1], share), quantile)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammainc
+from scipy.special import gammainc, ndtr
 
 from qiskit_symorg.core.plan import PASSES
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, PERMUTATIONS, batch_means
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, PERMUTATIONS, batch_means, split
 from qiskit_symorg.estimation.readout import Readout, covariances
 
 
@@ -32,6 +32,14 @@ def pair_p_values(readout: Readout, batches: int) -> tuple[float, np.ndarray]:
     each = np.minimum(tail(expected, excess) * max(apart.sum(), 1), 1)
     pooled = (tail(expected[part].sum(), excess[part].sum()) for part in (apart, np.eye(qubits, k=1) > 0))
     return min(3 * float(min(each.min(), *pooled)), 1.0), each
+
+
+def triple_p_value(readout: Readout, batches: int) -> float:
+    """The chance of so large a sum of third cumulants over all three qubits, if only pairs erred together."""
+    centred = np.concatenate([part - part.mean(axis=0) for part in split(readout.misreads[0], batches)])
+    first, second, third = (np.sum(centred**power, axis=1) for power in (1, 2, 3))
+    triples = first**3 - 3 * first * second + 2 * third  # Newton's identity for 6 Σ_{i<j<k} x_i x_j x_k.
+    return float(ndtr(-triples.mean() * np.sqrt(len(triples)) / (triples.std() + 1e-12)))
 
 
 def readout_checks(readout: Readout, batches: int, copies: int, timed: bool) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """From shots to sector statistics, and on to the index."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +13,10 @@ from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
-from qiskit_symorg.estimation.checks import readout_checks, state_checks
+from qiskit_symorg.estimation.checks import pair_p_values, readout_checks, state_checks, triple_p_value
 from qiskit_symorg.estimation.deconvolution import charge_blur, deconvolve, shrink_towards_raw, uniform_blur
 from qiskit_symorg.estimation.erasure import erasure
-from qiskit_symorg.estimation.populations import apply_rule, count_distributions
+from qiskit_symorg.estimation.populations import WIDEST_FOR_ALL_STRINGS, apply_rule, count_distributions
 from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import SectorStatistics
@@ -34,10 +34,8 @@ _ERASURE_NOTE = (
     "Readout error has erased the finest detail of the populations. Their values are a best guess, and the "
     "intervals allow for any detail that fits the shots."
 )
-_CORRELATED_NOTE = (
-    "The calibration shows that qubits are misread together. Only twirled readout can be corrected for "
-    "that, so the intervals leave it out."
-)
+_NOTED_BELOW = 0.01
+"""The p-value at which a note says that the readout is worse than mitigation can undo."""
 
 
 def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> Index:
@@ -114,9 +112,7 @@ def sector_statistics(
         step if step.random else step.select(step.counts >= FEWEST_BATCHES) for step in data.tomography
     ]
     direct = _direct_readings(data, rule)
-    notes = []
-    if readout is not None and readout.blind.any():
-        notes.append(f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected.")
+    notes = [] if readout is None else list(_beyond_mitigation(readout))
 
     # A single fixed basis holds nothing that counting does not get, at any width.
     only_counts = direct and all(len(step.counts) <= 1 and not step.random for step in tomography)
@@ -127,8 +123,6 @@ def sector_statistics(
         raise InputError(_too_few_shots(tomography, symmetry))
     else:
         statistics = _from_tomography(tomography, direct, data, symmetry, readout, use, states or (), batches)
-    if readout and not readout.twirled and statistics.checks.get("correlated readout", 1) < 0.01:
-        notes.append(_CORRELATED_NOTE)
 
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
@@ -137,6 +131,24 @@ def sector_statistics(
         if not data.direct and not only_counts:
             notes.append(_IF_RANDOM)
     return replace(statistics, notes=(*statistics.notes, *notes))
+
+
+def _beyond_mitigation(readout: Readout) -> Iterator[str]:
+    """Notes on what the calibration shows and the correction leaves out."""
+    batches = min(readout.most_batches, COUNTING_BATCHES)
+    if readout.blind.any():
+        yield f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected."
+    if not readout.twirled:
+        if pair_p_values(readout, batches)[0] < _NOTED_BELOW:
+            yield (
+                "The calibration shows that qubits are misread together. Only twirled readout can be "
+                "corrected for that, so the intervals leave it out."
+            )
+    elif len(readout.blind) > WIDEST_FOR_ALL_STRINGS and triple_p_value(readout, batches) < _NOTED_BELOW:
+        yield (
+            "The calibration shows that three or more qubits are misread together. At this size only "
+            "pairs are corrected, and the intervals of the populations, H and M leave out the rest."
+        )
 
 
 def _too_few_shots(tomography: Sequence[Readings], symmetry: Symmetry) -> str:

@@ -20,7 +20,7 @@ from qiskit_symorg.symmetries.counting import Tally
 
 _MODES_AT_ONCE = 64
 """With the chunks of shots, this keeps the tables of factors in the processor's cache."""
-_WIDEST_FOR_ALL_STRINGS = 12
+WIDEST_FOR_ALL_STRINGS = 12
 """Up to here, the 2ⁿ factors of twirled readout are fewer than the shots."""
 _MOST_KINDS_OF_QUBIT = 4
 """The work of `PairCorrection` grows as the square of the number of distinct weights in a charge."""
@@ -31,7 +31,7 @@ def count_distributions(shots: BatchedShots, tally: Tally, readout: Readout | No
     if readout is None:
         return shots.histogram(tally.outcomes(shots.packed), tally.size)
     batches = shots.shape[0]
-    if readout.twirled and tally.num_qubits <= _WIDEST_FOR_ALL_STRINGS:
+    if readout.twirled and tally.num_qubits <= WIDEST_FOR_ALL_STRINGS:
         return _by_strings(shots, tally, readout)
     z_values = readout.batch_z_values(batches)
     if not readout.twirled:

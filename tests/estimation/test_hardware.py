@@ -71,6 +71,13 @@ def test_qubits_that_are_misread_together_do_not_hide_leakage(groups):
     assert max(checks(indices, "correlated readout")) < 0.001
 
 
+def test_larger_groups_than_pairs_get_a_note_where_they_are_not_corrected():
+    fours = [range(q, q + 4) for q in range(0, 20, 4)]
+    for groups in (fours, None):
+        (index,) = counted(neel(20), Hardware(READOUT, pairs=0.005, groups=groups), 1)
+        assert any("three or more" in note for note in index.notes) == bool(groups)
+
+
 def test_readout_that_depends_on_neighbours_adds_no_entropy():
     indices = counted(neel(50), Hardware(READOUT, crosstalk=0.003), 20)
     assert_covered(indices, "sector_entropy", 0)

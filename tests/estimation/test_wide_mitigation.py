@@ -67,7 +67,7 @@ def test_fitted_populations_are_covered_over_seeds(undecided):
 
 
 @pytest.mark.parametrize("case", [("U(1)", 100, 0.16, 100), ("dipole moment", 40, 0.12, 8)], ids=str)
-def test_the_allowances_for_the_bias_of_a_fit_keep_the_nominal_coverage(case):
+def test_bounds_on_erased_detail_keep_the_nominal_coverage(case):
     assert covered_shares(misread_product(*case, seed, steps=2) for seed in range(10)).mean() >= 0.95
 
 
