@@ -32,13 +32,6 @@ def calibration_task(num_bits: int, shots: int) -> Task:
     return Task(*_TWIRLED, QuantumCircuit(num_bits), np.zeros((1, 0)), shots, twirl_readout=True)
 
 
-def calibration_tasks(num_bits: int, shots: int) -> tuple[Task, ...]:
-    """All zeros and all ones, for shots that are not twirled."""
-    zeros, ones = QuantumCircuit(num_bits), QuantumCircuit(num_bits)
-    ones.x(range(num_bits))
-    return tuple(Task(n, c, np.zeros((1, 0)), shots) for n, c in zip(_UNTWIRLED, (zeros, ones), strict=True))
-
-
 def calibration_bits(results: Mapping[str, Shots]) -> tuple[np.ndarray, ...] | None:
     """A plan's calibration in the form of `ShotData.calibration`, if enough of it came back."""
     for names in (_TWIRLED, _UNTWIRLED):
