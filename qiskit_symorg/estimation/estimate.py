@@ -31,7 +31,7 @@ _FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
 _HARMLESS_AMPLIFICATION = 3.0
 """Up to this growth in variance, the unbiased readout inverse is used as it is."""
 _ERASURE_NOTE = (
-    "Readout error has erased the finest detail of the populations. Their values are a best guess, and the "
+    "Readout error blurs the finest detail of the populations. Their values are a best guess, and the "
     "intervals allow for any detail that fits the shots."
 )
 _NOTED_BELOW = 0.01

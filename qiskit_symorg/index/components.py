@@ -86,7 +86,7 @@ def _with_erased_detail(variance: Bracket, statistics: SectorStatistics) -> Brac
     """The variance over steps of Σ p², between the least and the most that the populations' limits allow."""
     assert statistics.erasure is not None
     low, high = statistics.population_limits()
-    unbiased = statistics.erasure.unbiased
+    unbiased = statistics.unbiased
     own, blurred = (
         _concentration(part, statistics) for part in (unbiased, unbiased.map(statistics.erasure.blur))
     )
@@ -115,7 +115,7 @@ def inter_sector(statistics: SectorStatistics) -> Bracket:
     if statistics.blocks is None:
         total = Bracket(0.0, np.zeros(1), np.zeros(1), _most_coherence(raised).mean(axis=-1))
     else:
-        likely, (first, second) = _raised(populations, 0), np.triu_indices(sectors, k=1)
+        likely, (first, second) = _raised(statistics.populations, 0), np.triu_indices(sectors, k=1)
         caps = Sampled(*(part[..., first] * part[..., second] for part in (likely.value, likely.resamples)))
         ceilings = raised[..., first] * raised[..., second]
         total = sum_of_roots(statistics.blocks[:, first, second], caps, ceilings, statistics.resolution)
@@ -140,7 +140,7 @@ def multiplicity(statistics: SectorStatistics) -> Bracket:
     wide = inverse < 1
     if not wide.any():
         return Bracket.fixed(0.0)
-    mean = statistics.populations.mean()[None, wide]
+    mean = statistics.unbiased.mean()[None, wide]
     share = Sampled(mean.value.sum(), mean.resamples.sum(axis=(1, 2)))
     if share.value <= _OCCUPIED_ABOVE * share.stderr + _ROUNDING:
         return Bracket.fixed(0.0, high=1.0 if statistics.resolution else 0.0)

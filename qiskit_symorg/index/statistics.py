@@ -136,6 +136,11 @@ class SectorStatistics:
         return self.erasure is not None
 
     @property
+    def unbiased(self) -> Sampled:
+        """(steps, sectors): the populations with no bias, however noisy."""
+        return self.erasure.unbiased if self.erasure else self.populations
+
+    @property
     def floors(self) -> Sampled:
         """(steps, sectors): where the lower ends of the populations' intervals come from."""
         return self.erasure.floors if self.erasure else self.populations
@@ -173,6 +178,6 @@ class SectorStatistics:
         """
         measured = replace(self, blocks=None, purities=None, erasure=None)
         if self.erasure:
-            measured = replace(measured, populations=self.erasure.unbiased.map(self.erasure.blur))
+            measured = replace(measured, populations=self.unbiased.map(self.erasure.blur))
             ideal = self.erasure.blur(ideal).clip(0)
         return measured, SectorStatistics.exact(self.symmetry, ideal)

@@ -54,8 +54,7 @@ def bias_in_errors(samples, truth):
 
 
 def unbiased(index):
-    own = index.statistics
-    return (own.erasure.unbiased if own.biased else own.populations).mean()
+    return index.statistics.unbiased.mean()
 
 
 @pytest.mark.parametrize("groups", [None, [(q, q + 25) for q in range(25)] * 2], ids=["neighbours", "far"])
