@@ -1,4 +1,7 @@
-"""Turn the readout calibration of any run folder into a noise profile with each qubit's two errors."""
+"""Turn the readout calibration of any run folder into a noise profile with each qubit's error.
+
+Twirled readout shows only the mean of P(1|0) and P(0|1), which is all that a twirled run feels.
+"""
 
 import argparse
 from pathlib import Path
@@ -6,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import qiskit_symorg as so
+from qiskit_symorg.estimation.readout import Readout
 
 
 def example_run(shots: int) -> so.Run:
@@ -31,9 +35,8 @@ def main() -> None:
     if calibration is None:
         parser.error(f"{arguments.run} holds no readout calibration. Collect it, or run jobs/readout.")
 
-    zeros, ones = calibration
-    errors = np.stack([zeros.mean(axis=0), 1 - ones.mean(axis=0)], axis=1)
-    stderrs = np.sqrt(errors * (1 - errors) / [len(zeros), len(ones)])
+    errors = Readout(calibration).errors
+    stderrs = np.sqrt(errors * (1 - errors) / len(calibration[0]))
     print(f"Layout: {run.provenance().get('layout', 'unknown')}\n\nbit  P(1|0)           P(0|1)")
     for bit, row in enumerate(zip(errors, stderrs, strict=True)):
         print(f"{bit:>3}  " + "  ".join(f"{e:.4f} ± {s:.4f}" for e, s in zip(*row, strict=True)))
