@@ -14,6 +14,7 @@ from qiskit.circuit import CircuitInstruction, Delay
 from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.backends.schedule import Timing
 from qiskit_symorg.backends.shot_noise import JointReadout
+from qiskit_symorg.core.composites import Composite
 from qiskit_symorg.core.errors import InputError, suggest
 
 
@@ -60,6 +61,9 @@ class Channels:
     def spoken_of(self, circuit: QuantumCircuit) -> set[str]:
         """The names and labels of the instructions that compiling must leave as they are written."""
         return set()
+
+    def check_taken_apart(self, whole: Composite) -> None:
+        """Refuse a composite gate whose parts would not get the noise that Aer gives it."""
 
     def untouched(self, circuits: list[QuantumCircuit]) -> list[str]:
         """Notes on noise that is absent from these circuits, or a refusal if its main part is."""

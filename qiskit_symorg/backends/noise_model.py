@@ -23,6 +23,7 @@ from qiskit_symorg.backends.chip import (
     placed_operations,
     qubit_graph,
 )
+from qiskit_symorg.core.composites import Composite
 from qiskit_symorg.core.errors import InputError
 
 _EXACT_METHODS = (None, "statevector", "density_matrix", "matrix_product_state", "stabilizer")
@@ -92,6 +93,18 @@ class ModelChannels(Channels):
         if self.noisy & TWO_QUBIT_GATES and not held & self.noisy & TWO_QUBIT_GATES:
             basis -= TWO_QUBIT_GATES
         return self.noisy | basis
+
+    def check_taken_apart(self, whole: Composite) -> None:
+        """Aer can run a subcircuit only once it is transpiled, so there its label exempts nothing either."""
+        key = whole.label or whole.name
+        runs_whole = whole.name in aer_internals.native_gates(None) and not self.of_device
+        if key in self.noisy or (whole.label and runs_whole and self.noisy):
+            effect = f"error on {key!r}" if key in self.noisy else f"exemption of its label {key!r}"
+            raise InputError(
+                f"The gate {whole.name!r} is built from others, and taking it apart would lose the noise "
+                f"model's {effect}. Give it as a matrix, circuit.unitary(Operator(gate), qubits, "
+                f"label={key!r}), or put the labels and errors on its parts."
+            )
 
     def _gates(self, circuits: list[QuantumCircuit]) -> list[tuple[str, str, Qubits]]:
         """The key, name and qubits of each distinct instruction that Aer can put noise on."""

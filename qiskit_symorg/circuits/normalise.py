@@ -15,6 +15,7 @@ from qiskit.circuit import (
     ControlFlowOp,
     ControlModifier,
     Delay,
+    Gate,
     InverseModifier,
     Measure,
     Operation,
@@ -34,10 +35,15 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Operator, SparsePauliOp
 from qiskit.synthesis import synth_permutation_basic
 
+from qiskit_symorg.core.composites import Composite, part_label, wholes_of
 from qiskit_symorg.core.errors import InputError
 
 IDLE = frozenset({"barrier", "delay"})
 """Instructions that leave the ideal state alone."""
+
+_QISKITS_OWN_LABELS = ("exp(-it", "State Preparation")
+# How the names begin of the composite gates that Aer runs as one, with an error of their own.
+_WHOLE_IN_AER = ("mc", "pauli", "diagonal", "multiplexer")
 
 _Placed = tuple[CircuitInstruction, tuple[int, ...]]
 
@@ -172,7 +178,21 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
             matrix = np.array(operation.to_matrix(), order="C")
             yield CircuitInstruction(UnitaryGate(matrix, gate.label, check_input=False)), where
         elif not (gate.is_directive() and gate.name.startswith("save_")):  # Aer's, which only look
-            yield from _flatten(_expansion(operation, name), where, name)
+            yield from _traced(gate, list(_flatten(_expansion(operation, name), where, name)))
+
+
+def _traced(whole: CircuitInstruction, parts: list[_Placed]) -> list[_Placed]:
+    """The parts, one of which names the `whole` if a noise model could speak of that."""
+    label = None if (whole.label or "").startswith(_QISKITS_OWN_LABELS) else whole.label
+    if label or whole.name.startswith(_WHOLE_IN_AER):
+        for position, (gate, wires) in enumerate(parts):
+            wholes = wholes_of(gate.label)
+            if wires and isinstance(gate.operation, Gate) and (wholes or not gate.label):
+                operation = gate.operation.to_mutable()
+                operation.label = part_label([*wholes, Composite(whole.name, label)])
+                parts[position] = CircuitInstruction(operation), wires
+                break
+    return parts
 
 
 def _expansion(operation: Operation, name: str) -> QuantumCircuit:

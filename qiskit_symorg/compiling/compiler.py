@@ -139,7 +139,7 @@ class _Compiler:
         check_instructions(self.shield.hide(circuit)[0], self.target, self.backend)
 
     def _renamed(self, circuit: QuantumCircuit, source: str) -> QuantumCircuit:
-        circuit = self.shield.without_idle_resets(circuit)
+        circuit = self.shield.without_idle_resets(self.shield.without_traces(circuit))
         return _without_phase(circuit.assign_parameters(numbered_parameters(source, circuit.num_parameters)))
 
     def _width(self, qubits: Sequence[int]) -> int:

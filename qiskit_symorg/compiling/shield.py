@@ -10,6 +10,7 @@ from qiskit.transpiler import Target
 from qiskit_symorg.backends.channels import Channels
 from qiskit_symorg.backends.chip import STANDARD_GATES, Qubits, placed_operations, with_instructions
 from qiskit_symorg.backends.load import aer_noise
+from qiskit_symorg.core.composites import wholes_of
 
 
 class Shield:
@@ -59,6 +60,20 @@ class Shield:
             return True
         plain = item.name in STANDARD_GATES and not item.label
         return self.coupled.instruction_supported(item.name, qubits) if plain else len(qubits) <= 2
+
+    def without_traces(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """Drop the labels that name composite gates, unless the noise speaks of those."""
+        traces = {place: own for place, item in enumerate(circuit.data) if (own := wholes_of(item.label))}
+        if not traces:
+            return circuit
+        items = list(circuit.data)
+        for place, wholes in traces.items():
+            for whole in wholes:
+                self.channels.check_taken_apart(whole)
+            operation = items[place].operation.to_mutable()
+            operation.label = None
+            items[place] = CircuitInstruction(operation, items[place].qubits)
+        return with_instructions(circuit, items)
 
     def without_idle_resets(self, circuit: QuantumCircuit) -> QuantumCircuit:
         """An opening reset is held as an `id` labelled "reset". It stays only where it carries noise."""

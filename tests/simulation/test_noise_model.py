@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import CXGate, CZGate, UGate, XXPlusYYGate, iSwapGate
+from qiskit.circuit.library import CXGate, CZGate, MCXGate, UGate, XXPlusYYGate, iSwapGate
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import Operator
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error, pauli_error
 
 import qiskit_symorg as so
 from qiskit_symorg.backends.load import backend_identity
 from qiskit_symorg.circuits.lowering import lower
+from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.echo.circuit import echo_circuit
@@ -224,3 +226,50 @@ def test_a_models_u_gate_has_its_error_once(label, contrast):
     backend = simulator(u=depolarizing_error(0.4, 1), mine=depolarizing_error(0.7, 1))
     shots = simulated(Task("main", lower(circuit).circuit(), np.array([[0.9, 0.5, 0.2]]), 20_000), backend)
     assert 1 - 2 * bits_of(shots).mean() == pytest.approx(contrast * np.cos(0.5), abs=4 / np.sqrt(20_000))
+
+
+def composite(kind, label):
+    gates = {
+        "subcircuit": excited(CXGate()).to_gate(label=label),
+        "mcx": MCXGate(3, label=label),
+        "open control": CXGate(label=label, ctrl_state=0),
+    }
+    circuit = QuantumCircuit(4)
+    circuit.cx(2, 3)
+    circuit.append(gates[kind], range(gates[kind].num_qubits))
+    return circuit
+
+
+@pytest.mark.parametrize("protocol", ["populations", "two-copy", "echo"])
+@pytest.mark.parametrize(
+    ("kind", "label", "errors"),
+    [
+        ("subcircuit", "mine", {"mine": STRONG}),
+        ("open control", "mine", {"mine": STRONG}),
+        ("mcx", "mine", {"mine": depolarizing_error(0.4, 4)}),
+        ("mcx", None, {"mcx": depolarizing_error(0.4, 4)}),
+        ("mcx", "ideal", {}),
+    ],
+)
+def test_noise_that_taking_a_gate_apart_would_lose_is_refused(kind, label, errors, protocol):
+    steps = so.Trajectory(composite(kind, label), np.zeros((1, 0)))
+    own = so.Echo(steps, "X0") if protocol == "echo" else so.Experiment(steps, so.U1(4), protocol=protocol)
+    with pytest.raises(so.InputError, match="taking it apart would lose"):
+        own.run(simulator(cx=WEAK, **errors))
+
+
+@pytest.mark.parametrize("kind", ["subcircuit", "open control"])
+def test_the_label_of_a_gate_that_aer_must_transpile_exempts_what_it_does_there(kind):
+    circuit, backend = composite(kind, "ideal"), simulator(cx=STRONG)
+    transpiled = transpile(circuit.measure_all(inplace=False), backend, optimization_level=0)
+    outcomes = backend.run(transpiled, shots=4000, seed_simulator=1).result().get_counts().int_outcomes()
+    theirs = np.array([[outcomes.get(outcome, 0) for outcome in range(16)]])
+    ours = histograms(simulated(fixed_task(normalise(circuit, "ansatz").circuit), backend))
+    assert same_source(ours, theirs) > ACCEPT
+
+
+def test_a_composite_gate_given_as_a_matrix_gets_the_error_of_its_label():
+    circuit = QuantumCircuit(4)
+    circuit.unitary(Operator(MCXGate(3)), range(4), label="mine")
+    counts = histograms(simulated(fixed_task(circuit), simulator(mine=depolarizing_error(0.4, 4))))
+    assert fits(counts, 0.6 * np.eye(1, 16) + 0.4 / 16) > ACCEPT
