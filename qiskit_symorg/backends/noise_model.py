@@ -97,11 +97,11 @@ class ModelChannels(Channels):
     def check_taken_apart(self, whole: Composite) -> None:
         """Aer can run a subcircuit only once it is transpiled, so there its label exempts nothing either."""
         key = whole.label or whole.name
-        runs_whole = whole.name in aer_internals.native_gates(None) and not self.of_device
-        if key in self.noisy or (whole.label and runs_whole and self.noisy):
-            effect = f"error on {key!r}" if key in self.noisy else f"exemption of its label {key!r}"
+        exempt = whole.label and whole.name and self.noisy and not self.of_device
+        if key in self.noisy or exempt:
+            effect = "error on it" if key in self.noisy else "exemption of its label"
             raise InputError(
-                f"The gate {whole.name!r} is built from others, and taking it apart would lose the noise "
+                f"The gate {key!r} is built from others, and taking it apart would lose the noise "
                 f"model's {effect}. Give it as a matrix, circuit.unitary(Operator(gate), qubits, "
                 f"label={key!r}), or put the labels and errors on its parts."
             )

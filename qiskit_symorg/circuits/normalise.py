@@ -13,6 +13,7 @@ from qiskit.circuit import (
     BoxOp,
     CircuitInstruction,
     ControlFlowOp,
+    ControlledGate,
     ControlModifier,
     Delay,
     Gate,
@@ -184,12 +185,14 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
 def _traced(whole: CircuitInstruction, parts: list[_Placed]) -> list[_Placed]:
     """The parts, one of which names the `whole` if a noise model could speak of that."""
     label = None if (whole.label or "").startswith(_QISKITS_OWN_LABELS) else whole.label
-    if label or whole.name.startswith(_WHOLE_IN_AER):
+    in_aer = whole.name.startswith(_WHOLE_IN_AER)
+    if label or in_aer:
+        named = in_aer or isinstance(whole.operation, ControlledGate)
         for position, (gate, wires) in enumerate(parts):
             wholes = wholes_of(gate.label)
             if wires and isinstance(gate.operation, Gate) and (wholes or not gate.label):
                 operation = gate.operation.to_mutable()
-                operation.label = part_label([*wholes, Composite(whole.name, label)])
+                operation.label = part_label([*wholes, Composite(whole.name if named else None, label)])
                 parts[position] = CircuitInstruction(operation), wires
                 break
     return parts

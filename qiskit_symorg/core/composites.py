@@ -10,7 +10,9 @@ _PREFIX = "part of "
 
 
 class Composite(NamedTuple):
-    name: str
+    """`name` is None for a subcircuit, which Aer cannot run as one gate."""
+
+    name: str | None
     label: str | None
 
 

@@ -249,6 +249,7 @@ def composite(kind, label):
         ("mcx", "mine", {"mine": depolarizing_error(0.4, 4)}),
         ("mcx", None, {"mcx": depolarizing_error(0.4, 4)}),
         ("mcx", "ideal", {}),
+        ("open control", "ideal", {}),
     ],
 )
 def test_noise_that_taking_a_gate_apart_would_lose_is_refused(kind, label, errors, protocol):
@@ -258,9 +259,8 @@ def test_noise_that_taking_a_gate_apart_would_lose_is_refused(kind, label, error
         own.run(simulator(cx=WEAK, **errors))
 
 
-@pytest.mark.parametrize("kind", ["subcircuit", "open control"])
-def test_the_label_of_a_gate_that_aer_must_transpile_exempts_what_it_does_there(kind):
-    circuit, backend = composite(kind, "ideal"), simulator(cx=STRONG)
+def test_the_label_of_a_subcircuit_exempts_nothing_as_in_aer():
+    circuit, backend = composite("subcircuit", "ideal"), simulator(cx=STRONG)
     transpiled = transpile(circuit.measure_all(inplace=False), backend, optimization_level=0)
     outcomes = backend.run(transpiled, shots=4000, seed_simulator=1).result().get_counts().int_outcomes()
     theirs = np.array([[outcomes.get(outcome, 0) for outcome in range(16)]])
