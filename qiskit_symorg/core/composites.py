@@ -23,6 +23,6 @@ def part_label(wholes: list[Composite]) -> str:
 
 def wholes_of(label: str | None) -> list[Composite]:
     """Undo `part_label`. Any other label gives none."""
-    if label is None or not label.startswith(_PREFIX + '[["'):
+    if label is None or not label.startswith(_PREFIX + "[["):
         return []
     return [Composite(*whole) for whole in json.loads(label.removeprefix(_PREFIX))]

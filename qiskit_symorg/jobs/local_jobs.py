@@ -53,11 +53,10 @@ def simulate_missing(
 ) -> None:
     """Simulate and store each job of the round that is not done, and note which simulator ran."""
     if store.manifest["simulated"]:
-        remarks: list[str] = []
         if begun_in_version_1(store.manifest):
-            backend, execution, remarks = as_in_version_1(backend, execution)
+            backend, execution = as_in_version_1(backend, execution)
         route = choose_route(compiled, backend, execution, plan.tasks)
-        for key, found in (("simulators", [route.simulator]), ("simulation_notes", [*route.notes, *remarks])):
+        for key, found in (("simulators", [route.simulator]), ("simulation_notes", route.notes)):
             known = store.manifest.get(key, [])
             if new := [item for item in found if item not in known]:
                 store.amend({key: known + new})

@@ -12,9 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.status import Status
+from qiskit_symorg.jobs.store.manifest import begun_in_version_1
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
+
+_EARLIER_NOISE = (
+    "This run was begun in format version 1, and all its shots have that version's noise: no decoupling, and "
+    "on a snapshot or twin no relaxation while a qubit waits. Use a new folder to simulate those."
+)
 
 
 class StoredRun(ABC):
@@ -71,8 +77,14 @@ class StoredRun(ABC):
 
     @property
     def simulation_notes(self) -> list[str]:
-        """Why Aer ran, if that was not asked for, and which parts of a noise model touched no gate."""
-        return self._acquisition.manifest.get("simulation_notes", [])
+        """Why Aer ran, if that was not asked for, and which noise or options the simulation left out."""
+        manifest = self._acquisition.manifest
+        notes = manifest.get("simulation_notes", [])
+        if manifest["simulated"] and begun_in_version_1(manifest):
+            of_device = manifest["backend"].startswith("fake") or manifest["backend"].endswith("_twin")
+            if of_device or "dynamical_decoupling" in self.provenance().get("sampler options", ""):
+                return [*notes, _EARLIER_NOISE]
+        return notes
 
     @property
     def has_all_shots(self) -> bool:

@@ -68,7 +68,8 @@ def _with_flips_in_encoder(sharing: Sequence[Segment], flips: dict[int, int]) ->
         else:
             empty = QuantumCircuit(ansatz.num_qubits, name="encoder")
             encoder = empty if segment.encoder is None else segment.encoder.copy()
-            encoder.x(sorted(flips))
+            for qubit in sorted(flips):  # with their labels, which a noise model may go by
+                encoder.append(sharing[0].ansatz[flips[qubit]].operation, [qubit])
         inputs = np.zeros((len(segment.steps), 0)) if segment.inputs is None else segment.inputs
         moved.append(replace(segment, ansatz=ansatz, encoder=encoder, inputs=inputs))
     return moved

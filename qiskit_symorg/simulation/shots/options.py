@@ -42,17 +42,10 @@ def body_operations(
     return noisy_operations(body, channels, twirl)
 
 
-def as_in_version_1(backend: BackendV2, execution: Execution) -> tuple[BackendV2, Execution, list[str]]:
-    """The noise that gave a run of format version 1 its first shots, and a note if today's differs."""
-    earlier = unscheduled(backend)
-    if earlier is backend and not _decouples(execution):
-        return backend, execution, []
+def as_in_version_1(backend: BackendV2, execution: Execution) -> tuple[BackendV2, Execution]:
+    """The noise that gave a run of format version 1 its first shots: no schedule, and no decoupling."""
     options = {**(execution.sampler_options or {}), "dynamical_decoupling": {}}
-    note = (
-        "This run was begun in format version 1, and all its shots have that version's noise: no decoupling, "
-        "and on a snapshot or twin no relaxation while a qubit waits. Use a new folder to simulate those."
-    )
-    return earlier, replace(execution, sampler_options=options), [note]
+    return unscheduled(backend), replace(execution, sampler_options=options)
 
 
 def _decouples(execution: Execution) -> bool:
