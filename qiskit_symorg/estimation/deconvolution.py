@@ -5,11 +5,8 @@ hundred real qubits. Slow modes stay well measured. The values guess at the rest
 that guess, and come from `erasure`.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -22,33 +19,14 @@ from qiskit_symorg.symmetries.counting import Tally
 
 _LOST_ABOVE = 0.1**2
 """The variance at which a mode, whose size is at most 1, is lost in noise."""
+_DECAY_RATES, _FLOORS = np.r_[0, np.geomspace(1e-2, 1e4, 40)], np.r_[0, np.geomspace(1e-3, 1, 10)]
+"""The grid of `_expected_power`: from one sharp peak to thousands of qubits, and to a thousand peaks."""
 _ITERATIONS = 200
 """Of the fit. The number is fixed, so that the data and all its resamples are fitted alike."""
 _PENALTY = 5
 """Of ADMM, over the modes' typical precision. It sets how fast the fit converges, and not to what."""
 _LARGEST_USEFUL_NOISE = 0.05
 """The variance of a correction that is taken at all. With more, its noise is as large as a population."""
-
-
-class _Modes(NamedTuple):
-    """What all steps share: for each mode its variance and fineness, and the outcomes that can occur."""
-
-    variance: np.ndarray
-    fineness: np.ndarray
-    allowed: np.ndarray
-
-
-class _Spectrum(NamedTuple):
-    """The modes of one step, and (resamples, modes) draws of their noise."""
-
-    value: np.ndarray
-    noise: np.ndarray
-
-    @classmethod
-    def of(cls, populations: Sampled, step: int, blur: Blur) -> _Spectrum:
-        # Every second resample mirrors the one before.
-        value = populations.value[step]
-        return cls(blur.spectrum(value), blur.spectrum(populations.resamples[::2, step] - value))
 
 
 def charge_blur(rule: CountingRule, amplification: float) -> Blur | None:
@@ -75,50 +53,58 @@ def uniform_blur(sectors: int, amplification: float) -> Blur:
 
 
 def deconvolve(unbiased: Sampled, raw: Sampled, blur: Blur) -> Sampled:
-    """The p ≥ 0 that minimises Σ_ω |p̃(ω) − ũ(ω)|² / Var ũ(ω), for `unbiased` (steps, sectors) estimates u.
+    """The p ≥ 0 that minimises Σ_ω |p̃(ω) − g ũ(ω)|² / g Var ũ(ω), for unbiased (steps, sectors) estimates u.
 
-    Modes that are lost in noise are expected to go on decaying as the measured ones do. Those of a sharp
-    distribution do not decay; there, that probabilities are not negative pins them down.
+    g = S / (S + Var ũ) is Wiener's gain for the power S that a mode is expected to have, or 1 for a mode that
+    plainly shows. The modes of a sharp distribution do not decay; that p is not negative pins them down.
     """
-    steps = range(len(unbiased.value))
-    variances, raw_variances = (
-        np.array([np.mean(np.abs(_Spectrum.of(part, t, blur).noise) ** 2, axis=0) for t in steps])
-        for part in (unbiased, raw)
-    )
-    # A mode that happens to show no noise must not outweigh all the others.
-    variance = np.maximum(variances.mean(axis=0), 1e-2 * variances[:, 1].mean() + 1e-12)
-    modes = _Modes(variance, blur.damping, np.isin(np.arange(blur.length), blur.places))
-
-    # The raw counts show best which modes are there at all, as they hold no noise of the calibration.
-    noise = np.maximum(raw_variances, raw_variances.mean(axis=0) + 1e-12)
-    power = np.abs(blur.spectrum(raw.value)) ** 2 / noise
-    significant = np.log(100 * len(variance))  # Noise passes in some mode of one step in a hundred.
-    # A mode too faint for one step may still show over all of them, and dropping it would bias their mean.
-    shared = power.mean(axis=0) > 1 + (significant - 1) / np.sqrt(len(power))
-    signals = (variance < 1) & (shared | (power > significant))
-    fits = [
-        _fit_step(_Spectrum.of(unbiased, t, blur), _Spectrum.of(raw, t, blur), signals[t], modes)
-        for t in progress(steps, "Fitting populations")
-    ]
+    variance, shown = _mode_variances(unbiased, blur).mean(axis=0), _plainly_shown(raw, blur)
+    # A mode that happens to show no noise must not outweigh the others, nor must one that is guessed to be 0.
+    least = min(variance[1], _LOST_ABOVE) + 1e-12
+    variance, allowed = np.maximum(variance, least), np.isin(np.arange(blur.length), blur.places)
+    # The resamples give only the standard error, so a few will do, and fewer among many outcomes.
+    count, fits = np.clip(2**15 // blur.length, 8, 20), []
+    for step in progress(range(len(shown)), "Fitting populations"):
+        spectrum = blur.spectrum(unbiased.value[step])
+        power = _expected_power(np.abs(spectrum) ** 2, variance, blur.damping / blur.damping.max())
+        gain = np.where(shown[step] & (variance < 1), 1, power / (power + variance))
+        noise = np.sqrt(gain) * _mode_noise(unbiased, step, blur)[:count]
+        spectra = gain * spectrum + np.vstack([np.zeros(len(gain)), noise])
+        fits.append(_non_negative_fits(spectra, np.maximum(gain * variance, least), allowed))
     value, *moved = np.stack(fits, axis=1)[..., blur.places]
     # The fit cannot cross p = 0, so each move counts in both directions.
     moves = np.stack([moved - value, value - moved], axis=1)
     return Sampled(value, value + np.resize(moves, unbiased.resamples.shape))
 
 
-def _fit_step(unbiased: _Spectrum, raw: _Spectrum, signal: np.ndarray, modes: _Modes) -> np.ndarray:
-    """(fits, outcomes): the fit to the data, and then those to some resamples."""
-    variance, _, allowed = modes
-    expected = _decaying_power(np.abs(unbiased.value) * signal, modes)
-    scale, unexplained = _fine_structure(unbiased, raw, modes)
-    expected = np.maximum(expected, unexplained)
-    gain = np.where(signal, 1, expected / (expected + variance))
-    spread = np.maximum(gain * variance, min(variance[1], _LOST_ABOVE))
-    # These resamples give only the standard error, so a few will do, and fewer among many outcomes.
-    count = np.clip(2**15 // len(allowed), 8, 20)
-    centre = gain * unbiased.value + (1 - gain) * scale * raw.value
-    noise = np.sqrt(gain) * unbiased.noise[:count] + (1 - gain) * scale * raw.noise[:count]
-    return _non_negative_fits(np.vstack([centre, centre + noise]), spread, allowed)
+def _mode_noise(populations: Sampled, step: int, blur: Blur) -> np.ndarray:
+    """(resamples, modes), without every second resample, which mirrors the one before."""
+    return blur.spectrum(populations.resamples[::2, step] - populations.value[step])
+
+
+def _mode_variances(populations: Sampled, blur: Blur) -> np.ndarray:
+    """(steps, modes)."""
+    steps = range(len(populations.value))
+    return np.array([np.mean(np.abs(_mode_noise(populations, step, blur)) ** 2, axis=0) for step in steps])
+
+
+def _plainly_shown(raw: Sampled, blur: Blur) -> np.ndarray:
+    """(steps, modes): those that stand out in the raw counts, which hold no noise of the calibration."""
+    variances = _mode_variances(raw, blur)
+    power = np.abs(blur.spectrum(raw.value)) ** 2 / np.maximum(variances, variances.mean(axis=0) + 1e-12)
+    significant = np.log(100 * power.shape[1])  # Noise passes in some mode of one step in a hundred.
+    # A mode too faint for one step may still show over all of them, and dropping it would bias their mean.
+    return (power > significant) | (power.mean(axis=0) > 1 + (significant - 1) / np.sqrt(len(power)))
+
+
+def _expected_power(seen: np.ndarray, variance: np.ndarray, fineness: np.ndarray) -> np.ndarray:
+    """S = b + (1 − b) exp(−r × fineness), with b and r by Whittle's likelihood of the `seen` powers.
+
+    The modes of a product state decay in this way, and separate peaks leave the same power b in all of them.
+    """
+    decays = np.exp(-np.outer(_DECAY_RATES, fineness))
+    models = (decays + np.multiply.outer(_FLOORS, 1 - decays)).reshape(-1, len(seen))
+    return models[np.argmin(np.sum(np.log(models + variance) + seen / (models + variance), axis=1))]
 
 
 def _fineness(tally: Tally, angles: np.ndarray) -> np.ndarray:
@@ -128,42 +114,6 @@ def _fineness(tally: Tally, angles: np.ndarray) -> np.ndarray:
         touching = Counter(weight for qubits, weight in tally.weights.items() if qubit in qubits)
         total += 1 - math.prod(np.cos(weight * angles) ** times for weight, times in touching.items())
     return total
-
-
-def _decaying_power(sizes: np.ndarray, modes: _Modes) -> np.ndarray:
-    """Continue the envelope of the measured modes as a product state's. `sizes` is 0 for the others."""
-    variance, fineness, _ = modes
-    if not sizes[1:].any() and variance[1] < _LOST_ABOVE:
-        return np.zeros(len(sizes))  # Even the slowest mode is seen to be 0.
-    order, envelope = np.argsort(-fineness), np.empty(len(sizes))
-    envelope[order] = np.minimum(np.maximum.accumulate(sizes[order]), 1)
-    # Faint modes get a say too, since they lie next to those that are being guessed.
-    weights = envelope**2 / (variance + 1e-4)
-    decay = -np.sum(weights * fineness * np.log(envelope + 1e-30)) / (np.sum(weights * fineness**2) + 1e-30)
-    return np.exp(-2 * decay * fineness)
-
-
-def _fine_structure(unbiased: _Spectrum, raw: _Spectrum, modes: _Modes) -> tuple[float, float]:
-    """Many separate peaks leave each fine mode too faint to measure, but show in all of them together.
-
-    The raw counts show them best. Returns the multiple of their modes that predicts the true ones, and the
-    power that this leaves unexplained; both 0 unless the raw power is well above what noise ever gives.
-    """
-    weights = (modes.fineness >= np.median(modes.fineness)) / modes.variance**2
-
-    def product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.average((first * second.conj()).real, axis=-1, weights=weights)
-
-    seen, by_noise = product(raw.value, raw.value), product(raw.noise, raw.noise)
-    if seen - by_noise.mean() <= 2 * (by_noise.max() - by_noise.mean()) + 1e-12:
-        return 0.0, 0.0
-    shared, power = (
-        product(unbiased.value, other.value) - product(unbiased.noise, other.noise).mean()
-        for other in (raw, unbiased)
-    )
-    scale = max(shared / seen, 1 - by_noise.mean() / seen)
-    explained = scale**2 * seen
-    return float(scale), float(min(max(power - explained, explained / 10), 1))
 
 
 def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -73,18 +73,20 @@ def erasure(unbiased: Sampled, best: np.ndarray, blur: Blur, resolution: float) 
         for kernels, side in ((below, -1), (above, 1))
     )
     mean, unseen = unbiased.mean(), resolution / len(best)
-    blurred = [mean.map(own.on_ring) for own in blurs]
-    lower = [
-        _entropy_below(part, unseen) - entr(own.kernel.clip(0)).sum()
-        for part, own in zip(blurred, blurs, strict=True)
-    ]
-    upper = [*(_entropy_above(part, unseen) for part in blurred), *_entropy_of_one_peak(mean, blur)]
+    lower, upper = [], _entropy_of_one_peak(mean, blur)
+    for own in blurs:
+        blurred = mean.map(own.on_ring)
+        # An outcome's own standard error rises with its value, which would bias both bounds inwards.
+        variance = fft.irfft(fft.rfft(blurred.variance) * np.exp(-blur.damping), blur.length)
+        noise = np.sqrt(variance.clip(0)) + unseen / blur.length
+        lower.append(_entropy_below(blurred, noise + unseen) - entr(own.kernel.clip(0)).sum())
+        upper.append(_entropy_above(blurred, noise))
     return Erasure(
         unbiased,
         floors,
         ceilings,
-        max(lower, key=lambda draws: np.quantile(draws, 0.025)),
-        min(upper, key=lambda draws: np.quantile(draws, 0.975)) + entr(RULE_OF_THREE * unseen),
+        _widened(max(lower, key=lambda draws: np.quantile(draws, 0.025))),
+        _widened(min(upper, key=lambda draws: np.quantile(draws, 0.975))) + entr(RULE_OF_THREE * unseen),
         blur,
     )
 
@@ -113,15 +115,19 @@ def _tightest(
             reach = side * rows[0] + np.sqrt(np.maximum(rows[2:].var(axis=0), expected[blur.places]))
             better, least = reach < least, np.minimum(reach, least)
             bound.value[step, better], bound.resamples[:, step, better] = rows[1, better], rows[2:, better]
-    return Sampled(bound.value, bound.value + _CHOICE_ALLOWANCE * bound.noise)
+    return Sampled(bound.value, _widened(bound.resamples))
 
 
-def _entropy_below(populations: Sampled, unseen: float) -> np.ndarray:
-    """Σ h(p), where h is −p ln p with its chord below one standard error.
+def _widened(resamples: np.ndarray) -> np.ndarray:
+    mean = resamples.mean(axis=0)
+    return mean + _CHOICE_ALLOWANCE * (resamples - mean)
+
+
+def _entropy_below(populations: Sampled, corner: np.ndarray) -> np.ndarray:
+    """Σ h(p), where h is −p ln p with its chord below `corner`.
 
     That is concave for negative p too, so by Jensen's inequality noise can only lower its mean.
     """
-    corner = np.minimum(populations.stderr + unseen, 1)
     value, draws = (
         -np.sum(part * np.log(np.maximum(part, corner)), axis=-1)
         for part in (populations.value, populations.resamples)
@@ -129,10 +135,10 @@ def _entropy_below(populations: Sampled, unseen: float) -> np.ndarray:
     return value + draws - draws.mean()
 
 
-def _entropy_above(populations: Sampled, unseen: float) -> np.ndarray:
+def _entropy_above(populations: Sampled, least: np.ndarray) -> np.ndarray:
     """−Σ p ln q ≥ H, by Gibbs' inequality, plus the Σ Var p / q that it loses as q comes from the data."""
-    q = np.maximum(populations.value, populations.stderr) + unseen / len(populations.value)
-    taken = populations.variance / q @ (populations.value > populations.stderr)
+    q = np.maximum(populations.value, least)
+    taken = populations.variance / q @ (populations.value > least)
     return -populations.resamples @ np.log(q / q.sum()) + taken
 
 

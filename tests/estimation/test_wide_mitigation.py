@@ -71,6 +71,13 @@ def test_bounds_on_erased_detail_keep_the_nominal_coverage(case):
     assert covered_shares(misread_product(*case, seed, steps=2) for seed in range(10)).mean() >= 0.95
 
 
+def test_the_entropy_is_covered_where_sectors_outnumber_the_shots_that_reach_them():
+    (symmetry, closed_form), chances = with_closed_form("dipole moment", 70), np.full((1, 70), 0.5)
+    index = so.estimate(misread(chances, 0.09, np.random.default_rng(0))[0], symmetry)
+    truth = closed_form(chances[0])
+    assert index.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
+
+
 def test_a_parity_that_readout_has_erased_is_left_as_read_with_the_whole_range():
     for seed in range(8):
         index = so.estimate(misread(np.zeros((4, 100)), 0.06, np.random.default_rng(seed))[0], so.Parity(100))
