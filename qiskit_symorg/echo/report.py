@@ -33,6 +33,7 @@ class EchoSummary:
     growth: Growth
     partial: bool
     mitigated: bool
+    distances: np.ndarray | None = None
     simulation_notes: tuple[str, ...] = ()
 
     @property
