@@ -115,6 +115,7 @@ def echo_plan(segments: Sequence[Segment], design: EchoDesign, seed: int) -> Pla
                 measured=tuple(range(num_qubits)),
                 twirl=True,
                 twirl_readout=True,
+                marginals=True,
             )
             for folded, shots in design.row_shots.items()
         ]

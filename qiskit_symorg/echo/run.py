@@ -10,8 +10,9 @@ import numpy as np
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.echo.circuit import exact_otoc
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates, echo_plan, estimate_echo
+from qiskit_symorg.echo.exact import exact_otoc
+from qiskit_symorg.echo.front import THRESHOLD, arrival_times, butterfly_velocity, distances
 from qiskit_symorg.echo.growth import Growth, fit_growth
 from qiskit_symorg.echo.report import EchoSummary, light_cone, write_echo_report
 from qiskit_symorg.estimation.readout import Readout
@@ -60,9 +61,26 @@ class EchoRun(StoredRun):
 
     @cached_property
     def exact(self) -> Estimate | None:
-        """F (steps, qubits) with no noise: NaN at steps that are out of reach, or `None` if all are."""
-        values = exact_otoc(self._segments, self._design.butterfly, self._design.initial)
-        return None if np.isnan(values).all() else Estimate.exact(values)
+        """F (steps, qubits) with no noise: NaN where a light cone is too wide, or `None` if all are."""
+        return exact_otoc(self._segments, self._design.butterfly, self._design.initial)
+
+    def arrival_times(self, threshold: float = THRESHOLD) -> Estimate:
+        """(qubits,): when 1 − F first reaches `threshold`, in the unit of `times`.
+
+        NaN where it has not clearly done so, or had already at the first step.
+        """
+        return arrival_times(self.times, self.otoc(), threshold)
+
+    def butterfly_velocity(self, threshold: float = THRESHOLD) -> Estimate | None:
+        """In couplings of the ansatz per unit of `times`, from a line through the `arrival_times`.
+
+        `None` unless the butterfly was seen to travel over three distances or more.
+        """
+        return butterfly_velocity(self._distances, self.arrival_times(threshold))
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        return distances(self._segments, self._design.butterfly)
 
     def growth(self) -> Growth:
         """The growth rate and scrambling time of 1 − F away from the butterfly, if it grows exponentially."""
@@ -97,6 +115,7 @@ class EchoRun(StoredRun):
             estimates=estimates,
             exact=self.exact,
             growth=fit_growth(self.times, estimates.spread),
+            distances=self._distances,
             partial=not self._acquisition.complete,
             mitigated=Readout.from_results(shots) is not None,
             simulation_notes=tuple(self.simulation_notes),

@@ -11,7 +11,7 @@ from qiskit_aer.noise import NoiseModel, coherent_unitary_error, depolarizing_er
 
 import qiskit_symorg as so
 from qiskit_symorg.circuits import ansatzes
-from qiskit_symorg.echo.circuit import exact_otoc
+from qiskit_symorg.echo.exact import exact_otoc
 
 CHAIN = ansatzes.xy(4, 4)
 WEIGHTS = np.outer([0, 0.4, 0.8, 1.2], np.random.default_rng(0).uniform(0.5, 1, CHAIN.num_parameters))
@@ -168,7 +168,7 @@ def test_routed_and_bound_circuits_give_the_same_correlator():
 
 def test_the_exact_value_of_a_wide_chain_is_that_of_its_light_cone():
     wide, narrow = (ansatzes.evolution(width, trotter_steps=1) for width in (60, 6))
-    otoc = exact_otoc(so.Trajectory(wide, [0.6]).segments, "I" * 59 + "X", None)
+    otoc = exact_otoc(so.Trajectory(wide, [0.6]).segments, "I" * 59 + "X", None).value
     np.testing.assert_allclose(otoc[:, :6], dense_otoc(narrow, [[0.6]], "IIIIIX"), atol=1e-10)
     np.testing.assert_allclose(otoc[:, 6:], 1)
 
