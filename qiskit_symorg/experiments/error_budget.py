@@ -15,7 +15,7 @@ from qiskit_symorg.backends.noisy import Twin
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.compiling.routing import interactions
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.core.text import Numbers, wrapped
 from qiskit_symorg.core.workers import spread
@@ -44,8 +44,15 @@ SOURCES = {
     "two_qubit_gates": "Two-qubit gates",
     "relaxation": "Relaxation",
     "routing": "Routing",
+    "preparation": "Preparation",
+    "detuning": "Detuning",
 }
-_GAPS = {"psi_device": "the gap between Ψ_device and the ideal Ψ_G", "device_defect": "the device defect"}
+_GAPS = {
+    "psi_device": "the gap between Ψ_device and the ideal Ψ_G",
+    "breaking": "the breaking",
+    "device_defect": "the device defect",
+}
+"""What a budget can divide, in order of preference."""
 _TOTAL_SHOTS = 1_000_000
 """Over all steps of one variant. Simulated shots are cheap, and small sources need many."""
 _WIDEST_FOR_MORE_SHOTS = 12
@@ -60,11 +67,13 @@ class ErrorBudget:
     """How much of the gap to the ideal closes when each source alone is switched off.
 
     Attributes:
-        field: "psi_device"; or "device_defect" where the experiment does not give Ψ_device and its ideal.
+        field: "psi_device". Where the experiment does not give Ψ_device and its ideal, it is "breaking" for a
+            symmetric ansatz, and otherwise "device_defect".
         gap: With all the noise and the bits as read.
         contributions: By source.
         mitigated_gap: The gap after readout mitigation, which is what a run reports by default.
         mitigated_contributions: By source, after readout mitigation.
+        breaking: The same for the device's `breaking`, if the ansatz is symmetric and `field` is another.
     """
 
     field: str
@@ -75,6 +84,7 @@ class ErrorBudget:
     notes: tuple[str, ...]
     provenance: dict[str, Any]
     title: str | None = None
+    breaking: ErrorBudget | None = None
 
     @property
     def shares(self) -> dict[str, float | None]:
@@ -94,20 +104,40 @@ class ErrorBudget:
             for name, own in self.contributions.items()
         ]
         header = ["Source", "As read", "Share", "After readout mitigation"]
-        return Numbers(header, [*rows, ["Whole gap", self.gap, "", self.mitigated_gap]])
+        rows.append(["Whole gap", self.gap, "", self.mitigated_gap])
+        if self.breaking is None:
+            return Numbers(header, rows)
+        broken = [row[-1] for row in self.breaking.table().rows]
+        return Numbers(
+            [*header, "Breaking, mitigated"], [[*row, own] for row, own in zip(rows, broken, strict=True)]
+        )
 
     @property
     def verdict(self) -> str:
-        """The size of the gap and its largest source."""
+        """The size of the breaking and of the gap, each with its largest source if one stands out."""
         name = _GAPS[self.field]
+        opening = f"{self.breaking.verdict} As for the index," if self.breaking else "Under this noise"
         if self.gap.low <= 0:
-            return f"Under this noise {name} cannot be told from 0."
-        largest = max(self.contributions, key=lambda source: self.contributions[source].value)
+            return f"{opening} {name} cannot be told from 0."
         size = f"{self.gap.value:.3f} ({self.mitigated_gap.value:.3f} after readout mitigation)"
-        cause = f"The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
-        if self.contributions[largest].low <= 0:
-            cause = "Removing any one source does not measurably close it."
-        return f"Under this noise {name} is {size}. {cause}"
+        return f"{opening} {name} is {size}. {self._cause}"
+
+    @property
+    def _cause(self) -> str:
+        largest, *others = sorted(self.contributions, key=lambda source: -self.contributions[source].value)
+        own = self.contributions[largest]
+        if own.low <= 0:
+            return "Removing any one source does not measurably close it."
+
+        def is_close(other: Estimate) -> bool:
+            # Both are measured from the run with all the noise, whose error cancels between them.
+            variance = own.stderr**2 + other.stderr**2 - 2 * self.gap.stderr**2
+            return own.value - other.value <= Z_95 * np.sqrt(max(variance, 0))
+
+        if rivals := [SOURCES[name].lower() for name in others if is_close(self.contributions[name])]:
+            names = " or ".join([SOURCES[largest].lower(), *rivals])
+            return f"These shots cannot tell which source is largest: {names}."
+        return f"The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """One pair of bars for each source, with 95% intervals."""
@@ -142,6 +172,7 @@ class ErrorBudget:
             "gap": self.gap.to_dict(),
             "mitigated_gap": self.mitigated_gap.to_dict(),
             "sources": sources,
+            "breaking": self.breaking and self.breaking.to_dict(),
             "verdict": self.verdict,
             "notes": list(self.notes),
             "provenance": self.provenance,
@@ -149,8 +180,10 @@ class ErrorBudget:
 
     def report(self, path: str | Path) -> Path:
         """Write a self-contained HTML page, with its figure as PDF and its numbers as CSV beside it."""
-        figure, (ax,) = new_figure(3.8)
-        self.plot(ax)
+        budgets = [own for own in (self.breaking, self) if own]
+        figure, axes = new_figure(3.8, columns=len(budgets), sharey=True)
+        for own, ax in zip(budgets, axes, strict=True):
+            own.plot(ax)
         caption = "How much of the gap closes when one source is switched off. Bars are 95% intervals."
         sections: list[Section] = [
             Section("budget", "Sources of error", figure, caption, self.table()),
@@ -193,7 +226,7 @@ def error_budget(
     experiment = replace(experiment, shots=shots, seed=seed, probes=True, calibration=True)
 
     variants: dict[str, _Variant] = {"all": (experiment, simulator, execution)}
-    variants |= {name: (experiment, simulator.without(name), execution) for name in vars(simulator.strengths)}
+    variants |= {name: (experiment, simulator.without(name), execution) for name in simulator.sources}
     notes = [_OVERLAP]
     if not isinstance(simulator, Twin):
         notes = ["A noise profile couples all qubits, so nothing is routed."]
@@ -209,17 +242,21 @@ def error_budget(
             "The probes give no device defect for this experiment, so there is no gap to divide. "
             "Give more shots, or fewer qubits."
         )
-    raw, mitigated = ({name: own[side][fields[0]] for name, (own, _) in results.items()} for side in (0, 1))
-    return ErrorBudget(
-        field=fields[0],
-        gap=raw["all"],
-        contributions=_closed(raw),
-        mitigated_gap=mitigated["all"],
-        mitigated_contributions=_closed(mitigated),
-        notes=(*notes, *getattr(simulator, "notes", ())),
-        provenance=results["all"][1],
-        title=experiment.title,
-    )
+
+    def budget(field: str) -> ErrorBudget:
+        raw, mitigated = ({name: own[side][field] for name, (own, _) in results.items()} for side in (0, 1))
+        return ErrorBudget(
+            field=field,
+            gap=raw["all"],
+            contributions=_closed(raw),
+            mitigated_gap=mitigated["all"],
+            mitigated_contributions=_closed(mitigated),
+            notes=(*notes, *getattr(simulator, "notes", ())),
+            provenance=results["all"][1],
+            title=experiment.title,
+        )
+
+    return replace(budget(fields[0]), breaking=budget("breaking") if "breaking" in fields[1:] else None)
 
 
 def _closed(gaps: dict[str, Estimate]) -> dict[str, Estimate]:
@@ -252,4 +289,6 @@ def _gaps(comparison: Comparison) -> dict[str, Estimate]:
     gaps = {name: own.estimate for name, own in comparison.differences.items() if name in _GAPS}
     if lost := gaps.get("psi_device"):
         gaps["psi_device"] = Estimate(-lost.value, lost.stderr, -lost.high, -lost.low)
+    if comparison.device.ansatz_breaks:
+        gaps.pop("breaking", None)  # Noise pulls it towards 1 from either side.
     return gaps

@@ -37,7 +37,7 @@ class Experiment(ExperimentSetup):
         shots: The total for one step, over all its bases.
         settings: The number of random bases of "shadows".
         seed: Fixes the bases, the probes and a simulation's shots. With none, one is drawn and stored.
-        probes: Whether to send sector-pure states through the ansatz, for `psi_device`.
+        probes: Whether to send probe states through the ansatz, for `breaking` and `psi_device`.
         calibration: Whether to calibrate the readout. It and the probes add at most a quarter to the shots.
         scoring: The weights of the index.
         title: For the report.

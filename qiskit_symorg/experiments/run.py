@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
@@ -24,8 +25,9 @@ from qiskit_symorg.jobs.device import Device
 from qiskit_symorg.jobs.stored_run import StoredRun
 from qiskit_symorg.protocols.base import Design, Outcome
 from qiskit_symorg.protocols.choice import PROTOCOLS
-from qiskit_symorg.protocols.probing import probe_statistics
+from qiskit_symorg.protocols.probe_results import measured_breaking, probe_statistics
 from qiskit_symorg.reporting.report import describe, write_report
+from qiskit_symorg.simulation.states import state_vectors
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
 
@@ -72,7 +74,7 @@ class Run(StoredRun):
     ) -> Run:
         """Store the request, and send nothing yet."""
         acquisition = Acquisition.begin(setup.to_request(), backend, directory, execution, setup.seed, budget)
-        acquisition.annotate(title=setup.title, scoring=asdict(setup.scoring))
+        acquisition.annotate(title=setup.title, scoring=setup.scoring.to_dict())
         return cls(acquisition, setup)
 
     @classmethod
@@ -89,7 +91,7 @@ class Run(StoredRun):
         """Store shots that were taken elsewhere, once they prove usable. `files` names their source."""
         index, request = estimate(data, symmetry), data.to_request()
         request.settings.update(
-            symmetry=symmetry.to_dict(), title=title, scoring=asdict(scoring or Scoring())
+            symmetry=symmetry.to_dict(), title=title, scoring=(scoring or Scoring()).to_dict()
         )
         run = cls(Acquisition.without_backend(request, directory, files=list(files)))
         run._indices[True], run.symmetry = index.rescore(run.scoring), symmetry
@@ -160,9 +162,12 @@ class Run(StoredRun):
 
     def _measured(self, mitigate: bool) -> Index:
         outcome, found, ideal = self._outcome, self._setup.defect, self._setup.ideal
-        statistics = PROTOCOLS[outcome.design.protocol].statistics(outcome, self.symmetry, mitigate)
+        steps, protocol = outcome.data.num_steps, PROTOCOLS[outcome.design.protocol]
+        states = _ideal_states(found.trajectory) if steps == found.trajectory.num_steps else None
+        statistics = protocol.statistics(outcome, self.symmetry, mitigate, states)
         probes = probe_statistics(outcome, found, mitigate)
-        steps, notes = outcome.data.num_steps, [*found.notes, *self.simulation_notes]
+        breaking, on_breaking = measured_breaking(outcome, self.symmetry, mitigate)
+        notes = [*found.notes, *self.simulation_notes, *(probes.notes if probes else ()), *on_breaking]
         exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None
@@ -171,7 +176,7 @@ class Run(StoredRun):
             )
         elif ideal.populations is None:
             exact = None
-            notes += [note for note in ideal.notes if note not in notes]
+            notes += [note for note in ideal.remarks if note not in notes]
         if self._partial:
             notes.append("Partial result: some jobs have not come back. Collect the run, or resume it.")
         if probes is not None and probes.device_defect is None:
@@ -184,7 +189,15 @@ class Run(StoredRun):
                 f"The ideal output of the probes {cause}, so there is no device defect and no Ψ_device."
             )
         index = score(statistics, found.value, found.relative, notes)
-        return replace(index, scoring=self.scoring, probes=probes, ideal=exact, partial=self._partial)
+        return replace(
+            index,
+            scoring=self.scoring,
+            probes=probes,
+            ideal=exact,
+            partial=self._partial,
+            ansatz=found,
+            measured_breaking=breaking,
+        )
 
     def compare(self, mitigate: bool = True, scoring: Scoring | None = None) -> Comparison:
         """The measured index beside the ideal one, with a verdict."""
@@ -216,3 +229,8 @@ class Run(StoredRun):
     def __repr__(self) -> str:
         state = "complete" if self._acquisition.complete else "incomplete"
         return f"Run({self.symmetry!r}, {state}, in {self.directory or 'memory'})"
+
+
+def _ideal_states(trajectory: Trajectory) -> Iterator[np.ndarray]:
+    """A generator, so that no state is computed unless tomography asks for it."""
+    yield from state_vectors(trajectory.segments)

@@ -50,7 +50,7 @@ class ExperimentSetup:
         return ideal_with(self.defect, self.scoring)
 
     def _plan(self, backend: BackendV2 | Device, seed: int) -> tuple[Plan, Design]:
-        goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings)
+        goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings, self.defect.judged)
         design = choose(goal, self.protocol, device_of(backend).affords)
         return make_plan(goal, design, bool(self.probes), bool(self.calibration), seed)
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _AXES = {"noise": "Noise factor", "depth": "Ansatz repetitions", "shots": "Shots a step", "seed": "Seed"}
 _CHANGES = {"noise": "the noise factor rises", "depth": "the repetitions rise", "shots": "the shots rise"}
 _INDICES = ("psi_device", "psi")
-_BREAKING = ("device_defect", "leakage", "raw_leakage")
+_BREAKING = ("breaking", "device_defect", "leakage")
 
 
 class Point(NamedTuple):
@@ -122,7 +122,7 @@ class Sweep(StoredRun):
 
     def table(self, fields: Sequence[str] | None = None) -> Numbers:
         """A `header` and one of its `rows` for each point; by default with the index and its ideal."""
-        shown = [*self._leading, *self._measured(_BREAKING[:2])] if fields is None else _listed(fields)
+        shown = [*self._leading, *self._measured(_BREAKING)[:2]] if fields is None else _listed(fields)
         reference = self._leading[-1]
         header = [
             _AXES[self.axis],
@@ -152,7 +152,7 @@ class Sweep(StoredRun):
         if len(self.values) == 1:
             return self.comparisons[0].verdict
         # H is known at every point, so it is the last resort.
-        field = self._measured([*_INDICES, "leakage", "sector_entropy"], points=2)[0]
+        field = self._measured([*_INDICES, "breaking", "leakage", "sector_entropy"], points=2)[0]
         title, measured = FIELD_TITLES[field], self.device(field)
         known = [index for index in np.argsort(self.values) if np.isfinite(measured.value[index])]
         first, last = known[0], known[-1]
@@ -166,9 +166,13 @@ class Sweep(StoredRun):
             f"{title} goes from {measured[first]!r} to {measured[last]!r} as {_CHANGES[self.axis]} "
             f"from {self.values[first]:,g} to {self.values[last]:,g}."
         )
-        inflated = sum(
-            "psi" in own.differences and own.differences["psi"].estimate.low > 0 for own in self.comparisons
-        )
+        breaking = self.device("breaking")
+        if field != "breaking" and np.isfinite(breaking.value[[first, last]]).all():
+            change += f" Breaking goes from {breaking[first]!r} to {breaking[last]!r}."
+        if any(own.device.ansatz_breaks for own in self.comparisons):
+            change += " The ansatz itself breaks the symmetry."
+        gaps = [own.differences["psi"] for own in self.comparisons if "psi" in own.differences]
+        inflated = sum(gap.significant and gap.estimate.value > 0 for gap in gaps)
         return change + f" Ψ_G is inflated by noise at {inflated} of {len(self.values)} points." * bool(
             inflated
         )
@@ -183,7 +187,7 @@ class Sweep(StoredRun):
             colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
             look = {"color": colour, "marker": marker, "linestyle": line, "label": FIELD_TITLES[field]}
             draw_intervals(ax, x, self.device(field)[order], False, **look)
-            if fields is not None and field in TERMS:
+            if fields is not None and field in (*TERMS, "breaking"):
                 ax.plot(x, self.ideal(field).value[order], "--", color=colour, lw=1)
         if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():
             ax.plot(x, ideal, "--", marker="_", color=IDEAL, lw=1.2, label="Ideal")

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from scipy.special import stdtrit
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned, cell_text, wrapped
+from qiskit_symorg.index import components
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.index.probes import step_distances
+from qiskit_symorg.index.verdict import Difference, verdict
 
-_DEAD_ABOVE = 0.8
-"""The device defect past which a verdict calls the output noise: four fifths of full depolarisation."""
-
-
-@dataclass(frozen=True)
-class Difference:
-    """Device minus ideal, and whether its 95% interval leaves out 0."""
-
-    estimate: Estimate
-    significant: bool
+_TESTED = ("psi", "breaking", "mean_fidelity", *TERMS, "device_defect", "charge_drift")
+"""The fields that share one 5% chance of a false alarm. The other differences follow from these."""
+_FOLLOWS_FROM = {"psi_device": (*TERMS, "device_defect"), "psi_size_free": ("psi",), "capacity": ("psi",)}
+_DEGREES_OF_FREEDOM = 15
+"""Of an interval from 16 batches, which is about the fewest that a run is cut into."""
+_FALSE_FINDINGS = 0.01
+"""The chance that any self-check fires with no cause."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,18 +33,14 @@ class Comparison:
     device: Index
 
     explanation = (
-        "Ψ_G is the paper's index, which noise can raise; Ψ_device caps it at the ideal and "
-        "discounts it by the symmetry breaking that probes saw on the device."
+        "Ψ_G is the paper's index, which noise can raise. Ψ_device is the ideal Ψ_G less all that the device "
+        "changed; it ranks devices for one circuit."
     )
 
     @property
     def headline(self) -> list[str]:
-        """The fields that either side has, in the order to show them."""
-        return [
-            name
-            for name in self.device.field_order
-            if name == "psi" or getattr(self.device, name) or self.reference(name)
-        ]
+        """The fields that a summary shows, in order: those of `Index.field_order` that either side has."""
+        return [name for name in self.device.field_order if self.device.shown(name) or self.reference(name)]
 
     @property
     def notes(self) -> list[str]:
@@ -52,23 +49,53 @@ class Comparison:
 
     def reference(self, name: str) -> Estimate | None:
         """What a perfect device would give for one field, if that is known."""
-        if name == "device_defect":
-            return self.device.device_defect and Estimate.exact(0.0)
+        if name in ("device_defect", "charge_drift", "mean_fidelity"):
+            return getattr(self.device, name) and Estimate.exact(name == "mean_fidelity")
         if name == "psi_device":
             return self.device.psi_device and self.reference("psi")
+        if name == "breaking" and self.device.statistics.resolution:
+            return self.device.ansatz_breaking
         return getattr(self.ideal, name) if self.ideal else None
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
         """For each measured field that has an ideal value."""
-        differences = {}
-        for name in ("psi_device", "psi", *TERMS, "capacity", "device_defect"):
-            measured, exact = getattr(self.device, name), self.reference(name)
-            if measured and exact:
-                low, high = measured.low - exact.high, measured.high - exact.low
-                gap = Estimate(measured.value - exact.value, measured.stderr, low, high)
-                differences[name] = Difference(gap, not gap.covers(0.0))
-        return differences
+        sides = {name: (getattr(self.device, name), self.reference(name)) for name in FIELD_TITLES}
+        gaps = {
+            name: _gap(measured, exact)
+            for name, (measured, exact) in sides.items()
+            if measured and exact and name in (*_TESTED, *_FOLLOWS_FROM)
+        }
+        tests = [(name, gap) for name, gap in (gaps | self._blurred_gaps).items() if name in _TESTED]
+        # Bonferroni's correction: each interval is stretched to the level 5% / the number of tests.
+        levels = stdtrit(_DEGREES_OF_FREEDOM, [1 - 0.025 / max(len(tests), 1), 0.975])
+        found = {name for name, gap in tests if not _stretched(gap, levels[0] / levels[1]).covers(0.0)}
+        return {
+            name: Difference(gap, not gap.covers(0.0) and not found.isdisjoint(_FOLLOWS_FROM[name]))
+            if name in _FOLLOWS_FROM
+            else Difference(gap, name in found)
+            for name, gap in gaps.items()
+        }
+
+    @property
+    def _blurred_gaps(self) -> dict[str, Estimate]:
+        """Where readout has erased detail, H and M are tested against the ideal behind the same readout."""
+        if self.ideal is None or self.ideal.populations is None or not self.device.statistics.biased:
+            return {}
+        sides = self.device.statistics.through_readout(self.ideal.populations.value)
+        terms = {"sector_entropy": components.sector_entropy, "metastability": components.metastability}
+        return {name: _gap(*(term(side).estimate() for side in sides)) for name, term in terms.items()}
+
+    @property
+    def finds_difference(self) -> bool:
+        """Whether any field differs from the ideal. A perfect device gives that in at most 5% of runs."""
+        return any(gap.significant for gap in self.differences.values())
+
+    @property
+    def findings(self) -> list[str]:
+        """The run's self-checks that found something, such as "drift". `to_dict` has their p-values."""
+        checks = self.device.statistics.checks
+        return [name for name, chance in checks.items() if chance <= _FALSE_FINDINGS / len(checks)]
 
     @cached_property
     def population_distance(self) -> Estimate | None:
@@ -80,44 +107,7 @@ class Comparison:
     @cached_property
     def verdict(self) -> str:
         """What the comparison shows, in a few plain sentences."""
-        opening = "Some shots are still missing, so this result is partial." if self.device.partial else ""
-        return " ".join(filter(None, [opening, self._on_symmetry(), self._on_index()]))
-
-    def _on_symmetry(self) -> str:
-        defect = self.device.device_defect
-        if defect is None:
-            return ""
-        scale = f"device defect {defect!r}, where 0 is perfect and 1 is fully depolarised"
-        if defect.value > _DEAD_ABOVE and defect.low > _DEAD_ABOVE / 2:
-            return f"The device's output is mostly noise ({scale})."
-        if not defect.covers(0.0):
-            return f"The device breaks the symmetry ({scale})."
-        return f"The probes detect no symmetry breaking by the device ({scale})."
-
-    def _on_index(self) -> str:
-        psi, kept, exact = self.device.psi, self.device.psi_device, self.reference("psi")
-        departed = [name for name in TERMS if name in self.differences and self.differences[name].significant]
-        titles = ", ".join(FIELD_TITLES[name].split()[-1] for name in departed)
-        departure = f" Taken one by one, these components differ from the ideal: {titles}." * bool(departed)
-        if psi is None:
-            low, high = self.device.psi_bounds
-            return (
-                f"These shots do not determine Ψ_G, which lies between {low:.3f} and {high:.3f}.{departure}"
-            )
-        if exact is None:
-            bound = " Ψ_device is therefore an upper bound." if kept else ""
-            return f"Ψ_G is {psi!r}. With no ideal beside it, noise may have raised it.{bound}"
-        sentences = []
-        if kept and self.differences["psi_device"].significant:
-            sentences.append(f"Ψ_device keeps {kept.value / exact.value:.0%} of the ideal {exact!r}.")
-        gap = self.differences["psi"]
-        if not gap.significant:
-            sentences.append(f"Ψ_G agrees with the ideal within its 95% interval.{departure}")
-        elif gap.estimate.value > 0:
-            sentences.append(f"Ψ_G is inflated by noise: it reads {gap.estimate.value:.3f} above the ideal.")
-        else:
-            sentences.append(f"Ψ_G falls {-gap.estimate.value:.3f} below the ideal.")
-        return " ".join(sentences)
+        return verdict(self.device, self.ideal, self.differences, self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         """Both indices, their differences and the verdict, ready for JSON."""
@@ -129,24 +119,46 @@ class Comparison:
                 for name, gap in self.differences.items()
             },
             "population_distance": self.population_distance and self.population_distance.to_dict(),
+            "findings": self.findings,
             "verdict": self.verdict,
         }
 
+    def shown_ideal(self, name: str) -> Estimate | str | None:
+        """`reference`; or, for a Ψ_G that is not determined, the range that is left for it."""
+        return self.reference(name) or (self.ideal and self.ideal.shown(name))
+
     def __repr__(self) -> str:
-        against = ("Ideal", "Difference") if self.differences else ("", "")
-        rows: list[tuple[Any, ...]] = [("", "Device [95% interval]", *against)]
-        for name in self.headline:
+        def row(name: str) -> tuple[Any, ...]:
             gap = self.differences.get(name)
-            low, high = map(cell_text, self.device.psi_bounds)
-            missing = f"from {low} to {high}" if name == "psi" else "not measured"
             change = gap and "+" * (round(gap.estimate.value, 4) >= 0) + cell_text(gap.estimate.value)
             mark = " *" if gap and gap.significant else ""
-            measured, exact = getattr(self.device, name), self.reference(name)
-            rows.append((FIELD_TITLES[name], measured or missing, exact or "", (change or "") + mark))
-        legend = ["* The 95% interval leaves out the ideal."] if self.differences else []
+            measured = self.device.shown(name) or "not measured"
+            return FIELD_TITLES[name], measured, self.shown_ideal(name) or "", (change or "") + mark
+
+        leading = [name for name in self.headline if name in self.device.leading_fields]
+        ideal = "Ideal" * any(map(self.shown_ideal, self.headline))
+        rows = [
+            ("", "Device [95% interval]", ideal, "Difference" * bool(self.differences)),
+            *map(row, leading),
+            ("",) * 4,
+            *map(row, self.headline[len(leading) :]),
+        ]
+        legend = ["* Differs from the ideal, allowing for all the rows at once."] * self.finds_difference
         explanation = [self.explanation] if self.device.psi_device else []
         remarks = wrapped(*legend, *explanation, *self.notes)
         return "\n\n".join([aligned(rows), wrapped(self.verdict), remarks]).rstrip()
+
+
+def _gap(measured: Estimate, exact: Estimate) -> Estimate:
+    return Estimate(
+        measured.value - exact.value, measured.stderr, measured.low - exact.high, measured.high - exact.low
+    )
+
+
+def _stretched(gap: Estimate, factor: float) -> Estimate:
+    return replace(
+        gap, low=gap.value + factor * (gap.low - gap.value), high=gap.value + factor * (gap.high - gap.value)
+    )
 
 
 def as_comparison(name: str, result: Any) -> Comparison:

@@ -10,17 +10,22 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.errors import InputError, require_memory
-from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.core.text import aligned
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import aligned, cell_text, counted, wrapped
 from qiskit_symorg.index import components
+from qiskit_symorg.index.defect.defect import Defect
 from qiskit_symorg.index.intervals import Bracket
-from qiskit_symorg.index.probes import ProbeStatistics
+from qiskit_symorg.index.probes import MeasuredBreaking, ProbeStatistics, size_without_noise
 from qiskit_symorg.index.scoring import Scoring
-from qiskit_symorg.index.statistics import SectorStatistics
+from qiskit_symorg.index.statistics import Sampled, SectorStatistics
+from qiskit_symorg.symmetries.breaking_probes import ChargeProbe, breaking_probes
 
 FIELD_TITLES = {
     "psi_device": "Ψ_device",
     "psi": "Ψ_G",
+    "psi_size_free": "Ψ_G, size-free",
+    "breaking": "Breaking",
+    "mean_fidelity": "Fidelity",
     "sector_entropy": "Sector entropy H",
     "inter_sector": "Inter-sector coherence D_inter",
     "multiplicity": "Multiplicity term D_mult",
@@ -32,13 +37,12 @@ FIELD_TITLES = {
     "device_defect": "Device defect",
     "leakage": "Leakage",
     "raw_leakage": "Leakage before mitigation",
+    "charge_drift": "Charge drift",
 }
 
 TERMS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
 """The fields that `Scoring.weights` multiply."""
 
-_LARGEST_WIDTH_FOR_DEFECT = 8
-"""Δ and C drift towards 0 and 1 with size, so above this the relative defect joins the headline."""
 _WIDEST_SQUARE = 1001
 """The most sectors that a named group has. A square of many more would be gigabytes of nulls."""
 
@@ -51,21 +55,42 @@ class Index:
         statistics: The sector statistics behind the numbers.
         defect: Δ, read off the ansatz.
         relative_defect: A form of Δ that does not shrink with the number of qubits.
-        notes: What a reader of the numbers must know.
+        remarks: Those of the `notes` that do not depend on the scoring or on the ansatz's `breaking`.
         scoring: The weights of the index.
-        probes: What the probes of a run measured.
-        ideal: The exact index of the same circuits, which caps `psi_device`.
+        probes: Where the sector probes of a run ended up.
+        ideal: The exact index of the same circuits, which `psi_device` is measured against.
         partial: Whether shots that were planned are still missing.
+        ansatz: What was read off the circuits, if there are any.
+        measured_breaking: What the breaking probes of a run found.
     """
 
     statistics: SectorStatistics
     defect: Estimate | None
     relative_defect: Estimate | None
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     scoring: Scoring = field(default_factory=Scoring)
     probes: ProbeStatistics | None = None
     ideal: Index | None = None
     partial: bool = False
+    ansatz: Defect | None = None
+    measured_breaking: MeasuredBreaking | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the numbers must know."""
+        notes = [*self.remarks, *(self.ansatz.breaking.notes if self.ansatz else ())]
+        if self.scoring.compliance == "size-free":
+            notes.append("The scoring is size-free: C is exp(−γ × the ansatz's breaking), not the paper's.")
+        if self.ansatz_breaks and self.ansatz_breaking and not self._breaking_is_size_free:
+            notes.append(
+                "For this group, breaking grows with the qubits, so the size-free score grows stricter."
+            )
+        return tuple(notes)
+
+    @cached_property
+    def _breaking_is_size_free(self) -> bool:
+        probes = breaking_probes(self.statistics.symmetry) or [None]
+        return all(isinstance(probe, ChargeProbe) and probe.weights is not None for probe in probes)
 
     @property
     def labels(self) -> Sequence[Hashable]:
@@ -119,26 +144,97 @@ class Index:
         """M: how much the concentration of the populations varies over the steps."""
         return self._terms["metastability"].estimate()
 
+    @cached_property
+    def _ideal_breaking(self) -> MeasuredBreaking | None:
+        if self.ansatz is None or (found := self.ansatz.breaking).steps is None:
+            return None
+        drift = None if found.charge_drift is None else Estimate.exact(found.charge_drift.mean())
+        return MeasuredBreaking(Estimate.exact(found.steps.mean()), Estimate.exact(found.steps), drift)
+
+    @property
+    def _breaking(self) -> MeasuredBreaking | None:
+        return self.measured_breaking if self.statistics.resolution else self._ideal_breaking
+
+    @property
+    def breaking(self) -> Estimate | None:
+        """How far the circuit, or the device that ran it, breaks the symmetry: the mean of `step_breaking`.
+
+        It is 0 for a symmetric ansatz on a perfect device, and 1 for a random unitary or pure noise. A
+        measured value has no bias, so it can fall below 0.
+        """
+        return self._breaking and self._breaking.mean
+
+    @property
+    def step_breaking(self) -> Estimate | None:
+        """(steps,): Var(t_out − t_in) / (2 Var t) for random eigenstates, averaged over the generators."""
+        return self._breaking and self._breaking.steps
+
+    @property
+    def charge_drift(self) -> Estimate | None:
+        """The mean change in each qubit's excitation over random probes. Relaxation makes it negative."""
+        return self._breaking and self._breaking.charge_drift
+
+    @property
+    def ansatz_breaking(self) -> Estimate | None:
+        """The `breaking` of the ansatz as written, which is what a perfect device would give."""
+        return self._ideal_breaking and self._ideal_breaking.mean
+
+    @property
+    def ansatz_breaks(self) -> bool:
+        """Whether the ansatz as written is known to break the symmetry."""
+        return any(own and own.value > 0 for own in (self.defect, self.ansatz_breaking))
+
+    @property
+    def fidelity(self) -> Estimate | None:
+        """(steps,): ⟨ψ|ρ|ψ⟩ with the ideal state, from tomography. It has no bias, so it can exceed 1."""
+        return self.statistics.fidelity and _fidelity(self.statistics.fidelity)
+
+    @property
+    def mean_fidelity(self) -> Estimate | None:
+        """The mean of `fidelity` over the steps."""
+        return self.statistics.fidelity and _fidelity(self.statistics.fidelity.mean())
+
+    @property
+    def penalised(self) -> Estimate | None:
+        """What γ multiplies in C: Δ, or under size-free scoring the ansatz's `breaking`."""
+        # With no circuit, Δ = 0 stands for one that is taken to be symmetric.
+        if self.scoring.compliance == "size-free" and (self.ansatz or self.ansatz_breaks):
+            return self.ansatz_breaking
+        return self.defect
+
     @property
     def compliance(self) -> Estimate | None:
-        """C = exp(−γΔ)."""
-        return self.defect and Estimate.exact(np.exp(-self.scoring.gamma * self.defect.value))
+        """C = exp(−γΔ), or exp(−γ `ansatz_breaking`) under size-free scoring."""
+        return self.penalised and Estimate.exact(np.exp(-self.scoring.gamma * self.penalised.value))
+
+    def _weighted(self, terms: Iterable[Bracket]) -> Bracket:
+        scaled = map(Bracket.scaled, terms, self.scoring.weights)
+        return reduce(lambda first, second: first.combine(second, np.add), scaled)
 
     @cached_property
     def _psi_range(self) -> Bracket:
-        terms = map(Bracket.scaled, self._terms.values(), self.scoring.weights)
-        total = reduce(lambda first, second: first.combine(second, np.add), terms)
+        total = self._weighted(self._terms.values())
         if self.compliance is None:
             return total.combine(Bracket.fixed(0.0, high=1.0), np.multiply)
         return total.scaled(self.compliance.value)
 
     @cached_property
     def psi(self) -> Estimate | None:
-        """Ψ_G, as the paper defines it. Noise can raise it; judge a device by `psi_device`."""
+        """Ψ_G, by default as the paper defines it. Noise can raise it; judge a device by `psi_device`."""
         needed = {name for name, weight in zip(TERMS, self.scoring.weights, strict=True) if weight}
-        if self.defect is None or needed & self._unmeasured:
+        if self.compliance is None or needed & self._unmeasured:
             return None
         return self._psi_range.estimate()
+
+    @cached_property
+    def size_free(self) -> Index:
+        """The same data under `Scoring(compliance="size-free")`."""
+        return self.rescore(replace(self.scoring, compliance="size-free"))
+
+    @property
+    def psi_size_free(self) -> Estimate | None:
+        """Ψ_G with a compliance that still sees a breaking ansatz on many qubits."""
+        return self.size_free.psi
 
     @property
     def psi_bounds(self) -> tuple[float, float]:
@@ -191,26 +287,56 @@ class Index:
         bracket = self.probes.device_defect if self.probes else None
         return bracket.estimate() if bracket else None
 
-    @property
+    @cached_property
     def psi_device(self) -> Estimate | None:
-        """min(Ψ_G, the ideal Ψ_G) × exp(−γ × device defect); an upper bound where there is no ideal."""
+        """max(0, the ideal Ψ_G − C Σ w |component − its ideal|) × exp(−γ `device_defect`).
+
+        It ranks devices for one circuit, and never ansatzes. With no ideal, Ψ_G stands for the first factor,
+        and the result is an upper bound.
+        """
         defect = self.probes.device_defect if self.probes else None
-        if self.psi is None or defect is None:
+        if self.psi is None or self.compliance is None or defect is None:
             return None
-        capped = self._psi_range
-        if self.ideal is not None:
-            capped = capped.clip(0, self.ideal.psi_bounds[1])
+        ideal, kept = self.ideal, self._psi_range
+        if ideal is not None and (exact := ideal.psi) is not None:
+            distances = (_distance(self._terms[name], ideal._terms[name].value) for name in TERMS)
+            loss = self._weighted(distances).scaled(self.compliance.value)
+            kept = loss.falling(lambda values: np.clip(exact.value - values, 0, exact.value))
+        elif ideal is not None:
+            kept = kept.clip(0, ideal.psi_bounds[1])
         penalty = defect.falling(lambda values: np.exp(-self.scoring.gamma * values))
-        return capped.combine(penalty, np.multiply).estimate()
+        return kept.combine(penalty, np.multiply).estimate()
+
+    @property
+    def leading_fields(self) -> list[str]:
+        """The few fields that summaries open with. Not all of them need have been measured."""
+        scores = ["psi", "psi_size_free"] if self._shows_size_free else ["psi"]
+        if self.psi is None:
+            return ["breaking", *scores, "mean_fidelity"]
+        return ["psi_device", *scores, "breaking", "mean_fidelity"]
+
+    @property
+    def _shows_size_free(self) -> bool:
+        return self.scoring.compliance == "paper" and self.ansatz_breaks and bool(self.ansatz_breaking)
 
     @property
     def field_order(self) -> list[str]:
-        """The scalar fields, in the order in which summaries show them."""
-        order = list(FIELD_TITLES)
-        if self.num_qubits > _LARGEST_WIDTH_FOR_DEFECT:
-            order.remove("relative_defect")
-            order.insert(order.index("psi") + 1, "relative_defect")
-        return order
+        """The fields that summaries show, without those that would only repeat another. `to_dict` has all."""
+        ansatz = ["defect", "compliance"] if self.ansatz_breaks else []
+        ansatz += ["relative_defect"] * (self.ansatz_breaks and not self.ansatz_breaking)
+        # The probes of a breaking ansatz leave their sectors on any device.
+        leakage = [] if self.ansatz_breaks else ["leakage"]
+        if leakage and self.probes and self.probes.raw is not self.probes.measured:
+            leakage.append("raw_leakage")
+        drift = ["charge_drift"] if self.charge_drift and not self.charge_drift.covers(0) else []
+        return [*self.leading_fields, *TERMS, *ansatz, "device_defect", *leakage, *drift]
+
+    def shown(self, name: str) -> Estimate | str | None:
+        """A field; or, for a Ψ_G that was not determined, the range that is left for it."""
+        if (estimate := getattr(self, name)) is not None or name not in ("psi", "psi_size_free"):
+            return estimate
+        low, high = map(cell_text, (self if name == "psi" else self.size_free).psi_bounds)
+        return f"between {low} and {high}"
 
     def rescore(self, scoring: Scoring) -> Index:
         """The same data under other weights."""
@@ -224,7 +350,8 @@ class Index:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Above 1,001 sectors, only the probed rows of `transitions`."""
-        estimates = {name: getattr(self, name) for name in [*FIELD_TITLES, "populations"]}
+        arrays = ["populations", "step_breaking", "fidelity"]
+        estimates = {name: getattr(self, name) for name in [*FIELD_TITLES, *arrays]}
         estimates["transitions"] = self.transitions if len(self.labels) <= _WIDEST_SQUARE else None
         estimates["probed_transitions"] = self.probed_transitions
         return {
@@ -232,6 +359,7 @@ class Index:
             "probed_sectors": self.probed_sectors,
             "psi_bounds": list(self.psi_bounds),
             "coherence_p_value": self.coherence_p_value,
+            "checks": dict(self.statistics.checks),
             "symmetry": repr(self.statistics.symmetry),
             "labels": list(self.labels),
             "scoring": asdict(self.scoring),
@@ -240,14 +368,28 @@ class Index:
         }
 
     def __repr__(self) -> str:
-        steps = len(self.statistics.populations.value)
-        title, rows = f"Index for {self.statistics.symmetry!r} over {steps} step{'s' * (steps > 1)}", []
-        for name in self.field_order:
-            if (estimate := getattr(self, name)) is not None:
-                rows.append(("", FIELD_TITLES[name], repr(estimate)))
-            elif name == "psi":
-                rows.append(("", FIELD_TITLES[name], "between {:.4f} and {:.4f}".format(*self.psi_bounds)))
-        return "\n".join([title, aligned(rows), *self.notes])
+        steps = counted(len(self.statistics.populations.value), "step")
+        rows = [("", FIELD_TITLES[name], cell) for name in self.field_order if (cell := self.shown(name))]
+        lines = [f"Index for {self.statistics.symmetry!r} over {steps}", aligned(rows), wrapped(*self.notes)]
+        return "\n".join(lines).rstrip()
+
+
+def _fidelity(sampled: Sampled) -> Estimate:
+    plain = Estimate.normal(sampled.value, sampled.stderr)
+    return replace(plain, low=np.minimum(plain.low, 1))
+
+
+def _distance(term: Bracket, ideal: float) -> Bracket:
+    """|term − ideal|, less what shot noise adds to it, and at least what the term's interval demands."""
+    measured = term.estimate()
+    gap, least = measured.value - ideal, max(measured.low - ideal, ideal - measured.high)
+    value = float(size_without_noise(gap, measured.stderr))
+    # A value below 0 is kept, since it makes up for the noise in the other terms.
+    value = max(value, least) if least > 0 else value
+    draws = value + np.copysign(1, gap) * (term.draws - term.draws.mean())
+    return Bracket(
+        value, draws, np.array([max(least, 0)]), np.maximum(term.upper - ideal, ideal - term.lower)
+    )
 
 
 def _distributions(statistics: SectorStatistics) -> Estimate:
@@ -261,10 +403,8 @@ def _distributions(statistics: SectorStatistics) -> Estimate:
     descending = -np.sort(-rows.value, axis=-1)
     shifts = (descending.cumsum(axis=-1) - 1) / np.arange(1, descending.shape[-1] + 1)
     value = np.maximum(rows.value - shifts.max(axis=-1, keepdims=True), 0)
-    # The second term keeps a count of 0 from claiming certainty, as in Wilson's interval.
-    reach = Z_95 * np.hypot(rows.stderr, Z_95 * resolution)
-    low, high = np.minimum(rows.value - reach, value), np.maximum(np.maximum(rows.value, 0) + reach, value)
-    return Estimate(value, rows.stderr, low, np.maximum(high, statistics.least_high)).clip(0, 1)
+    low, high = statistics.population_limits()
+    return Estimate(value, rows.stderr, np.minimum(low, value), np.maximum(high, value)).clip(0, 1)
 
 
 def score(

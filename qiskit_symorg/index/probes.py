@@ -1,9 +1,11 @@
-"""What sector-pure probes say about the device."""
+"""What probes say about the device, and distances between measured and ideal populations."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,14 @@ _MEAN_ABSOLUTE_NOISE = np.sqrt(2 / np.pi)
 """E|x| for a standard normal x."""
 
 
+class MeasuredBreaking(NamedTuple):
+    """A device's `Index.breaking`, `step_breaking` and `charge_drift`."""
+
+    mean: Estimate
+    steps: Estimate
+    charge_drift: Estimate | None
+
+
 @dataclass(frozen=True, eq=False)
 class ProbeStatistics:
     """Where probes ended up after the ansatz, pooled over steps, with one row for each starting sector.
@@ -23,21 +33,27 @@ class ProbeStatistics:
         sectors: (rows,): the position of each row's starting sector.
         measured: The populations on the device, with the rows in the place of steps.
         raw: The same before readout mitigation.
-        ideal: (rows, sectors): the same without noise, or `None` if that is out of reach.
+        ideal: (rows, sectors): those of the same probes without noise, or `None` if that is out of reach.
+            Its resamples draw the probes as those of `measured` do.
+        notes: What a reader of the numbers must know.
     """
 
     sectors: np.ndarray
     measured: SectorStatistics
     raw: SectorStatistics
-    ideal: np.ndarray | None
+    ideal: Sampled | None
+    notes: tuple[str, ...] = ()
 
     def leakage(self, rows: SectorStatistics) -> Bracket:
         """1 − the mean over rows of p(starting sector). It is linear in the populations, so adds no bias."""
-        stay = rows.populations[np.arange(len(self.sectors)), self.sectors].mean()
-        draws = 1 - stay.resamples
+        best, least, most = (
+            part[np.arange(len(self.sectors)), self.sectors].mean().map(lambda stay: 1 - stay)
+            for part in (rows.populations, rows.ceilings, rows.floors)
+        )
         unseen = RULE_OF_THREE * rows.resolution / len(self.sectors)
-        leakage = Bracket(1 - float(stay.value), draws, draws, draws + unseen)
-        return _unflattened(leakage, rows.upper_bounds, self.sectors, 1.0).clip(0, 1)
+        # A fit flattens peaks and the ceilings raise them, so the value is the middle between the two.
+        value = (best.value + np.clip(least.value, min(best.value, 0), best.value)) / 2
+        return Bracket(float(value), best.resamples, least.resamples, most.resamples + unseen).clip(0, 1)
 
     @cached_property
     def device_defect(self) -> Bracket | None:
@@ -47,56 +63,75 @@ class ProbeStatistics:
         symmetry = self.measured.symmetry
         sizes = zip(symmetry.multiplicities, symmetry.irrep_dimensions, strict=True)
         depolarised = np.array([d * r / 2**symmetry.num_qubits for d, r in sizes])
-        divisor = np.abs(self.ideal - depolarised).sum(axis=1).mean() / 2
-        if np.allclose(self.ideal[np.arange(len(self.sectors)), self.sectors], 1):
+        divisor, divisors = (
+            _mean_distance(np.abs(part - depolarised)) for part in (self.ideal.value, self.ideal.resamples)
+        )
+        if np.allclose(self.ideal.value[np.arange(len(self.sectors)), self.sectors], 1):
             distance, noise = self.leakage(self.measured), 0.0
         else:
             distance = total_variation(self.measured, self.ideal)
-            noise = _MEAN_ABSOLUTE_NOISE * self.measured.populations.stderr.sum(axis=1).mean() / 2
+            noise = _MEAN_ABSOLUTE_NOISE * _mean_distance(_gap(self.measured, self.ideal).stderr)
         if divisor <= 2 * noise + 1e-9:
             return None
-        return distance.scaled(1 / divisor)
+        scales = 1 / (divisors - divisors.mean() + divisor).clip(divisor / 2)
+        return distance.combine(Bracket(1 / divisor, scales, scales, scales), np.multiply)
 
 
-def _unflattened(
-    distance: Bracket, upper_bounds: Sampled | None, peaks: np.ndarray, height: float
-) -> Bracket:
-    """Lower a distance from sharp ideal rows, since a fit flattens peaks and that would pass for a fault.
+def size_without_noise(gap: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """|x| − (2/√π) σ exp(−x²/2σ²), which estimates |E x| for a normal x of standard error σ.
 
-    The distance is at least the ideal peaks' mean `height` less the upper bounds of the measured ones.
-    The value becomes the middle between that and the fit's.
+    Its bias is 0 at E x = 0, where that of |x| is 0.8 σ, and at most 0.5 σ anywhere.
     """
-    if upper_bounds is None or height < 0.5:
-        return distance
-    least = height - upper_bounds[np.arange(len(peaks)), peaks].mean().resamples
-    value = (distance.value + np.clip(least.mean(), 0, max(distance.value, 0))) / 2
-    return replace(distance, value=value, lower=np.minimum(least, distance.lower))
+    stderr = stderr + 1e-30
+    return np.abs(gap) - np.sqrt(2) * _MEAN_ABSOLUTE_NOISE * stderr * np.exp(-((gap / stderr) ** 2) / 2)
 
 
-def total_variation(statistics: SectorStatistics, ideal: np.ndarray, steps: slice = slice(None)) -> Bracket:
-    """The mean over `steps` of ½ Σ_λ |p_λ − q_λ|, for exact (steps, sectors) populations q."""
-    rows, ideal, bounds = statistics.populations[steps,], ideal[steps], statistics.upper_bounds
-    gap = rows.value - ideal
-    # Outside a fit, a sector with no shots shows no scatter, but has some if it should have had any.
-    unseen = 0 if statistics.biased else np.minimum(statistics.resolution, 2 * ideal)
-    stderr, own = (np.maximum(part.stderr, unseen) + 1e-30 for part in (rows, statistics.noise_only[steps,]))
-    # Noise lengthens |gap| by at most this much on average, and does so in full where the gap is 0.
-    most_bias = _MEAN_ABSOLUTE_NOISE * stderr
-    likely_bias = np.sqrt(2) * _MEAN_ABSOLUTE_NOISE * own * np.exp(-((gap / own) ** 2) / 2)
-
-    def distance(terms: np.ndarray) -> np.ndarray:
-        return terms.sum(axis=-1).mean(axis=-1) / 2
-
-    value, scatter = distance(np.abs(gap) - likely_bias), distance(np.sign(gap) * rows.noise)
-    lower, upper = distance(np.abs(gap) - most_bias), distance(np.abs(gap))
-    found = Bracket(float(value), value + scatter, lower + scatter, upper + scatter)
-    return _unflattened(
-        found, bounds and bounds[steps,], ideal.argmax(axis=1), ideal.max(axis=1).mean()
-    ).clip(0, 1)
+def total_variation(statistics: SectorStatistics, ideal: Sampled) -> Bracket:
+    """The mean over rows of ½ Σ_λ |p_λ − q_λ|, for (rows, sectors) populations q without noise."""
+    return _distances(statistics, ideal, [slice(None)])[0]
 
 
 def step_distances(statistics: SectorStatistics, ideal: np.ndarray) -> Estimate:
     """(steps,): ½ Σ_λ |p_λ − q_λ| between the estimated populations and exact (steps, sectors) ones."""
-    return Estimate.stack(
-        total_variation(statistics, ideal, slice(t, t + 1)).estimate() for t in range(len(ideal))
-    )
+    steps = [slice(step, step + 1) for step in range(len(ideal))]
+    return Estimate.stack(own.estimate() for own in _distances(statistics, Sampled.exact(ideal), steps))
+
+
+def _distances(statistics: SectorStatistics, ideal: Sampled, parts: list[slice]) -> list[Bracket]:
+    """The mean distance over each of some ranges of rows."""
+    if erasure := statistics.erasure:
+
+        def through(blur: Callable[[np.ndarray], np.ndarray]) -> list[Bracket]:
+            measured = replace(statistics, populations=erasure.unbiased.map(blur), erasure=None)
+            return _distances(measured, ideal.map(blur), parts)
+
+        # Blurring both sides can only shorten their distance, and Σ max(q − floor, 0) can only overstate it.
+        # The value undoes the blur to first order, which keeps it at 0 for a perfect device.
+        sharper = through(lambda rows: erasure.blur(2 * rows - erasure.blur(rows)))
+        missing = np.maximum(ideal.value - erasure.floors.resamples, 0)
+        return [
+            replace(best, lower=blurred.lower, upper=2 * _mean_distance(missing[:, rows])).clip(0, 1)
+            for rows, best, blurred in zip(parts, sharper, through(erasure.blur), strict=True)
+        ]
+    gap = _gap(statistics, ideal)
+    # A sector with no shots shows no scatter, but has some if it should have had any.
+    stderr = np.maximum(gap.stderr, np.minimum(statistics.resolution, 2 * ideal.value))
+    size, scatter = np.abs(gap.value), np.sign(gap.value) * gap.noise
+    # Noise lengthens |gap| by at most this much on average, and does so in full where the gap is 0.
+    best, least = size_without_noise(gap.value, stderr), size - _MEAN_ABSOLUTE_NOISE * stderr
+    return [
+        Bracket(
+            float(_mean_distance(best[rows])),
+            *(_mean_distance(terms[rows] + scatter[:, rows]) for terms in (best, least, size)),
+        ).clip(0, 1)
+        for rows in parts
+    ]
+
+
+def _gap(statistics: SectorStatistics, ideal: Sampled) -> Sampled:
+    rows = statistics.populations
+    return Sampled(rows.value - ideal.value, rows.resamples - ideal.resamples)
+
+
+def _mean_distance(terms: np.ndarray) -> np.ndarray:
+    return terms.sum(axis=-1).mean(axis=-1) / 2

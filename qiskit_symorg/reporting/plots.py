@@ -34,6 +34,7 @@ __all__ = [
     "complexity",
     "components",
     "entropy",
+    "fidelity",
     "implied_otoc",
     "index_history",
     "largest_exponent",
@@ -42,12 +43,13 @@ __all__ = [
     "population_distance",
     "populations",
     "runs",
+    "step_breaking",
     "step_populations",
     "transitions",
     "weights",
 ]
 
-_COMPONENTS = ("psi_device", "psi", *TERMS, "compliance")
+_COMPONENTS = ("psi_device", "psi", "psi_size_free", "breaking", *TERMS, "compliance")
 _IDEAL_DOTS: dict[str, Any] = {"label": "Ideal", "color": style.IDEAL, "marker": "D", "mfc": "white"}
 _MOST_LABELS = 12
 """More sector labels than this overlap on an axis."""
@@ -108,10 +110,32 @@ def step_populations(comparison: Comparison | Index, ax: Axes | None = None, *, 
 def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """The total variation distance between the device's populations and the ideal ones, at each step."""
     distance = _measured(as_comparison("comparison", comparison).population_distance, "population_distance")
-    steps = np.arange(len(distance.value))
+    ax = _over_steps(ax, distance, "Distance")
+    ax.set_ylim(0, None)
+    return ax
+
+
+def step_breaking(result: Comparison | Index, ax: Axes | None = None) -> Axes:
+    """`breaking` at each step with 95% intervals, beside that of the ansatz as written."""
+    index = as_comparison("result", result).device
+    exact = index.ansatz.breaking.steps if index.ansatz and index.measured_breaking else None
+    return _over_steps(ax, _measured(index.step_breaking, "step_breaking"), "Breaking", exact)
+
+
+def fidelity(result: Comparison | Index, ax: Axes | None = None) -> Axes:
+    """The fidelity with the ideal state at each step, with 95% intervals."""
+    values = _measured(as_comparison("result", result).device.fidelity, "fidelity")
+    return _over_steps(ax, values, "Fidelity", np.ones(len(values.value)))
+
+
+def _over_steps(ax: Axes | None, values: Estimate, label: str, ideal: np.ndarray | None = None) -> Axes:
+    steps = np.arange(len(values.value))
     ax = style.axes_or_new(ax)
-    style.draw_intervals(ax, steps, distance, linestyle="-")
-    ax.set(xlabel="Step", ylabel="Distance", ylim=(0, None))
+    style.draw_intervals(ax, steps, values, linestyle="-", label="Device")
+    if ideal is not None:
+        ax.plot(steps, ideal, "--", color=style.IDEAL, linewidth=1.2, label="Ideal")
+        ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    ax.set(xlabel="Step", ylabel=label)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     return ax
 
@@ -119,9 +143,8 @@ def population_distance(comparison: Comparison, ax: Axes | None = None) -> Axes:
 def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     """The index and its components with 95% intervals; for a comparison, beside the ideal."""
     comparison = as_comparison("result", result)
-    fields = [
-        field for field in _COMPONENTS if getattr(comparison.device, field) or comparison.reference(field)
-    ]
+    shown = [field for field in comparison.headline if field in _COMPONENTS]
+    fields = [field for field in shown if getattr(comparison.device, field) or comparison.reference(field)]
     label, offset = "Device" if result is comparison else "Value", -0.12 if comparison.ideal else 0
     ax = style.axes_or_new(ax)
     _dots(ax, [getattr(comparison.device, field) for field in fields], offset, label=label)
@@ -217,7 +240,7 @@ def _dots(ax: Axes, estimates: Sequence[Estimate | None], offset: float, **look:
 def _dot_chart(ax: Axes, names: Sequence[str]) -> Axes:
     ax.set_yticks(range(len(names)), map(style.literal, names))
     right = max(ax.get_xlim()[1], 0.1)
-    ax.set(xlim=(-0.02 * right, right), ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.set(xlim=(min(ax.dataLim.x0, 0) - 0.02 * right, right), ylim=(max(len(names), 1) - 0.5, -0.5))
     ax.grid(color="#e8e8e8")
     ax.set_axisbelow(True)
     if ax.lines:

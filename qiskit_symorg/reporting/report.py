@@ -1,4 +1,4 @@
-"""The report of one run: verdict, heat maps, components, transitions and provenance."""
+"""The report of one run: verdict, heat maps, components, steps, transitions and provenance."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, counted
+from qiskit_symorg.core.text import Numbers, cell_text, counted
 from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.reporting import plots
@@ -31,6 +31,7 @@ def write_report(
     sections = [
         _populations(comparison),
         *_components(comparison),
+        *_steps(comparison),
         *_transitions(device),
         Section("notes", "Notes", comparison.notes),
         provenance_section(provenance),
@@ -55,26 +56,32 @@ def describe(index: Index, provenance: Mapping[str, Any]) -> str:
 
 
 def psi_or_bounds(index: Index) -> Estimate | str:
-    """Ψ_G, or the range that remains where it was not measured."""
+    """Ψ_G, or the range that remains where it was not measured, short enough for a headline."""
     low, high = index.psi_bounds
     return index.psi or f"{np.floor(100 * low) / 100:.2f}–{np.ceil(100 * high) / 100:.2f}"
 
 
 def _headlines(comparison: Comparison) -> Iterator[Headline]:
-    device = comparison.device
-    if device.psi_device:
-        remark = "what the device keeps" if comparison.ideal else "an upper bound"
-        yield Headline(FIELD_TITLES["psi_device"], device.psi_device, remark)
-    remark = "noise can raise it" if device.psi else "the range that remains"
-    yield Headline(FIELD_TITLES["psi"], psi_or_bounds(device), remark)
-    if comparison.ideal:
-        yield Headline(
-            f"Ideal {FIELD_TITLES['psi']}", psi_or_bounds(comparison.ideal), "exact, without noise"
+    """The leading fields, each with its ideal beneath."""
+    device, ideal = comparison.device, comparison.ideal
+    remarks = {
+        "psi_device": "what the device keeps" if comparison.reference("psi") else "an upper bound",
+        "psi": "noise can raise it" if device.psi else "the range that remains",
+        "psi_size_free": "sees a breaking ansatz at any size",
+        "breaking": "0 is symmetric, 1 is random",
+        "mean_fidelity": "with the ideal states",
+    }
+    for name in device.leading_fields:
+        value, exact = getattr(device, name), comparison.reference(name)
+        if name in ("psi", "psi_size_free"):
+            value, exact = (
+                side and psi_or_bounds(side if name == "psi" else side.size_free) for side in (device, ideal)
+            )
+        beside = (
+            f"ideal {cell_text(exact)}; " if exact and name in ("psi", "psi_size_free", "breaking") else ""
         )
-    if device.device_defect:
-        yield Headline(FIELD_TITLES["device_defect"], device.device_defect, "0 is perfect, 1 is pure noise")
-    if device.relative_defect and device.field_order[2] == "relative_defect":
-        yield Headline(FIELD_TITLES["relative_defect"], device.relative_defect, "0 for a symmetric ansatz")
+        if value:
+            yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
 
 
 def _populations(comparison: Comparison) -> Section:
@@ -128,42 +135,74 @@ def _components(comparison: Comparison) -> Iterator[Section]:
     figure, (ax,) = new_figure(3.1)
     plots.components(comparison, ax)
     weights = comparison.device.scoring
+    penalised = "Δ" if weights.compliance == "paper" else "× the breaking of the ansatz"
     formula = (
         f"Ψ_G = C × ({weights.w_h:g} H + {weights.w_d:g} D + {weights.w_m:g} M), where "
         f"D = {1 - weights.multiplicity_share:g} D_inter + {weights.multiplicity_share:g} D_mult "
-        f"and C = exp(−{weights.gamma:g} Δ)."
+        f"and C = exp(−{weights.gamma:g} {penalised})."
     )
     yield Section("components", "The index and its components", figure, formula)
     yield _component_table(comparison)
+
+
+def _steps(comparison: Comparison) -> Iterator[Section]:
+    device = comparison.device
+    if len(device.populations.value) == 1:
+        return
+    panels = {
+        "step_breaking": (
+            "breaking",
+            plots.step_breaking,
+            "How far the symmetry is broken, from 0 (not at all) to 1 (a random unitary, or pure noise).",
+        ),
+        "fidelity": (
+            "fidelity",
+            plots.fidelity,
+            "The overlap with the ideal state, which sees what Ψ_G cannot.",
+        ),
+    }
+    for field, (name, plot, caption) in panels.items():
+        if (values := getattr(device, field)) is not None:
+            figure, (ax,) = new_figure(2.2)
+            plot(comparison, ax)
+            yield Section(name, f"{name.capitalize()} at each step", figure, caption, _by_step(name, values))
     distance = comparison.population_distance
-    if distance is not None and len(distance.value) > 1:
+    if distance is not None:
         figure, (ax,) = new_figure(2.2)
         plots.population_distance(comparison, ax)
         caption = "The share of the population that lies in other sectors than it should (total variation)."
-        numbers = Numbers(
-            ("step", "distance"), [(step, distance[step]) for step in range(len(distance.value))]
-        )
+        numbers = _by_step("distance", distance)
         yield Section("distance", "Distance from the ideal at each step", figure, caption, numbers)
 
 
+def _by_step(name: str, values: Estimate) -> Numbers:
+    return Numbers(("step", name), [(step, values[step]) for step in range(len(values.value))])
+
+
 def _component_table(comparison: Comparison) -> Section:
-    device, rows = comparison.device, []
-    for name in comparison.headline:
+    """The page shows the rows of a summary. The CSV file has every field."""
+    device, rows = comparison.device, {}
+    for name in FIELD_TITLES:
         gap = comparison.differences.get(name)
-        against = (comparison.reference(name), gap and gap.estimate, gap and gap.significant)
-        rows.append((name, getattr(device, name), *against))
-    width = 5 if comparison.ideal else 2
+        rows[name] = (
+            getattr(device, name),
+            comparison.reference(name),
+            gap and gap.estimate,
+            gap and gap.significant,
+        )
+    width = 5 if any(map(comparison.shown_ideal, comparison.headline)) else 2
     header = ("Quantity", "Device", "Ideal", "Difference", "Significant")
     titled = [
-        (FIELD_TITLES[name], psi_or_bounds(device) if name == "psi" else measured, *against)[:width]
-        for name, measured, *against in rows
+        (FIELD_TITLES[name], device.shown(name), comparison.shown_ideal(name), *rows[name][2:])[:width]
+        for name in comparison.headline
     ]
     shown = Numbers(header[:width], titled)
-    caption = "A difference is significant where its interval leaves out 0. " * bool(comparison.ideal)
+    known = [(name, *row) for name, row in rows.items() if any(row)]
+    caption = "Significance allows for testing all the rows at once. " * bool(comparison.differences)
     if (p_value := device.coherence_p_value) is not None:
         chance = f"= {p_value:.2g}" if p_value >= 0.001 else "< 0.001"
         caption += f"The test against no coherence between sectors gives p {chance}."
-    return Section("numbers", "Numbers", shown, caption, Numbers([*map(str.lower, header)], rows))
+    return Section("numbers", "Numbers", shown, caption, Numbers([*map(str.lower, header)], known))
 
 
 def _transitions(device: Index) -> Iterator[Section]:

@@ -1,13 +1,18 @@
 """Several runs in one table and on one page."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.text import Numbers, cell_text, wrapped
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.page import Section, write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
@@ -21,38 +26,45 @@ class SideBySide:
     comparisons: Mapping[str, Comparison]
     provenances: Mapping[str, Mapping[str, Any]]
 
-    @property
+    @cached_property
     def verdict(self) -> str:
-        """Which run keeps the most, where the data can tell."""
+        """Which device does best on each circuit, and which circuit scores highest, where that is known."""
         devices = {name: comparison.device for name, comparison in self.comparisons.items()}
         rules = [(index.statistics.symmetry, index.scoring) for index in devices.values()]
         if any(rule != rules[0] for rule in rules):
             return "These runs differ in their symmetry or scoring, so they are not ranked."
-        kept = {name: index.psi_device for name, index in devices.items() if index.psi_device}
-        if len(kept) < 2:
-            return "Fewer than two of these runs have Ψ_device, so they are not ranked: noise can raise Ψ_G."
-        best = max(kept, key=lambda name: kept[name].value)
-        rivals = [name for name in kept if name != best and kept[name].high >= kept[best].low]
-        standing = f"overlaps that of {', '.join(rivals)}" if rivals else "lies above all the others"
-        unranked = ", ".join(name for name in devices if name not in kept)
-        return (
-            f"{best} has the highest Ψ_device, {cell_text(kept[best])}. Its 95% interval {standing}."
-            + f" Without Ψ_device, and so not ranked: {unranked}." * bool(unranked)
-        )
+        by_circuit: dict[str | None, dict[str, Index]] = defaultdict(dict)
+        for name, index in devices.items():
+            by_circuit[index.ansatz and digest(request_parts(index.ansatz.trajectory.to_request()))][name] = (
+                index
+            )
+        if len(by_circuit) == 1:
+            return _best_device(devices)
+        sentences = ["These runs are of different circuits, which Ψ_device cannot rank."]
+        sentences += [
+            f"Of {', '.join(runs)}, which share a circuit: {_best_device(runs)}"
+            for circuit, runs in by_circuit.items()
+            if circuit and len(runs) > 1
+        ]
+        ideals = {next(iter(runs)): self.comparisons[next(iter(runs))].ideal for runs in by_circuit.values()}
+        return " ".join([*sentences, _best_circuit(ideals)])
 
     def _summary(self) -> Numbers:
-        psi_device, psi, defect = (FIELD_TITLES[name] for name in ("psi_device", "psi", "device_defect"))
-        rows = [
-            (
-                name,
-                run.device.psi_device,
-                psi_or_bounds(run.device),
-                run.ideal and psi_or_bounds(run.ideal),
-                run.device.device_defect,
-            )
-            for name, run in self.comparisons.items()
-        ]
-        return Numbers(("Run", psi_device, psi, "Ideal", defect), rows)
+        """The columns that say something for at least one run."""
+        runs = self.comparisons.values()
+        breaks = any(run.device.ansatz_breaks for run in runs)
+        columns = {
+            FIELD_TITLES["psi_device"]: [run.device.psi_device for run in runs],
+            FIELD_TITLES["psi"]: [psi_or_bounds(run.device) for run in runs],
+            "Ideal": [run.ideal and psi_or_bounds(run.ideal) for run in runs],
+            "Ideal, size-free": [run.ideal and psi_or_bounds(run.ideal.size_free) for run in runs if breaks],
+            FIELD_TITLES["breaking"]: [run.device.breaking for run in runs],
+            "Of the ansatz": [run.device.ansatz_breaking for run in runs if breaks],
+        }
+        if not all(columns[FIELD_TITLES["breaking"]]):
+            columns[FIELD_TITLES["device_defect"]] = [run.device.device_defect for run in runs]
+        shown = {title: cells for title, cells in columns.items() if any(cells)}
+        return Numbers(("Run", *shown), list(zip(self.comparisons, *shown.values(), strict=True)))
 
     def _origins(self) -> Numbers:
         keys = ("layout", "depth", "two-qubit gates")
@@ -103,3 +115,43 @@ class SideBySide:
     def __repr__(self) -> str:
         paragraphs = map(wrapped, (self.verdict, Comparison.explanation))
         return "\n\n".join([repr(self._summary()), repr(self._origins()), *paragraphs])
+
+
+def _best_device(runs: Mapping[str, Index]) -> str:
+    """Among runs of one circuit: by Ψ_device, or else by `breaking` if the ansatz is symmetric."""
+    kept = {name: index.psi_device for name, index in runs.items() if index.psi_device}
+    if len(kept) > 1:
+        return _ranking(runs, kept, "Ψ_device", highest=True)
+    broken = {
+        name: index.breaking for name, index in runs.items() if index.breaking and not index.ansatz_breaks
+    }
+    if len(broken) > 1:
+        return _ranking(runs, broken, "breaking", highest=False)
+    return "Fewer than two of these runs have Ψ_device, so they are not ranked: noise can raise Ψ_G."
+
+
+def _ranking(runs: Mapping[str, Index], values: Mapping[str, Estimate], title: str, highest: bool) -> str:
+    best = (max if highest else min)(values, key=lambda name: values[name].value)
+    own = values[best]
+    rivals = [
+        name
+        for name, other in values.items()
+        if name != best and other.low <= own.high and own.low <= other.high
+    ]
+    extreme, side = ("highest", "above") if highest else ("lowest", "below")
+    standing = f"overlaps that of {', '.join(rivals)}" if rivals else f"lies {side} all the others"
+    unranked = ", ".join(name for name in runs if name not in values)
+    return (
+        f"{best} has the {extreme} {title}, {cell_text(own)}. Its 95% interval {standing}."
+        + f" Without {title}, and so not ranked: {unranked}." * bool(unranked)
+    )
+
+
+def _best_circuit(ideals: Mapping[str, Index | None]) -> str:
+    """By the size-free score, since the paper's C tends to 1 for any ansatz as qubits are added."""
+    scores = {name: own.value for name, ideal in ideals.items() if (own := ideal and ideal.psi_size_free)}
+    if len(scores) < len(ideals):
+        return "Not all of the circuits have an ideal size-free Ψ_G, so they are not ranked."
+    top = max(scores.values())
+    best = " and ".join(name for name, score in scores.items() if math.isclose(score, top, abs_tol=5e-5))
+    return f"Without noise, the size-free Ψ_G is highest for the circuit of {best}: {cell_text(top)}."

@@ -47,7 +47,7 @@ def test_each_point_is_the_run_under_that_noise(by_noise):
 
 
 def test_a_sweep_prints_plots_and_reports(by_noise, tmp_path):
-    assert "inflated by noise" in repr(by_noise)
+    assert "inflated by noise" in by_noise.verdict and "Breaking" in repr(by_noise).splitlines()[0]
     assert [row[0] for row in by_noise.table().rows] == [0, 4, 1]
     points = json.loads(json.dumps(by_noise.to_dict(), allow_nan=False))["points"]
     assert points[1]["device"]["psi"]["value"] == by_noise.device("psi").value[1]
@@ -145,6 +145,8 @@ def test_a_single_source_takes_the_whole_budget(source, noise):
     budget = so.error_budget(experiment(), noise, shots=20_000)
     assert budget.shares == pytest.approx({name: float(name == source) for name in budget.shares}, abs=0.06)
     assert (budget.mitigated_gap.value < 0.2 * budget.gap.value) == (source == "readout")
+    assert budget.breaking.shares[source] == pytest.approx(1, abs=0.06)
+    assert budget.verdict.startswith("Under this noise the breaking is")
 
 
 def test_routing_counts_only_where_there_are_swaps(tmp_path):
@@ -157,11 +159,21 @@ def test_routing_counts_only_where_there_are_swaps(tmp_path):
     assert ring.verdict in ring.report(tmp_path / "budget.html").read_text()
 
 
-def test_a_budget_without_psi_divides_the_device_defect():
+def test_a_largest_source_is_named_only_if_it_stands_out():
+    def verdict(second):
+        parts = {"readout": so.Estimate.normal(0.1, 0.014), "relaxation": so.Estimate.normal(second, 0.014)}
+        gap = so.Estimate.normal(0.2, 0.01)
+        return so.ErrorBudget("breaking", gap, parts, gap, parts, (), {}).verdict
+
+    assert "cannot tell which source is largest: readout or relaxation" in verdict(0.08)
+    assert "The largest source is readout" in verdict(0.06)
+
+
+def test_a_budget_without_psi_divides_the_breaking():
     device = so.load_backend("fake_manila")
     routed = transpile(so.ansatzes.xy(3, ring=True), device, seed_transpiler=0)
     budget = so.error_budget(experiment(ansatz=routed, protocol="populations"), device, shots=4000)
-    assert budget.field == "device_defect"
+    assert budget.field == "breaking"
     assert "routing" not in budget.contributions
     assert budget.contributions["readout"].low > 0
 

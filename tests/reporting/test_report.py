@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 
 import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
@@ -17,6 +19,8 @@ from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.index import score
 from qiskit_symorg.reporting.report import write_report
 from qiskit_symorg.reporting.side_by_side import SideBySide
+from tests.reference.chains import neel
+from tests.reference.hardware import Hardware
 
 MARKUP = "=1+1 <script>document.title='run'</script><img src=x> {{ 7*7 }} $\\frac{$ & 測定"
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -58,7 +62,9 @@ def test_the_page_stands_alone_and_leads_with_the_verdict(page):
 
 def test_the_files_hold_the_figures_and_the_numbers(page, comparison):
     figures = {path.stem: path.read_bytes()[:4] for path in page.parent.glob("run_files/*.pdf")}
-    assert figures == dict.fromkeys(["populations", "components", "distance", "transitions"], b"%PDF")
+    assert figures == dict.fromkeys(
+        ["populations", "components", "breaking", "fidelity", "distance", "transitions"], b"%PDF"
+    )
     first = rows(page, "numbers")[0]
     assert (first["quantity"], float(first["device_low"])) == ("psi_device", comparison.device.psi_device.low)
     cell = next(row for row in rows(page, "populations") if (row["step"], row["sector"]) == ("3", "1"))
@@ -143,6 +149,31 @@ def test_runs_are_ranked_by_psi_device_and_their_names_stay_text(comparison, tmp
     assert "overlaps" in SideBySide({"a": comparison, "b": comparison}, {}).verdict
     rescored = so.Comparison(None, comparison.device.rescore(so.Scoring(gamma=1)))
     assert "not ranked" in SideBySide({"a": comparison, "b": rescored}, {}).verdict
+
+
+def test_different_circuits_are_ranked_by_the_size_free_score_and_never_by_psi_device():
+    def wide(gate):
+        ansatz = QuantumCircuit(10)
+        getattr(ansatz, gate)(Parameter("angle"), range(10))
+        trajectory = so.Trajectory(
+            ansatz, [[0.5], [0.9]], encoder=so.ansatzes.ry_encoder(10), inputs=[1.0] * 10
+        )
+        experiment = so.Experiment(trajectory, so.U1(10), protocol="populations", seed=1)
+        return experiment.run(so.Noise().backend(10)).compare()
+
+    runs = {"symmetric": wide("rz"), "breaking": wide("rx")}
+    assert runs["breaking"].ideal.psi.value > runs["symmetric"].ideal.psi.value
+    table = SideBySide(runs, {})
+    assert "cannot rank" in table.verdict and "highest for the circuit of symmetric" in table.verdict
+    assert "Ideal, size-free" in repr(table)
+
+
+def test_wide_runs_of_one_circuit_are_ranked_by_breaking():
+    experiment = so.Experiment(neel(14), so.U1(14), protocol="populations", seed=1)
+    runs = {str(flips): experiment.run(Hardware(flips=flips).device()).compare() for flips in (0.03, 0.003)}
+    assert re.fullmatch(
+        r"0\.003 has the lowest breaking.* lies below all the others\.", SideBySide(runs, {}).verdict
+    )
 
 
 def test_a_users_own_layout_setting_changes_no_figure(page, comparison, tmp_path):

@@ -1,6 +1,7 @@
 """The index with no noise, from circuits or from states."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -65,7 +66,8 @@ def ideal_with(found: Defect, scoring: Scoring | None = None) -> Index:
     unknown = SectorStatistics.exact(symmetry, np.full((trajectory.num_steps, len(symmetry.labels)), np.nan))
     index = score(statistics or unknown, found.value, found.relative, found.notes)
     if statistics is None:
-        index = _DefectOnly(unknown, index.defect, index.relative_defect, (_UNAVAILABLE, *index.notes))
+        index = _DefectOnly(unknown, index.defect, index.relative_defect, (_UNAVAILABLE, *index.remarks))
+    index = replace(index, ansatz=found)
     return index if scoring is None else index.rescore(scoring)
 
 
