@@ -15,7 +15,8 @@ import qiskit_symorg as so
 
 FIELDS = (
     "Ψ_G",
-    "relative defect",
+    "size-free Ψ_G",
+    "breaking",
     "generalisation gap",
     "test loss",
     "gradient variance",
@@ -71,16 +72,16 @@ class Task:
 
 
 def measure(
-    ansatz: QuantumCircuit, tasks: list[Task], effort: int, rng: np.random.Generator
+    ansatz: QuantumCircuit, tasks: list[Task], epochs: int, rng: np.random.Generator
 ) -> list[list[float]]:
-    """`FIELDS` for each task. `effort` is both the epochs and the random points of the landscape."""
+    """`FIELDS` for each task. The landscape takes one random point for every four `epochs`."""
     model = make_model(ansatz)
-    landscape = _landscape(model, effort, rng)
-    return [[*_trained(model, task, effort, rng), *landscape] for task in tasks]
+    landscape = _landscape(model, epochs // 4, rng)
+    return [[*_trained(model, task, epochs, rng), *landscape] for task in tasks]
 
 
 def _trained(model: so.Model, task: Task, epochs: int, rng: np.random.Generator) -> list[float]:
-    """The first four `FIELDS`. Losses are in units of the targets' variance."""
+    """The first five `FIELDS`. Losses are in units of the targets' variance."""
     seen, unseen = slice(TRAINING_SAMPLES), slice(TRAINING_SAMPLES, None)
     training = so.train(
         model,
@@ -94,7 +95,13 @@ def _trained(model: so.Model, task: Task, epochs: int, rng: np.random.Generator)
     trajectory = training.trajectory(task.inputs[unseen][:TRAJECTORY_INPUTS], every=epochs // 10)
     index = so.ideal(trajectory, so.U1(model.num_qubits))
     test_loss = errors[unseen].mean()
-    return [index.psi.value, index.relative_defect.value, test_loss - errors[seen].mean(), test_loss]
+    return [
+        index.psi.value,
+        index.psi_size_free.value,
+        index.breaking.value,
+        test_loss - errors[seen].mean(),
+        test_loss,
+    ]
 
 
 def _landscape(model: so.Model, points: int, rng: np.random.Generator) -> list[float]:
@@ -102,9 +109,7 @@ def _landscape(model: so.Model, points: int, rng: np.random.Generator) -> list[f
     fishers = []
     for weights in rng.uniform(0, 4 * np.pi, (points, model.num_weights)):
         inputs = draw_inputs(model.num_qubits, FISHER_INPUTS, rng)
-        # The squared error against a target half a unit below f has the gradient of f itself.
-        samples = zip(inputs, model.predict(weights, inputs) - 0.5, strict=True)
-        gradients = np.array([model.gradient(weights, [x], [target]) for x, target in samples])
+        gradients = model.jacobian(weights, inputs)
         fishers.append(gradients.T @ gradients / FISHER_INPUTS)
     # Over whole periods a derivative has mean 0, so its variance is the Fisher matrix's mean diagonal.
     variance = np.trace(np.mean(fishers, axis=0)) / model.num_weights

@@ -1,15 +1,19 @@
-"""Ψ_G and psi_device of the paper's examples under each noise channel, and where their ranking is lost."""
+"""The paper's examples under each noise channel: where their ranking is lost, and what sees the noise."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from _cases import CASES, PAIRS, PUBLISHED, STEPS, Case
+from _cases import CASES, PAIRS, PUBLISHED, Case
 from _output import COLOURS, MARKERS, new_figure, parse_options, show_table, write_csv
 
 import qiskit_symorg as so
 
 SCORES = {"psi": "Ψ_G", "psi_device": "psi_device"}
+RANKINGS = {"psi": "Ψ_G", "psi_size_free": "size-free"}
+FIELDS = (*SCORES, "psi_size_free", "breaking", "device_defect", "mean_fidelity")
+STEPS, SHOTS = 20, 16_000
 LADDER = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 CZ_SECONDS = so.Noise().two_qubit_time
 
@@ -31,7 +35,7 @@ Scan = dict[float, dict[str, so.Index]]
 
 def measured(case: Case, steps: int, noise: so.Noise, seed: int) -> so.Index:
     experiment = so.Experiment(
-        case.trajectory(steps), case.symmetry, shots=4000, seed=seed, scoring=PUBLISHED
+        case.trajectory(steps), case.symmetry, shots=SHOTS, seed=seed, scoring=PUBLISHED
     )
     return experiment.run(noise.backend(case.symmetry.num_qubits)).index()
 
@@ -51,6 +55,28 @@ def ranking_lost(scan: Scan, pair: tuple[Case, Case], score: str) -> str:
         if lost is None and not clearly_above(organised, breaking):
             lost = strength
     return f"holds to {strength:g}" if lost is None else f"{lost:g}"
+
+
+def sensitivity_to_noise(scan: Scan, case: Case) -> list[object]:
+    """The first strength at which each field differs from the ideal; and psi_device's clear rises and its end."""
+    indices = [row[case.name] for row in scan.values()]
+    differences = {
+        strength: so.Comparison(own.ideal, own).differences
+        for strength, own in zip(scan, indices, strict=True)
+    }
+    firsts = [
+        next(
+            (
+                f"{strength:g}"
+                for strength, own in differences.items()
+                if name in own and own[name].significant
+            ),
+            "–",
+        )
+        for name in ("psi", "psi_device", "breaking", "mean_fidelity")
+    ]
+    rises = sum(clearly_above(later.psi_device, earlier.psi_device) for earlier, later in pairwise(indices))
+    return [*firsts, rises, f"{interval(indices[-1], 'psi_device')[0] / indices[-1].ideal.psi.value:.0%}"]
 
 
 def plot(scans: Mapping[str, Scan], ideals: Mapping[str, float], pair: tuple[Case, Case], path: Path) -> None:
@@ -91,17 +117,24 @@ def main() -> None:
             scan[strength] = {}
             for case in CASES:
                 scan[strength][case.name] = index = measured(case, steps, noise_at(strength), seed=len(rows))
-                numbers = [number for score in SCORES for number in interval(index, score)]
+                numbers = [number for score in FIELDS for number in interval(index, score)]
                 rows.append([channel, f"{strength:g}", case.name, ideals[case.name], *numbers])
-    columns = [f"{score}{end}" for score in SCORES for end in ("", "_low", "_high")]
+    columns = [f"{score}{end}" for score in FIELDS for end in ("", "_low", "_high")]
     write_csv(options.out / "scores.csv", ["channel", "strength", "case", "ideal", *columns], rows)
 
-    header = ["channel", *(f"{group}, {title}" for group in PAIRS for title in SCORES.values())]
+    header = ["channel", *(f"{group}, {title}" for group in PAIRS for title in RANKINGS.values())]
     losses = [
-        [channel, *(ranking_lost(scan, pair, score) for pair in PAIRS.values() for score in SCORES)]
+        [channel, *(ranking_lost(scan, pair, score) for pair in PAIRS.values() for score in RANKINGS)]
         for channel, scan in scans.items()
     ]
     show_table(options.out / "ranking_lost.csv", header, losses)
+    header = ["case", "channel", "Ψ_G", "psi_device", "breaking", "fidelity", "rises", "kept at the end"]
+    seen = [
+        [case.title, channel, *sensitivity_to_noise(scan, case)]
+        for case in CASES
+        for channel, scan in scans.items()
+    ]
+    show_table(options.out / "noise_seen.csv", header, seen)
     for pair in PAIRS.values():
         plot(scans, ideals, pair, options.out / f"noise_{type(pair[0].symmetry).__name__.lower()}.png")
 

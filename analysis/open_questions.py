@@ -10,10 +10,11 @@ from scipy.stats import rankdata
 import qiskit_symorg as so
 
 GROUPS = {"U(1)": (so.U1, so.ansatzes.xy), "SU(2)": (so.SU2, so.ansatzes.heisenberg)}
-SIZE_FIELDS = {"psi": "Ψ_G", "compliance": "C", "relative_defect": "relative defect"}
+SIZE_FIELDS = {"psi": "Ψ_G", "psi_size_free": "size-free Ψ_G", "compliance": "C", "breaking": "breaking"}
 STEPS = 20
 SHARES = (0, 0.25, 0.5, 0.75, 1)
 OUTCOMES = ("generalisation gap", "test loss", "gradient variance", "effective dimension")
+SCORES = ("Ψ_G", "size-free Ψ_G")
 RESAMPLES = 2000
 
 
@@ -31,8 +32,10 @@ def scores_at_size(group: str, qubits: int, breaking: bool, draw: int) -> list[f
 
 
 def size_study(sizes: range, draws: int, out: Path) -> None:
-    figure, rows = new_figure(10, 5.2), []
-    for axes, group in zip(figure.subplots(2, 3, sharex=True, sharey="col"), GROUPS, strict=True):
+    figure, rows = new_figure(11, 5.2), []
+    for axes, group in zip(
+        figure.subplots(2, len(SIZE_FIELDS), sharex=True, sharey="col"), GROUPS, strict=True
+    ):
         # (symmetric or breaking, sizes, draws, fields)
         scores = np.array(
             [
@@ -46,15 +49,16 @@ def size_study(sizes: range, draws: int, out: Path) -> None:
                 style = {"color": COLOURS[kind], "marker": MARKERS[kind], "label": label}
                 ax.errorbar(sizes, means[kind, :, field], spreads[kind, :, field], **style)
             ax.set(title=f"{group}: {title}", xticks=sizes)
-        wins = (scores[0, ..., 0] > scores[1, ..., 0]).sum(axis=1)
+        wins = (scores[0, ..., :2] > scores[1, ..., :2]).sum(axis=1)
         rows += [
-            [group, n, means[0, i, 0], *means[1, i], f"{wins[i]} of {draws}"] for i, n in enumerate(sizes)
+            [group, n, means[0, i, 0], *means[1, i], *(f"{won} of {draws}" for won in wins[i])]
+            for i, n in enumerate(sizes)
         ]
     figure.supxlabel("Qubits", fontsize="medium")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(out / "against_size.png")
     breaking = [f"{title}, breaking" for title in SIZE_FIELDS.values()]
-    header = ["group", "qubits", "Ψ_G, equivariant", *breaking, "equivariant ranks higher"]
+    header = ["group", "qubits", "Ψ_G, equivariant", *breaking, "equivariant ranks higher", "and size-free"]
     show_table(out / "against_size.csv", header, rows)
 
 
@@ -78,35 +82,43 @@ def correlation(results: np.ndarray, x: str, y: str, strata: np.ndarray) -> str:
     return f"{rank_correlation(*pair.mean(axis=-1), strata):+z.2f} [{low:+z.2f}, {high:+z.2f}]"
 
 
-def family_study(sizes: list[int], depths: range, copies: int, tasks: int, effort: int, out: Path) -> None:
+def family_study(sizes: list[int], depths: range, copies: int, tasks: int, epochs: int, out: Path) -> None:
     design = [(layers, share) for layers in depths for share in SHARES for _ in range(copies)]
     layers, shares = np.transpose(design)
     symmetric = shares == 0
-    figure, rows, raw = new_figure(11, 2.5 * len(sizes) + 0.6), [], []
-    grid = figure.subplots(len(sizes), len(OUTCOMES), squeeze=False)
-    for axes, n in zip(grid, sizes, strict=True):
+    figure, rows, raw = new_figure(11, 5.6), [], []
+    grid = figure.subplots(len(SCORES), len(sizes), squeeze=False, sharey="col")
+    for axes, n in zip(grid.T, sizes, strict=True):
         rng = np.random.default_rng(n)
         problems = [Task.draw(n, rng) for _ in range(tasks)]
         # (ansatzes, tasks, fields)
-        results = np.array([measure(draw_ansatz(n, *kind, rng), problems, effort, rng) for kind in design])
+        results = np.array([measure(draw_ansatz(n, *kind, rng), problems, epochs, rng) for kind in design])
         raw += [[n, a, *design[a], t, *results[a, t]] for a, t in np.ndindex(results.shape[:2])]
         for name, predictor, chosen, strata in [
             ("Ψ_G, all", "Ψ_G", results, np.zeros(len(design))),
             ("Ψ_G, at equal depth", "Ψ_G", results, layers),
-            ("relative defect, at equal depth", "relative defect", results, layers),
+            ("size-free Ψ_G, at equal depth", "size-free Ψ_G", results, layers),
+            ("size-free Ψ_G, all", "size-free Ψ_G", results, np.zeros(len(design))),
+            (
+                "size-free Ψ_G, breaking only, at equal depth",
+                "size-free Ψ_G",
+                results[~symmetric],
+                layers[~symmetric],
+            ),
+            ("breaking, at equal depth", "breaking", results, layers),
             ("Ψ_G, equivariant only", "Ψ_G", results[symmetric], np.zeros(symmetric.sum())),
         ]:
             rows.append([name, n, *(correlation(chosen, predictor, outcome, strata) for outcome in OUTCOMES)])
         means = dict(zip(FIELDS, results.mean(axis=1).T, strict=True))
-        for ax, outcome in zip(axes, OUTCOMES, strict=True):
+        for ax, score in zip(axes, SCORES, strict=True):
             for share, colour, marker in zip(SHARES, COLOURS, MARKERS, strict=True):
                 x, y, area = (
-                    means["Ψ_G"][shares == share],
-                    means[outcome][shares == share],
+                    means[score][shares == share],
+                    means[OUTCOMES[0]][shares == share],
                     layers[shares == share],
                 )
                 ax.scatter(x, y, 9 * area, colour, marker=marker, alpha=0.75, lw=0, label=f"{share:.0%}")
-            ax.set(xlabel=f"Ψ_G on {n} qubits", ylabel=outcome)
+            ax.set(xlabel=f"{score} on {n} qubits", ylabel=OUTCOMES[0])
     title = "Share of RZ gates that are replaced by RX (larger marks are deeper)"
     figure.legend(
         *ax.get_legend_handles_labels(), title=title, loc="outside upper center", ncols=5, frameon=False
@@ -120,10 +132,10 @@ def main() -> None:
     options = parse_options(__file__, __doc__)
     if options.quick:
         size_study(range(4, 7, 2), draws=2, out=options.out)
-        family_study([4], range(1, 3), copies=1, tasks=2, effort=10, out=options.out)
+        family_study([4], range(1, 3), copies=1, tasks=2, epochs=10, out=options.out)
     else:
-        size_study(range(4, 17, 2), draws=20, out=options.out)
-        family_study([4, 6, 8], range(1, 5), copies=4, tasks=12, effort=200, out=options.out)
+        size_study(range(4, 15, 2), draws=20, out=options.out)
+        family_study([4, 6, 8, 10], range(1, 5), copies=2, tasks=4, epochs=200, out=options.out)
 
 
 if __name__ == "__main__":
