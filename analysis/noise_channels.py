@@ -58,7 +58,7 @@ def ranking_lost(scan: Scan, pair: tuple[Case, Case], score: str) -> str:
 
 
 def sensitivity_to_noise(scan: Scan, case: Case) -> list[object]:
-    """The first strength at which each field differs from the ideal; and psi_device's clear rises and its end."""
+    """The first strength at which each field differs from the ideal; psi_device's clear rises and its end."""
     indices = [row[case.name] for row in scan.values()]
     differences = {
         strength: so.Comparison(own.ideal, own).differences

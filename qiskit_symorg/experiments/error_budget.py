@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -198,6 +199,8 @@ class ErrorBudget:
 
 
 _Variant = tuple[Experiment, BackendV2, Execution]
+_Result = tuple[list[dict[str, Estimate]], dict[str, Any], Sequence[str]]
+"""The gaps as read and after mitigation, the provenance, and the notes on the simulation."""
 
 
 def error_budget(
@@ -236,7 +239,7 @@ def error_budget(
         notes = ["The swaps of a transpiled circuit or of your own pass manager count as two-qubit gates."]
 
     results = dict(zip(variants, spread(_compare, list(variants.values()), pool, "Budgeting"), strict=True))
-    fields = [field for field in _GAPS if all(field in gaps for own, _ in results.values() for gaps in own)]
+    fields = [field for field in _GAPS if all(field in gaps for own, *_ in results.values() for gaps in own)]
     if not fields:
         raise InputError(
             "The probes give no device defect for this experiment, so there is no gap to divide. "
@@ -244,14 +247,14 @@ def error_budget(
         )
 
     def budget(field: str) -> ErrorBudget:
-        raw, mitigated = ({name: own[side][field] for name, (own, _) in results.items()} for side in (0, 1))
+        raw, mitigated = ({name: own[side][field] for name, (own, *_) in results.items()} for side in (0, 1))
         return ErrorBudget(
             field=field,
             gap=raw["all"],
             contributions=_closed(raw),
             mitigated_gap=mitigated["all"],
             mitigated_contributions=_closed(mitigated),
-            notes=(*notes, *getattr(simulator, "notes", ())),
+            notes=tuple(dict.fromkeys([*notes, *getattr(simulator, "notes", ()), *results["all"][2]])),
             provenance=results["all"][1],
             title=experiment.title,
         )
@@ -279,10 +282,14 @@ def _unrouted(experiment: Experiment, twin: Twin, execution: Execution) -> _Vari
     return experiment, coupled, replace(execution, initial_layout=compiled.start)
 
 
-def _compare(variant: _Variant) -> tuple[list[dict[str, Estimate]], dict[str, Any]]:
+def _compare(variant: _Variant) -> _Result:
     experiment, backend, execution = variant
     run = experiment.run(backend, execution=execution)
-    return [_gaps(run.compare(mitigate)) for mitigate in (False, True)], run.provenance()
+    return (
+        [_gaps(run.compare(mitigate)) for mitigate in (False, True)],
+        run.provenance(),
+        run.simulation_notes,
+    )
 
 
 def _gaps(comparison: Comparison) -> dict[str, Estimate]:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-
-from scipy.special import stdtrit
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned, cell_text, wrapped
 from qiskit_symorg.index import components
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, simultaneous
 from qiskit_symorg.index.probes import step_distances
 from qiskit_symorg.index.verdict import Difference, verdict
 
 _TESTED = ("psi", "breaking", "mean_fidelity", *TERMS, "device_defect", "charge_drift")
 """The fields that share one 5% chance of a false alarm. The other differences follow from these."""
 _FOLLOWS_FROM = {"psi_device": (*TERMS, "device_defect"), "psi_size_free": ("psi",), "capacity": ("psi",)}
-_DEGREES_OF_FREEDOM = 15
-"""Of an interval from 16 batches, which is about the fewest that a run is cut into."""
 _FALSE_FINDINGS = 0.01
 """The chance that any self-check fires with no cause."""
 
@@ -67,9 +63,7 @@ class Comparison:
             if measured and exact and name in (*_TESTED, *_FOLLOWS_FROM)
         }
         tests = [(name, gap) for name, gap in (gaps | self._blurred_gaps).items() if name in _TESTED]
-        # Bonferroni's correction: each interval is stretched to the level 5% / the number of tests.
-        levels = stdtrit(_DEGREES_OF_FREEDOM, [1 - 0.025 / max(len(tests), 1), 0.975])
-        found = {name for name, gap in tests if not _stretched(gap, levels[0] / levels[1]).covers(0.0)}
+        found = {name for name, gap in tests if not simultaneous(gap, len(tests)).covers(0.0)}
         return {
             name: Difference(gap, not gap.covers(0.0) and not found.isdisjoint(_FOLLOWS_FROM[name]))
             if name in _FOLLOWS_FROM
@@ -152,12 +146,6 @@ class Comparison:
 def _gap(measured: Estimate, exact: Estimate) -> Estimate:
     return Estimate(
         measured.value - exact.value, measured.stderr, measured.low - exact.high, measured.high - exact.low
-    )
-
-
-def _stretched(gap: Estimate, factor: float) -> Estimate:
-    return replace(
-        gap, low=gap.value + factor * (gap.low - gap.value), high=gap.value + factor * (gap.high - gap.value)
     )
 
 

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Estimate
@@ -43,6 +44,8 @@ FIELD_TITLES = {
 TERMS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
 """The fields that `Scoring.weights` multiply."""
 
+_DEGREES_OF_FREEDOM = 15
+"""Of an interval from 16 batches, which is about the fewest that a run is cut into."""
 _WIDEST_SQUARE = 1001
 """The most sectors that a named group has. A square of many more would be gigabytes of nulls."""
 
@@ -374,6 +377,15 @@ class Index:
         return "\n".join(lines).rstrip()
 
 
+def simultaneous(estimate: Estimate, tests: int) -> Estimate:
+    """With its interval stretched to the level 5% / `tests`, which is Bonferroni's correction."""
+    strict, usual = stdtrit(_DEGREES_OF_FREEDOM, [1 - 0.025 / tests, 0.975])
+    low, high = (
+        estimate.value + (end - estimate.value) * strict / usual for end in (estimate.low, estimate.high)
+    )
+    return replace(estimate, low=low, high=high)
+
+
 def _fidelity(sampled: Sampled) -> Estimate:
     plain = Estimate.normal(sampled.value, sampled.stderr)
     return replace(plain, low=np.minimum(plain.low, 1))
@@ -381,7 +393,8 @@ def _fidelity(sampled: Sampled) -> Estimate:
 
 def _distance(term: Bracket, ideal: float) -> Bracket:
     """|term − ideal|, less what shot noise adds to it, and at least what the term's interval demands."""
-    measured = term.estimate()
+    # The four terms share half of the 5% by which the top of Ψ_device may miss; the device defect has half.
+    measured = simultaneous(term.estimate(), 2 * len(TERMS))
     gap, least = measured.value - ideal, max(measured.low - ideal, ideal - measured.high)
     value = float(size_without_noise(gap, measured.stderr))
     # A value below 0 is kept, since it makes up for the noise in the other terms.

@@ -15,13 +15,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qiskit_symorg.circuits.segment import Segment, step_rows
+from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_rows
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.plan import PASSES, Task
 from qiskit_symorg.core.readings import sphere_grid
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
+from qiskit_symorg.index.defect.defect import is_equivariant
 from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.schemes import Scheme, round_down
 from qiskit_symorg.symmetries.base import Probes, Symmetry
@@ -29,6 +30,8 @@ from qiskit_symorg.symmetries.breaking_probes import ChargeProbe, SectorProbe, b
 
 MOST_PROBED_SECTORS = 17
 """All those of U(1) on 16 qubits. More would leave each too few shots."""
+_WIDEST_CHEAP_IDEAL, _MOST_COSTLY_IDEALS = 16, 64
+"""Under a breaking ansatz each sector probe needs its own ideal: about 40 ms of work on 18 to 100 qubits."""
 _ROUNDS = 16
 """Student's t then widens an interval by under a tenth."""
 _FEWEST_ROUNDS = 8
@@ -61,7 +64,7 @@ class _Probing:
         """A round has one probe in each sector. Over the rounds, every sector meets every step equally."""
         symmetry, steps, rng = self.goal.symmetry, self.goal.num_steps, stream(self.seed, "probes")
         cycles, total = -(-_ROUNDS // steps), len(symmetry.labels)
-        count = min(total, MOST_PROBED_SECTORS, budget // (cycles * steps))
+        count = min(total, self._most_sectors(cycles * steps), budget // (cycles * steps))
         if not count:
             return
         # Within a round the sectors are evenly spread over the steps, so rounds differ little in depth.
@@ -77,6 +80,17 @@ class _Probing:
         tasks = scheme.tasks("probes", segments, self.seed)
         self._add(_stratified(task, rng) if scheme.kind == "sphere" else task for task in tasks)
         self.schemes["probes"], self.rows["probe sectors"] = scheme, sectors
+
+    def _most_sectors(self, rounds: int) -> int:
+        if self.goal.num_qubits <= _WIDEST_CHEAP_IDEAL or all(
+            is_equivariant(sharing, self.goal.symmetry) for sharing in by_ansatz(self._segments_probed)
+        ):
+            return MOST_PROBED_SECTORS
+        return max(_MOST_COSTLY_IDEALS // rounds, 2)
+
+    @property
+    def _segments_probed(self) -> Sequence[Segment]:
+        return (self.goal.probed or self.goal.trajectory).segments
 
     def add_breaking_probes(self, probes: Sequence[ChargeProbe | SectorProbe], budget: int) -> None:
         """A round has two probes for each step and generator, or one for each step and finite factor."""
@@ -132,7 +146,7 @@ class _Probing:
 
     def _segments(self, role: str, probes: Sequence[Probes], steps: np.ndarray) -> list[Segment]:
         """Each probe before the ansatz of its step. Their step numbers are the probes' positions."""
-        place, segments = step_rows((self.goal.probed or self.goal.trajectory).segments), []
+        place, segments = step_rows(self._segments_probed), []
         for own in probes:
             sharing = defaultdict(list)
             for state in np.argsort(own.positions):

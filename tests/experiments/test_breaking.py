@@ -202,6 +202,14 @@ def test_every_sector_meets_every_step_equally_within_a_quarter_of_the_shots(sym
     assert sum(task.executions for task in extras) <= shots * steps / 4
 
 
+def test_a_wide_breaking_ansatz_gets_few_sector_probes_since_each_needs_an_ideal():
+    def probes(gate):
+        experiment = so.Experiment(rotations(30, np.linspace(0.1, 1, 10), gate), so.U1(30))
+        return len(experiment._plan(AerSimulator(), 1)[1].rows["probe sectors"])
+
+    assert probes("rx") <= 64 < probes("rz")
+
+
 def test_half_a_run_gives_the_same_within_wider_intervals():
     experiment = so.Experiment(neel(6), so.U1(6), protocol="populations", shots=20_000)
     (whole,) = outcomes(experiment, Hardware(flips=0.02), 1)
