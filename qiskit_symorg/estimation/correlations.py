@@ -11,6 +11,7 @@ import numpy as np
 from qiskit_symorg.core.plan import pack_bits, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.batched_shots import BatchedShots
+from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,9 @@ class PairCorrection:
         real, imaginary = (
             -self.sums[chunk] @ part.astype(np.float32) for part in (products.real, products.imag)
         )
-        factors = np.exp(real) * (np.cos(imaginary) + np.complex64(1j) * np.sin(imaginary))
+        factors = np.exp(real.clip(-LOG_LARGEST_GAIN / 2, LOG_LARGEST_GAIN / 2)) * (
+            np.cos(imaginary) + np.complex64(1j) * np.sin(imaginary)
+        )
         return factors * (1 - self.deviations[chunk] @ products.astype(np.complex64))
 
 

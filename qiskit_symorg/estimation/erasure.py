@@ -17,6 +17,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import entr, logsumexp
 
+from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN
 from qiskit_symorg.index.intervals import RULE_OF_THREE
 from qiskit_symorg.index.statistics import Erasure, Sampled
 
@@ -91,6 +92,14 @@ def erasure(unbiased: Sampled, best: np.ndarray, blur: Blur, resolution: float) 
     )
 
 
+def total_erasure(populations: Sampled) -> Erasure:
+    """The bounds that hold when nothing is known of the (steps, sectors) populations."""
+    sectors = populations.value.shape[1]
+    floors, ceilings = (Sampled.exact(np.full_like(populations.value, limit)) for limit in (0, 1))
+    flat = Blur(np.arange(sectors), sectors, np.r_[0, np.full(sectors // 2, np.inf)])
+    return Erasure(populations, floors, ceilings, np.zeros(1), np.log([sectors]), flat)
+
+
 def _below(blur: Blur) -> np.ndarray:
     """The modes of a kernel that is 1 at 0 and nowhere else positive: the blur, less a wider one."""
     narrow, wide = blur.kernel, blur.weakened(1.5).kernel
@@ -109,7 +118,9 @@ def _tightest(
         least = np.full(len(guess), np.inf)
         for kernel in kernels:
             # Few batches can agree by chance, so the noise that the readout must add sets a least variance.
-            squares = fft.rfft(fft.irfft(kernel * np.exp(blur.damping), blur.length) ** 2)
+            squares = fft.rfft(
+                fft.irfft(kernel * np.exp(blur.damping.clip(0, LOG_LARGEST_GAIN)), blur.length) ** 2
+            )
             expected = resolution * fft.irfft(spectra[0] * np.exp(-blur.damping) * squares, blur.length)
             rows = fft.irfft(spectra * kernel, blur.length)[:, blur.places]
             reach = side * rows[0] + np.sqrt(np.maximum(rows[2:].var(axis=0), expected[blur.places]))

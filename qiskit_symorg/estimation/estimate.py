@@ -15,7 +15,7 @@ from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
 from qiskit_symorg.estimation.checks import pair_p_values, readout_checks, state_checks, triple_p_value
 from qiskit_symorg.estimation.deconvolution import charge_blur, deconvolve, shrink_towards_raw, uniform_blur
-from qiskit_symorg.estimation.erasure import erasure
+from qiskit_symorg.estimation.erasure import erasure, total_erasure
 from qiskit_symorg.estimation.populations import WIDEST_FOR_ALL_STRINGS, apply_rule, count_distributions
 from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
@@ -124,6 +124,9 @@ def sector_statistics(
     else:
         statistics = _from_tomography(tomography, direct, data, symmetry, readout, use, states or (), batches)
 
+    used = rule.tally.qubits if rule and statistics.purities is None else slice(None)
+    if readout is not None and readout.blind[used].any():
+        statistics = replace(statistics, erasure=total_erasure(statistics.populations), blind=True, notes=())
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
             f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds."
@@ -137,7 +140,10 @@ def _beyond_mitigation(readout: Readout) -> Iterator[str]:
     """Notes on what the calibration shows and the correction leaves out."""
     batches = min(readout.most_batches, COUNTING_BATCHES)
     if readout.blind.any():
-        yield f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected."
+        yield (
+            f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected, so what "
+            "depends on them has its whole range as its interval. Leave them out of the layout."
+        )
     if not readout.twirled:
         if pair_p_values(readout, batches)[0] < _NOTED_BELOW:
             yield (

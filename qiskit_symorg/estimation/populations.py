@@ -14,7 +14,7 @@ from qiskit_symorg.core.progress import progress
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.checks import pair_p_values
 from qiskit_symorg.estimation.correlations import PairCorrection, with_pairs_cancelled
-from qiskit_symorg.estimation.readout import Readout, walsh
+from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN, Readout, walsh
 from qiskit_symorg.symmetries.base import CountingRule
 from qiskit_symorg.symmetries.counting import Tally
 
@@ -82,6 +82,8 @@ def _by_modes(
     for start in progress(range(0, len(frequencies), _MODES_AT_ONCE), "Mitigating readout"):
         turns = -2j * np.pi * frequencies[start : start + _MODES_AT_ONCE]
         factors = 1 + chance_of_one[..., None] * (np.exp(weights[:, None, None] * turns) - 1)
+        gains = np.log(np.abs(factors.mean(axis=0)).max(axis=1)).sum(axis=0)
+        factors *= np.exp(np.minimum(LOG_LARGEST_GAIN - gains, 0) / len(weights))
         if pair_rates is not None:
             usual = np.tensordot(members, factors.mean(axis=0), axes=1)
             correction = partial(pairs.factors, (usual[:, ::-1] / usual - 1).reshape(-1, len(turns)))

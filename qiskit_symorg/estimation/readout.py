@@ -23,6 +23,8 @@ _TWIRLED, _UNTWIRLED = ("readout",), ("readout-0", "readout-1")
 """The names of the calibration's tasks. Run folders of format version 1 have all zeros and all ones."""
 LEAST_CONTRAST = 0.2
 """Of 1 − e₀ − e₁. Inverting less would multiply the variance by over 25, for one qubit alone."""
+LOG_LARGEST_GAIN = np.log(1e8)
+"""A Fourier mode that needs more is pure noise, and its rounding would spoil the other modes."""
 RAW_Z = np.array([1.0, -1.0])
 """The value of Z for a bit read as 0 and as 1."""
 
@@ -122,7 +124,7 @@ class Readout:
 
     def amplification(self, qubits: Sequence[int]) -> float:
         """How much correcting these qubits multiplies the variance of their parity."""
-        return float(np.prod(self.contrast[list(qubits)] ** -2.0))
+        return float(np.exp(min(-2 * np.log(self.contrast[list(qubits)]).sum(), np.log(np.finfo(float).max))))
 
     def z_values(self) -> np.ndarray:
         """(qubits, 2): for each bit read, a value whose mean is the true ⟨Z⟩."""
@@ -162,10 +164,6 @@ class Readout:
         relative = 4 * covariances(self._flips[0], batches) / np.outer(self.contrast, self.contrast)
         ratio = np.maximum(1 + relative.mean(axis=0), LEAST_CONTRAST)
         return ((np.log(ratio) + (relative - relative.mean(axis=0)) / ratio) / 4).astype(np.float32)
-
-    def batch_misreads(self, batches: int) -> list[np.ndarray]:
-        """For twirled readout, the (shots, qubits) flips in each stretch of time. Blind qubits have none."""
-        return split(self._flips[0], batches)
 
     def string_factors(self, supports: np.ndarray, batches: int) -> Factors:
         """For twirled readout, and the Z strings on the (strings, qubits) mask `supports`."""

@@ -21,6 +21,8 @@ _OCCUPIED_ABOVE = 3.5
 def term(function: Callable[[SectorStatistics], Bracket], statistics: SectorStatistics) -> Bracket:
     """The term that `function` gives, ready to be added to the others."""
     bracket = function(statistics)
+    if statistics.blind:
+        return replace(bracket, lower=np.zeros(1), upper=np.ones(1))
     # Where the term may be 0, it counts as 0 in every resample of the lower bound of Ψ_G.
     return bracket if bracket.estimate().low > 0 else replace(bracket, lower=np.zeros(1))
 

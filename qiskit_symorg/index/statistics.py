@@ -99,6 +99,7 @@ class SectorStatistics:
         frequencies: Whether the populations are plain shares of the shots, which noise cannot make up.
         pure: Whether the states are exact and pure. Their blocks are then p_λ p_μ, and are not stored.
         erasure: Where readout has erased detail, so that the populations are only a best guess.
+        blind: Whether a qubit could not be read at all, so that the shots bound none of the terms.
         fidelity: (steps,): ⟨ψ|ρ|ψ⟩ with the ideal state, where tomography gives it.
         checks: The chance of such shots without "correlated readout", "readout drift", "drift" or
             "unequal copies", for those that could be tested.
@@ -115,6 +116,7 @@ class SectorStatistics:
     frequencies: bool = False
     pure: bool = False
     erasure: Erasure | None = None
+    blind: bool = False
     fidelity: Sampled | None = None
     checks: Mapping[str, float] = field(default_factory=dict)
 
@@ -176,7 +178,7 @@ class SectorStatistics:
         On a perfect device the first is unbiased for the second, and no noisier than the raw counts, so
         comparing them needs no guess at what readout has erased. Where nothing is erased, there is no blur.
         """
-        measured = replace(self, blocks=None, purities=None, erasure=None)
+        measured = replace(self, blocks=None, purities=None, erasure=None, blind=False)
         if self.erasure:
             measured = replace(measured, populations=self.unbiased.map(self.erasure.blur))
             ideal = self.erasure.blur(ideal).clip(0)

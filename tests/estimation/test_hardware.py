@@ -159,6 +159,18 @@ def test_even_charges_are_not_taken_for_a_smooth_distribution(n):
     assert max(device.high - device.low for device, _ in measured) < 0.03
 
 
+@pytest.mark.parametrize(
+    ("n", "readout"), [(4, [0.02, 0.5, 0.02, 0.02]), (20, [0.5] + [0.02] * 19), (120, 0.3)]
+)
+def test_hopeless_readout_gives_intervals_that_still_hold(n, readout):
+    trajectory, hardware = tilted(n, steps=2), Hardware(np.reshape(readout, (-1, 1)))
+    (run,) = runs(trajectory, hardware, 1, protocol="pauli" if n == 4 else "populations")
+    index = run.index()
+    assert index.psi_bounds[0] <= index.ideal.psi_bounds[0] <= index.psi_bounds[1]
+    for name in ("sector_entropy", "metastability", "populations"):
+        assert np.all(getattr(index, name).covers(getattr(index.ideal, name).value)), name
+
+
 def test_the_ideal_passed_through_the_readout_shows_a_real_difference():
     (index,) = counted(neel(100), Hardware(0.025, flips=0.005), 1)
     device, exact = map(components.sector_entropy, index.statistics.through_readout(np.eye(101)[[50] * 4]))
