@@ -1,7 +1,7 @@
 """A whole noisy experiment against Aer's own sampling at its best settings, in CPU seconds on one thread.
 
 Ours is `Experiment(…).run(backend)`: planning, transpiling, probes and readout calibration. Aer gets only the
-tomography rows, already transpiled and cut to their active qubits, with its noise model already built. It
+tomography rows, already transpiled, scheduled and cut to their active qubits, with its noise model built. It
 is timed on a slice of them in each of its settings, and the best is scaled up to all rows.
 """
 
@@ -34,6 +34,7 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 import qiskit_symorg as so
 from qiskit_symorg.backends.chip import active_qubits, placed_operations
 from qiskit_symorg.backends.load import twin_of
+from qiskit_symorg.backends.transfer import aer_error
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.simulation import mps as aer_calls
 
@@ -68,13 +69,20 @@ def depolarising():
 
 
 def cut_down(circuit, backend):
-    """The circuit on its active qubits, and Aer's noise model for those alone."""
+    """The scheduled circuit on its active qubits, and Aer's noise model for those alone."""
     if isinstance(backend, AerSimulator):
         return circuit, backend.options.noise_model
+    twin = twin_of(backend).channels
+    circuit = twin.timing.padded(circuit, active_qubits(circuit))
     number = {qubit: index for index, qubit in enumerate(sorted(active_qubits(circuit)))}
     small, used = QuantumCircuit(len(number), circuit.num_clbits), {}
     for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
         inside = tuple(number[qubit] for qubit in qubits)
+        if name == "delay":
+            # Before its first gate a qubit is in |0⟩, which does not relax.
+            if any(inside[0] in at for own in used.values() for at in own):
+                small.append(aer_error(twin.idle(*qubits, item.operation)), inside)
+            continue
         small.append(item.operation, inside, [circuit.find_bit(bit).index for bit in item.clbits])
         if name != "barrier":
             used.setdefault(name, {})[inside] = backend.target[name][qubits]
@@ -85,7 +93,7 @@ def cut_down(circuit, backend):
     for name, qubits, error in basic_device_gate_errors(target=target):
         model.add_quantum_error(error, name, qubits)
     for qubit, index in number.items():
-        zero, one = twin_of(backend).channels.readout(qubit)
+        zero, one = twin.readout(qubit)
         model.add_readout_error(ReadoutError([[1 - zero, zero], [one, 1 - one]]), [index])
     return small, model
 
@@ -134,7 +142,7 @@ def tomography_rows(quick):
             plan, _ = fresh()._plan(backend, 1)
             task, compiled = plan.tasks[0], compile_plan(plan, backend)
             assert (task.rows, task.settings) == (steps, bases) and task.shots >= SHOTS
-            aer = aer_seconds(task, compiled, backend, 20 if quick else {6: 400, 8: 80}[n])
+            aer = aer_seconds(task, compiled, backend, 20 if quick else {6: 200, 8: 40}[n])
             gates = compiled.tasks[task.name].two_qubit_gates
             yield row(name, n, gates, task.shots, ours, aer, round(aer / ours), round(memory))
 
@@ -181,7 +189,7 @@ def first_circuit(own, backend):
 
 def gate_noise_rows(quick):
     """The same chain with noise on its gates. Aer's trajectories are timed on a few shots of one step."""
-    n, steps, shots = (14, 2, 4) if quick else (100, 10, 64)
+    n, steps, shots = (14, 2, 4) if quick else (100, 10, 32)
     own, backend = experiment(so.ansatzes.xy(n), steps, protocol="populations"), depolarising()
     ours, memory = cpu_seconds(partial(own.run, backend), 2), peak_bytes() / 1e6
     circuit, task = first_circuit(own, backend)

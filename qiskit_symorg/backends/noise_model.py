@@ -20,7 +20,6 @@ from qiskit_symorg.backends.chip import (
     STANDARD_GATES,
     TWO_QUBIT_GATES,
     Qubits,
-    placed_operations,
     qubit_graph,
 )
 from qiskit_symorg.core.composites import Composite
@@ -108,14 +107,13 @@ class ModelChannels(Channels):
 
     def _gates(self, circuits: list[QuantumCircuit]) -> list[tuple[str, str, Qubits]]:
         """The key, name and qubits of each distinct instruction that Aer can put noise on."""
-        return sorted(
-            {
-                (self.key(item), name, qubits)
-                for circuit in circuits
-                for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True)
-                if name != "barrier"
-            }
-        )
+        gates = set()
+        for circuit in circuits:
+            distinct = {(item.name, item.label, item.qubits): item for item in circuit.data}
+            for (name, _, qubits), item in distinct.items():
+                if name != "barrier":
+                    gates.add((self.key(item), name, tuple(circuit.find_bit(own).index for own in qubits)))
+        return sorted(gates)
 
     def doubt(self, circuits: list[QuantumCircuit], twirled: bool) -> str | None:
         gates = self._gates(circuits)

@@ -221,7 +221,7 @@ def _steps(operations: list[Operation], mixed: bool, expressions: list[Parameter
     def absorb(qubit: int) -> None:
         if qubit not in fixed:
             return
-        terms = reduce(np.matmul, reversed(fixed.pop(qubit)))
+        terms = reduce(np.dot, [own[0] for own in reversed(fixed.pop(qubit))])[None]
         if qubit in last:
             step = steps[last[qubit]]
             steps[last[qubit]] = step._replace(terms=_then(step.terms, step.qubits, terms, (qubit,), mixed))

@@ -62,10 +62,13 @@ def sample(cluster: Cluster, settings: Settings, rng: np.random.Generator) -> Bi
         tables = [_table(settings.detectors.get(qubit), cluster.mixed) for qubit in cluster.qubits]
         axes = np.array([settings.axes.get(qubit, 0 * states) for qubit in cluster.qubits])
         order = np.lexsort([*axes[::-1], states])
-        batches = _turn(cluster.states, states[order], axes[:, order], order, tables)
+        # Single precision takes half the time, and no number of shots shows its error of 10⁻⁷.
+        single = np.float32 if cluster.mixed else np.complex64
+        tables = [table.astype(single) for table in tables]
+        batches = _turn(cluster.states.astype(single), states[order], axes[:, order], order, tables)
     for positions, values, owners in batches:
         weights = np.maximum(values, 0) if cluster.mixed else values.real**2 + values.imag**2
-        draw(np.cumsum(weights, axis=1), owners, positions, bits, rng)
+        draw(np.cumsum(weights, axis=1, dtype=float), owners, positions, bits, rng)
     return dict(zip(cluster.qubits, bits, strict=True))
 
 
@@ -133,14 +136,15 @@ def draw(
         own, where = owners[start : start + batch, None], positions[start : start + batch]
         for first in range(0, shots, _SHOTS_AT_A_TIME):
             levels = rng.random((len(own), min(_SHOTS_AT_A_TIME, shots - first))) * cumulative[own, -1]
-            index = np.broadcast_to(own << num_qubits, levels.shape).copy()
             above = np.empty((num_qubits, *levels.shape), dtype=bool)
+            index = own << num_qubits  # the same for a setting's shots until the first halving
             for qubit in range(num_qubits):
                 half = 1 << (num_qubits - 1 - qubit)
                 # "wrap" never applies, but spares NumPy a buffer and its bounds check.
                 np.less_equal(flat[half - 1 :].take(index, mode="wrap"), levels, out=above[qubit])
                 if half > 1:
-                    index += above[qubit].view(np.uint8) * np.min_scalar_type(half).type(half)
+                    step = above[qubit].view(np.uint8) * np.min_scalar_type(half).type(half)
+                    index = np.add(index, step, out=index if qubit else None)
             bits[:, where, first : first + _SHOTS_AT_A_TIME] = above
 
 
