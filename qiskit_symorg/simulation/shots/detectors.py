@@ -59,6 +59,7 @@ def build_detectors(
     """
     turns = basis_angles(task.used_axes)[:, : None if task.twirl_readout else 1]
     detectors = {}
+    turned: dict[bytes, np.ndarray] = {}  # by the noise of the pulses, which qubits often share
     for qubit in qubits:
         zero, one = channels.readout(qubit)
         effects = np.array([[1 - zero + one, 0, 0, 1 - zero - one]]) / 2
@@ -70,9 +71,12 @@ def build_detectors(
             detectors[qubit] = Detector(effects)
             continue
         operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
-        (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
-        (block,) = part.blocks(angles(turns.reshape(-1, 2)))
-        variants = (effects[0] @ block.matrices).reshape(*turns.shape[:2], 4)
+        key = b"|".join(b"" if own.noise is None else own.noise.tobytes() for own in operations)
+        if key not in turned:
+            (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
+            (block,) = part.blocks(angles(turns.reshape(-1, 2)))
+            turned[key] = block.matrices
+        variants = (effects[0] @ turned[key]).reshape(*turns.shape[:2], 4)
         variants[:, 1::2] = [1, 0, 0, 0] - variants[:, 1::2]
         # Rounding lets `along_z` see that the tilts have cancelled.
         detectors[qubit] = Detector(variants.mean(axis=1).round(14), variants if task.twirl_readout else None)
