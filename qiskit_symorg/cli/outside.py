@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import qiskit_symorg as so
 from qiskit_symorg.cli.console import show, tell
@@ -140,7 +141,7 @@ def _import_own_jobs(downloads: list[Download], out: Path | None, as_json: bool)
 
 
 def analyze_paths(
-    source: Source, mitigate: bool, scoring: dict[str, float], report: Path | None, as_json: bool
+    source: Source, mitigate: bool, scoring: dict[str, Any], report: Path | None, as_json: bool
 ) -> None:
     """Score a run folder, or files of shots without making one."""
     first = source.paths[0]

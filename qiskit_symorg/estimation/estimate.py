@@ -126,7 +126,9 @@ def sector_statistics(
 
     used = rule.tally.qubits if rule and statistics.purities is None else slice(None)
     if readout is not None and readout.blind[used].any():
-        statistics = replace(statistics, erasure=total_erasure(statistics.populations), blind=True, notes=())
+        statistics = replace(
+            statistics, erasure=total_erasure(statistics.populations), blind=True, fidelity=None, notes=()
+        )
     if tomography and None in (statistics.blocks, statistics.purities):
         notes.append(
             f"The bases with at least {FEWEST_BATCHES} shots do not determine D, so Ψ_G has only bounds."

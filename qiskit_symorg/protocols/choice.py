@@ -8,7 +8,7 @@ from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.estimation.readout import calibration_task
 from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
 from qiskit_symorg.protocols.populations import Populations
-from qiskit_symorg.protocols.probing import probe_design, probe_segments
+from qiskit_symorg.protocols.probing import probe_tasks
 from qiskit_symorg.protocols.schemes import Scheme, round_down
 from qiskit_symorg.protocols.tomography import Pauli, Shadows
 from qiskit_symorg.protocols.two_copy.pairing import CALIBRATION_STATES
@@ -86,11 +86,9 @@ def make_plan(goal: Goal, design: Design, probes: bool, calibration: bool, seed:
     budget = (extra - for_probes) // protocol.copies
     schemes, rows = dict(design.schemes), {}
     extras: list[Task] = []
-    if probes and (found := probe_design(goal, for_probes, unit)):
-        schemes["probes"], rows["probe sectors"] = found
-        segments = probe_segments(goal, rows["probe sectors"], seed)
-        rows["probes"] = [segment.steps.tolist() for segment in segments]
-        extras += schemes["probes"].tasks("probes", segments, seed)
+    if probes:
+        extras, probe_schemes, rows = probe_tasks(goal, for_probes, unit, seed)
+        schemes |= probe_schemes
     if calibration and budget >= 2 * FEWEST_DIRECT_SHOTS:
         extras.append(calibration_task(goal.num_qubits, round_down(budget, unit)))
     if calibration and protocol.copies == 2:

@@ -11,7 +11,7 @@ from scipy.stats import entropy
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, misread, weighted_sum, with_closed_form
-from qiskit_symorg.index.probes import total_variation
+from qiskit_symorg.index.probes import step_distances
 from tests.estimation.coverage import fewest_covered
 
 CHARGES = [
@@ -150,5 +150,5 @@ def test_the_distance_from_the_ideal_is_not_lost_among_many_sectors(shift):
     (symmetry, closed_form), chances = with_closed_form("dipole moment", 60), np.full((1, 60), 0.2)
     statistics = so.estimate(misread(chances + shift, 0.08, np.random.default_rng(0))[0], symmetry).statistics
     ideal, true = closed_form(chances[0]), closed_form(chances[0] + shift)
-    distance = total_variation(statistics, ideal[None]).estimate()
+    distance = step_distances(statistics, ideal[None])[0]
     assert distance.value == pytest.approx(np.abs(true - ideal).sum() / 2, abs=0.04)
