@@ -70,7 +70,7 @@ def simulated_states(segments: Sequence[Segment], order: Sequence[int]) -> Matri
     for place in progress(sorted(steps), "Matrix-product states"):
         circuit = aer_circuit(steps[place], [*order, *range(len(order), width)])
         # Aer reports what it discards only in a log that grows for the life of the process.
-        coarse, fine = (_capped(circuit, bond) for bond in (MAX_BOND // 2, MAX_BOND))
+        coarse, fine = (capped_tensors(circuit, bond) for bond in (MAX_BOND // 2, MAX_BOND))
         worst = max(worst, 1 - abs(_overlap(coarse, fine)) ** 2)
         if worst > MAX_INFIDELITY:
             return None
@@ -87,7 +87,8 @@ def mps_tensors(circuit: QuantumCircuit, **options: Any) -> list[np.ndarray]:
     return [np.array(tensor) * weight for tensor, weight in zip(tensors, [*weights, 1], strict=True)]
 
 
-def _capped(circuit: QuantumCircuit, bond: int) -> list[np.ndarray]:
+def capped_tensors(circuit: QuantumCircuit, bond: int) -> list[np.ndarray]:
+    """`mps_tensors` of unit norm, with no bond above `bond`."""
     # Aer's own estimate of its memory ignores the cap on bonds.
     sites = mps_tensors(circuit, matrix_product_state_max_bond_dimension=bond, max_memory_mb=-1)
     sites[0] /= np.sqrt(abs(_overlap(sites, sites)))

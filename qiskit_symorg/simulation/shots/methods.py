@@ -31,6 +31,11 @@ _MOST_PAIRS = 20
 # A gate on an MPS costs about bond³, which at this bond is still below a gate on 2¹⁶ amplitudes.
 _SMALL_BOND = 32
 
+PREDICT_INSTEAD = (
+    "For an experiment, Experiment.predict or `symorg predict` gives the noisy populations and breaking "
+    "at this size, without shots."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Method:
@@ -43,6 +48,7 @@ class Method:
         aer_method: For "trajectories".
         window: For either window, the order of the gates.
         together: For a window, whether all states move at once. That suits many states of few shots each.
+        reads: The qubits whose outcomes it gives, if not all those of the part that are measured.
     """
 
     kind: Literal["dense", "paired", "chain", "window", "density window", "trajectories"]
@@ -53,6 +59,7 @@ class Method:
     aer_method: str = "matrix_product_state"
     window: Window | None = None
     together: bool = False
+    reads: Qubits = ()
 
     def work(self, settings: int, shots: int) -> float:
         """Roughly the array entries that one state and its shots pass through."""
@@ -74,7 +81,7 @@ class Method:
 
     def sample(self, angles: np.ndarray, requests: list[Settings], rng: np.random.Generator) -> list[Bits]:
         """The outcomes of the part's measured qubits for each request, from the states at (rows, angles)."""
-        requests = [settings.restricted(self.part.qubits) for settings in requests]
+        requests = [settings.restricted(self.reads or self.part.qubits) for settings in requests]
         results = [
             {qubit: np.empty((len(own.states), own.shots), dtype=bool) for qubit in own.axes}
             for own in requests
@@ -184,7 +191,7 @@ def _state_by_state(part: Part, shots: int, z_shots: int | None, any_bond: bool)
             32 * width * bond**2,
             f"A circuit that, with its routing, entangles {width} qubits this deeply",
             "Use fewer layers, or AerSimulator(method='matrix_product_state', "
-            "matrix_product_state_max_bond_dimension=…), which truncates the state.",
+            "matrix_product_state_max_bond_dimension=…), which truncates the state. " + PREDICT_INSTEAD,
         )
     return Method("trajectories" if part.mixed else "chain", part, 64 * min(bond, 64) ** 2, order=order)
 
@@ -193,7 +200,7 @@ def _dense(part: Part) -> Method:
     width = len(part.qubits)
     entries = (4 if part.mixed else 2) ** width
     if entries > CACHE_ENTRIES:
-        require_memory(48 * entries, f"The state of {width} qubits", "Use fewer qubits.")
+        require_memory(48 * entries, f"The state of {width} qubits", f"Use fewer qubits. {PREDICT_INSTEAD}")
     return Method("dense", _reordered(part, list(range(len(part.groups))), []), entries)
 
 

@@ -27,6 +27,7 @@ from qiskit_symorg.backends.chip import (
 from qiskit_symorg.backends.shot_noise import DETUNING
 from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.circuits.blocks import Block, group, multiply
+from qiskit_symorg.circuits.cones import backward_cone
 
 
 class Operation(NamedTuple):
@@ -174,26 +175,37 @@ def split(
 
     A part is mixed if it has noise, or if `mixed` is given.
     """
-    cone, kept = set(measured), []
-    for operation in reversed(operations):
-        if not cone.isdisjoint(operation.qubits):
-            cone.update(operation.qubits)
-            kept.append(operation)
+    expressions: list[ParameterExpression] = []
+    return _parts(operations, measured, mixed, expressions), Angles(expressions, parameters)
+
+
+def split_by_qubit(
+    operations: list[Operation], measured: Qubits, parameters: Sequence[Any]
+) -> tuple[list[Part], Angles]:
+    """The light cone of each `measured` qubit as a part of its own. These overlap."""
+    expressions: list[ParameterExpression] = []
+    parts = [part for qubit in measured for part in _parts(operations, (qubit,), False, expressions)]
+    return parts, Angles(expressions, parameters)
+
+
+def _parts(
+    operations: list[Operation], measured: Qubits, mixed: bool, expressions: list[ParameterExpression]
+) -> list[Part]:
+    kept, cone = backward_cone(operations, measured)
     graph = qubit_graph(max(cone) + 1, (operation.qubits for operation in kept))
     components = sorted(tuple(sorted(qubits)) for qubits in rx.connected_components(graph) if qubits <= cone)
     members: dict[int, list[Operation]] = {}
     for qubits in components:
         members.update(dict.fromkeys(qubits, []))  # noqa: RUF024 - one list for the whole part
-    for operation in reversed(kept):
+    for operation in kept:
         members[operation.qubits[0]].append(operation)
 
-    expressions: list[ParameterExpression] = []
     parts = []
     for qubits in components:
         own = members[qubits[0]]
         noisy = mixed or any(operation.noise is not None for operation in own)
         parts.append(Part(qubits, noisy, _grouped(_steps(own, noisy, expressions))))
-    return parts, Angles(expressions, parameters)
+    return parts
 
 
 def _grouped(steps: list[Step]) -> list[tuple[Qubits, list[Step]]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,20 +17,22 @@ from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.compiling.sampler_options import option
-from qiskit_symorg.core.errors import require_memory
+from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
 from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
 from qiskit_symorg.simulation.shots.joint_readout import JointReader, variants_differ
-from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, Method, choose_method
+from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, PREDICT_INSTEAD, Method, choose_method
 from qiskit_symorg.simulation.shots.options import body_operations, option_notes, scheduled_body
-from qiskit_symorg.simulation.shots.program import distinct_rows, split, unknown_instruction
+from qiskit_symorg.simulation.shots.program import distinct_rows, split, split_by_qubit, unknown_instruction
 from qiskit_symorg.simulation.shots.sampling import Bits, Settings
 
 _BATCH_WORK = 1e8
 """In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
+_WORTH_RECONSIDERING = 3e9
+"""A few seconds. Weighing the light cone of each qubit against the whole takes about one."""
 _AER_CIRCUIT_WORK = 3e6
 """Binding a circuit and handing it to Aer takes a few milliseconds."""
 
@@ -39,10 +42,12 @@ class Route(NamedTuple):
 
     Attributes:
         notes: Why Aer does, which parts of the noise model touch no gate, and which options are left out.
+        doubt: What rules out the fast simulation, if anything does.
     """
 
     simulator: Literal["fast", "aer", "backend"]
     notes: tuple[str, ...] = ()
+    doubt: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +92,7 @@ def _route(
     unusual = unknown and f"they hold a gate that is too wide or unusual ({unknown})"
     twirled = any(_twirls(task, execution) for task in tasks)
     if doubt := noise.doubt or noise.channels.doubt(circuits, twirled) or unusual:
-        return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes))
+        return Route("aer", (f"Aer sampled the full circuits itself, since {doubt}.", *notes), doubt)
     return Route("fast", tuple(notes))
 
 
@@ -166,7 +171,8 @@ def checked_work(
     if noise and (minutes := work / 6e10) > 2:
         warnings.warn(
             f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick on up "
-            f"to {ALWAYS_DENSE} qubits or a few layers, and readout error alone at any width.",
+            f"to {ALWAYS_DENSE} qubits or a few layers, and readout error alone at any width. "
+            + PREDICT_INSTEAD,
             stacklevel=2,
         )
     return work
@@ -221,7 +227,6 @@ def _methods(
     """`along_z`: whether the detectors are. `by_shot`: whether each shot has detectors of its own."""
     own = compiled.tasks[tasks[0].name]
     operations = body_operations(own, noise.channels, execution, _twirls(tasks[0], execution))
-    parts, angles = split(operations, compiled.readout_qubits, own.body.parameters)
     along_z = along_z and not by_shot and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
     states = max(task.rows for task in tasks)
@@ -230,7 +235,26 @@ def _methods(
     one_basis = not by_shot and all(
         task.bases is None or (task.settings == 1 and (task.bases == task.bases[0]).all()) for task in tasks
     )
-    return [choose_method(part, shots, z_shots, any_bond, states, one_basis) for part in parts], angles
+    choose = partial(choose_method, shots=shots, any_bond=any_bond, states=states, one_basis=one_basis)
+
+    def together() -> tuple[list[Method], Angles]:
+        parts, angles = split(operations, compiled.readout_qubits, own.body.parameters)
+        return [choose(part, z_shots=z_shots) for part in parts], angles
+
+    def apart() -> tuple[list[Method], Angles]:
+        parts, angles = split_by_qubit(operations, compiled.readout_qubits, own.body.parameters)
+        each = zip(parts, compiled.readout_qubits, strict=True)
+        return [replace(choose(part, z_shots=None), reads=(qubit,)) for part, qubit in each], angles
+
+    if not all(task.marginals for task in tasks):
+        return together()
+    try:
+        whole = together()
+    except InputError:
+        return apart()
+    if _work(whole[0], tasks) < _WORTH_RECONSIDERING:
+        return whole
+    return min(whole, apart(), key=lambda found: _work(found[0], tasks))
 
 
 def _batches(
