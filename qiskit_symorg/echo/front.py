@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 import rustworkx as rx
-from scipy.special import stdtrit
 
 from qiskit_symorg.backends.chip import placed_operations, qubit_graph
 from qiskit_symorg.circuits.normalise import IDLE
@@ -75,7 +74,7 @@ def butterfly_velocity(distance: np.ndarray, arrivals: Estimate) -> Estimate | N
     weights, errors = offsets / (offsets @ offsets), Z_95 * arrivals.stderr[used]
     slope, freedom = weights @ times, len(times) - 2
     scatter = np.linalg.norm(times - times.mean() - slope * offsets) / np.sqrt(freedom)
-    apart = max(np.linalg.norm(weights * errors), stdtrit(freedom, 0.975) * scatter * np.linalg.norm(weights))
+    apart = max(np.linalg.norm(weights * errors), Z_95 * scatter * np.linalg.norm(weights))
     reach = np.hypot(apart, weights @ errors)
     if slope <= reach:
         return None

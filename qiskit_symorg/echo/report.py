@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import Numbers, printable, wrapped
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
+from qiskit_symorg.echo.front import FEWEST_DISTANCES, THRESHOLD, arrival_times, butterfly_velocity
 from qiskit_symorg.echo.growth import Growth
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
@@ -31,9 +33,9 @@ class EchoSummary:
     estimates: EchoEstimates
     exact: Estimate | None
     growth: Growth
+    distances: np.ndarray
     partial: bool
     mitigated: bool
-    distances: np.ndarray | None = None
     simulation_notes: tuple[str, ...] = ()
 
     @property
@@ -58,17 +60,66 @@ class EchoSummary:
             f"the largest gap is {np.nanmax(gaps):.3f}."
         )
 
+    @cached_property
+    def arrivals(self) -> Estimate:
+        return arrival_times(self.times, self.estimates.otoc)
+
+    @cached_property
+    def velocity(self) -> Estimate | None:
+        return butterfly_velocity(self.distances, self.arrivals)
+
+    @cached_property
+    def exact_arrivals(self) -> Estimate | None:
+        return self.exact and arrival_times(self.times, self.exact)
+
+    @cached_property
+    def exact_velocity(self) -> float | None:
+        """From the qubits that the measured velocity rests on, since a front is not quite a straight line."""
+        if self.exact_arrivals is None or self.velocity is None:
+            return None
+        reached = np.isfinite(self.arrivals.value)
+        found = butterfly_velocity(self.distances[reached], self.exact_arrivals[reached])
+        return found and found.value
+
+    @property
+    def on_velocity(self) -> str:
+        if self.velocity is None:
+            return (
+                f"No butterfly velocity: it needs 1 − F to pass {THRESHOLD} clearly at "
+                f"{FEWEST_DISTANCES} or more distances from the butterfly, and later at the further ones."
+            )
+        exact = "" if self.exact_velocity is None else f" The exact F gives {self.exact_velocity:.4f}."
+        return f"The butterfly velocity is {self.velocity!r} couplings per unit of time.{exact}"
+
+    def arrival_table(self) -> Numbers:
+        """The qubits that the butterfly was seen to reach, nearest first."""
+        exact = (
+            np.full(len(self.distances), np.nan) if self.exact_arrivals is None else self.exact_arrivals.value
+        )
+        reached = np.flatnonzero(np.isfinite(self.arrivals.value + self.distances))
+        rows = [
+            (
+                qubit,
+                int(self.distances[qubit]),
+                self.arrivals[qubit],
+                None if np.isnan(exact[qubit]) else exact[qubit],
+            )
+            for qubit in sorted(reached.tolist(), key=self.distances.__getitem__)
+        ]
+        return Numbers(("qubit", "distance", "arrival", "exact"), rows)
+
     @property
     def notes(self) -> list[str]:
         otoc, reference, _ = self.estimates
         decayed = np.count_nonzero(np.isnan(otoc.value) & np.isfinite(reference.value))
         unreached = self.exact is None or np.isnan(self.exact.value).any()
-        folded = self.design.extrapolate
+        folded, sampled = self.design.extrapolate, self.exact and (self.exact.stderr > 0).any()
         remarks = {
             "F is extrapolated towards no noise with echoes of three times the length.": folded,
             "The run is incomplete: these figures rest on the shots that have come back.": self.partial,
             "Readout errors are not mitigated: the calibration's shots are missing.": not self.mitigated,
             f"F is left out at {decayed} points where the reference echo is too weak to divide by.": decayed,
+            "The exact F is in part from random vectors, with standard errors below 0.004.": sampled,
             "The exact F is left out where the butterfly has spread too far to compute it.": unreached,
         }
         return [remark for remark, applies in remarks.items() if applies] + list(self.simulation_notes)
@@ -87,6 +138,10 @@ class EchoSummary:
             **{name: estimate.to_dict() for name, estimate in self.estimates._asdict().items()},
             "exact": self.exact and self.exact.to_dict(),
             "growth": self.growth.to_dict(),
+            "distances": np.ma.masked_invalid(self.distances).tolist(),
+            "arrival_times": self.arrivals.to_dict(),
+            "butterfly_velocity": self.velocity and self.velocity.to_dict(),
+            "exact_butterfly_velocity": self.exact_velocity,
             "verdict": self.verdict,
             "partial": self.partial,
             "notes": self.notes,
@@ -103,7 +158,10 @@ class EchoSummary:
         ]
         table = Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
         heading = f"{printable(self.title)}. {self.description}."
-        return "\n".join([heading, repr(table), wrapped(self.verdict, repr(self.growth), *self.notes)])
+        arrivals = self.arrival_table()
+        front = ["", f"When 1 − F reaches {THRESHOLD}:", repr(arrivals), ""] if arrivals.rows else []
+        remarks = wrapped(self.verdict, self.on_velocity, repr(self.growth), *self.notes)
+        return "\n".join([heading, repr(table), *front, remarks])
 
 
 def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:
@@ -115,6 +173,7 @@ def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[s
     growth, reference = summary.growth, summary.estimates.reference.value
     lowest = float(np.fmin.reduce(reference, axis=None))
     headlines = [
+        Headline("Butterfly velocity", summary.velocity, "couplings per unit of time"),
         Headline("Growth rate", growth.rate, "of 1 − F, away from the butterfly"),
         Headline("Scrambling time", growth.scrambling_time, "where that growth would reach 1"),
         Headline("Lowest reference echo", None if np.isnan(lowest) else lowest, "1 on a perfect device"),
@@ -125,6 +184,7 @@ def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[s
         summary.verdict,
         [
             _cones(summary),
+            *_front(summary),
             _curves(summary),
             Section("notes", "Notes", summary.notes),
             provenance_section(provenance),
@@ -172,6 +232,27 @@ def _cones(summary: EchoSummary) -> Section:
     )
     numbers = Numbers(("step", "time", "qubit", "otoc", "exact", "reference"), rows)
     return Section("light_cone", "Light cone", figure, caption, numbers)
+
+
+def _front(summary: EchoSummary) -> list[Section]:
+    numbers, distances, arrivals = summary.arrival_table(), summary.distances, summary.arrivals
+    if not numbers.rows:
+        return []
+    figure, (ax,) = style.new_figure(3.2)
+    style.draw_intervals(ax, distances, arrivals, label="Device")
+    if summary.exact_arrivals is not None:
+        ax.plot(distances, summary.exact_arrivals.value, "D", color=style.IDEAL, mfc="none", label="Exact")
+    if summary.velocity is not None:
+        used = np.isfinite(arrivals.value + distances) & (distances > 0)
+        fitted = (
+            arrivals.value[used].mean() + (distances[used] - distances[used].mean()) / summary.velocity.value
+        )
+        ax.plot(distances[used], fitted, color=style.COLOURS[0], linewidth=1, label="Fit")
+    ax.set(xlabel="Couplings from the butterfly", ylabel="Arrival time")
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False)
+    caption = f"When 1 − F first reaches {THRESHOLD} on each qubit, with 95% intervals. {summary.on_velocity}"
+    return [Section("arrivals", "Arrival times", figure, caption, numbers)]
 
 
 def _curves(summary: EchoSummary) -> Section:

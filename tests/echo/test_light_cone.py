@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit.library import efficient_su2
+from qiskit.circuit.library import XXPlusYYGate, efficient_su2
 from qiskit.quantum_info import Operator, Pauli, Statevector
 
 import qiskit_symorg as so
@@ -100,3 +100,28 @@ def test_distances_go_along_the_couplings_of_the_ansatz():
     circuit.x(6)
     segments = so.Trajectory(circuit, np.ones(circuit.num_parameters)).segments
     assert distances(segments, "IIIIIIX").tolist() == [0, 1, 2, 3, 2, 1, np.inf]
+
+
+def test_an_xy_chain_under_heron_noise_has_the_velocity_of_its_exact_front(tmp_path):
+    """The exact front is from free fermions: X₀ is one, and 1 − F_q is twice its chance of being at q."""
+    width, angle, layers = 6, 1.6, np.arange(8)
+    circuits, hopping, chances = [], np.eye(width, dtype=complex), []
+    circuit = QuantumCircuit(width)
+    for layer in layers:
+        circuits.append(circuit.copy())
+        chances.append(abs(hopping[0]) ** 2)
+        for qubit in range(layer % 2, width - 1, 2):
+            circuit.compose(XXPlusYYGate(angle), [qubit, qubit + 1], front=True, inplace=True)
+            hopping[:, qubit : qubit + 2] @= XXPlusYYGate(angle).to_matrix()[1:3, 1:3]
+    run = so.Echo(so.Trajectory.from_circuits(circuits), "X0", seed=2).run(so.load_backend("fake_fez"))
+    np.testing.assert_allclose(run.exact.value, 1 - 2 * np.array(chances), atol=1e-9)
+
+    arrivals, velocity, stored = run.arrival_times(), run.butterfly_velocity(), run.to_dict()
+    reached = np.flatnonzero(np.isfinite(arrivals.value))
+    true = arrival_times(layers, Estimate.exact(1 - 2 * np.array(chances))).value[reached]
+    assert len(reached) >= 3 and arrivals[reached].covers(true).all()
+    assert velocity.covers(1 / np.polyfit(reached, true, 1)[0]) and velocity.high < 1.5 * velocity.low
+    assert stored["butterfly_velocity"] == velocity.to_dict()
+    assert velocity.covers(stored["exact_butterfly_velocity"])
+    assert repr(velocity) in " ".join(repr(run).split())
+    assert "Arrival times" in run.report(tmp_path / "echo.html").read_text(encoding="utf-8")
