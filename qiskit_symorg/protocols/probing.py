@@ -23,7 +23,7 @@ from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
 from qiskit_symorg.index.defect.defect import is_equivariant
-from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Goal
+from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.schemes import Scheme, round_down
 from qiskit_symorg.symmetries.base import Probes, Symmetry
 from qiskit_symorg.symmetries.breaking_probes import ChargeProbe, SectorProbe, breaking_probes
@@ -211,48 +211,3 @@ def _stratified(task: Task, rng: np.random.Generator) -> Task:
     levels = (np.arange(task.settings) + rng.random((task.rows, 1))) / task.settings
     axes = np.searchsorted(np.cumsum(sphere_grid(len(task.wires))[1])[:-1], levels)
     return replace(task, bases=np.broadcast_to(axes[..., None].astype(task.bases.dtype), task.bases.shape))
-
-
-def probe_design(goal: Goal, shots: int, unit: int) -> tuple[Scheme, list[int]] | None:
-    """How to measure each probe within `shots` in all, and the sector that each starts in."""
-    total, rule = len(goal.symmetry.labels), goal.symmetry.counting_rule
-    affordable = shots // FEWEST_DIRECT_SHOTS
-    sectors = min(total, MOST_PROBED_SECTORS, affordable)
-    if total == 1 or not sectors:
-        return None
-    count = min(max(sectors, goal.num_steps), affordable)
-    # One from each of equal ranges, at golden-ratio places, which keep out of step with a product's factors.
-    edges, places = np.arange(sectors + 1) * total // sectors, (0.5 + 0.618034 * np.arange(sectors)) % 1
-    probed = edges[:-1] + (places * np.diff(edges)).astype(int)
-    each, qubits = shots // count, goal.num_qubits
-    if rule is not None:
-        scheme = Scheme.counting(rule, qubits, each, unit)
-    elif each >= 2 * FEWEST_BATCHES * 3**qubits:
-        scheme = Scheme.pauli(qubits, each)
-    else:
-        scheme = Scheme.shadows(each)
-    return scheme, np.resize(probed, count).tolist()
-
-
-def probe_segments(goal: Goal, sectors: list[int], seed: int) -> list[Segment]:
-    """Probe p runs the ansatz at the weights of one step, cycling through them; its step number is p."""
-    place = step_rows(goal.trajectory.segments)
-    steps = np.arange(len(sectors)) * max(len(sectors), goal.num_steps) // len(sectors) % goal.num_steps
-    segments = []
-    for probes in goal.symmetry.probes(sectors, stream(seed, "probes")):
-        sharing = defaultdict(list)
-        for state, position in enumerate(probes.positions):
-            segment, row = place[steps[position]]
-            sharing[id(segment.ansatz)].append((state, segment, row))
-        for members in sharing.values():
-            states, first = [state for state, _, _ in members], members[0][1]
-            segments.append(
-                replace(
-                    first,
-                    steps=probes.positions[states],
-                    weights=np.array([segment.weights[row] for _, segment, row in members]),
-                    encoder=QuantumCircuit(first.ansatz.num_qubits).compose(probes.circuit),
-                    inputs=probes.values[states],
-                )
-            )
-    return segments
