@@ -34,7 +34,8 @@ class Chaos:
         diffusion: (K, K): D (3.2), at the steady state or else at the last weights.
         metric: I + εD (3.1) there, with ε = 0.5 / λ_max(D).
         flow: (times, K): −(I − εD)∇f (4.1).
-        action: (4.5), along the path until it arrives at the steady state.
+        arrival: The update at which the weights, or the loss, first came to where they end.
+        action: (4.5), along the path up to there.
         action_complexity: The action over π (4.4).
         flow_complexity: (times,): (4.10); NaN from where it stops being finite.
         steady_state: θ_ss, the mean of the last tenth of the path.
@@ -56,6 +57,7 @@ class Chaos:
     diffusion: np.ndarray | None = None
     metric: np.ndarray | None = None
     flow: np.ndarray | None = None
+    arrival: int | None = None
     action: float | None = None
     action_complexity: float | None = None
     flow_complexity: np.ndarray | None = None
@@ -102,6 +104,7 @@ class Chaos:
         rows = [
             ("Regime (2.12)", self.regime),
             ("Largest encoder eigenvalue", None if spectrum is None else spectrum[0].real),
+            ("Arrival, in updates", self.arrival),
             ("Action (4.5)", self.estimate("action")),
             ("Generalisation bound (4.22)", self.estimate("generalisation_bound")),
             ("Variance among the steady weights", self.estimate("weight_variance")),
@@ -145,14 +148,18 @@ def last_tenth(path: np.ndarray) -> np.ndarray:
     return path[-max(2, (len(path) - 1) // _STEADY_SHARE) :]
 
 
-def arrival(weights: np.ndarray) -> int:
-    """The first update within a twentieth of the way from θ_ss, or within the scatter about it."""
-    tail = last_tenth(weights)
-    distances = np.linalg.norm(weights - tail.mean(axis=0), axis=1)
-    near = distances <= max(
-        _TOLERANCE * distances[0], np.sqrt(np.mean(last_tenth(distances) ** 2)) * (1 + 1e-9)
-    )
-    return int(near.argmax())
+def arrival(weights: np.ndarray, losses: np.ndarray) -> int:
+    """The first update at which the weights or the loss have come to their last tenth's mean.
+
+    That is to within the scatter there, or a twentieth of the weights' way, which in a quadratic well is
+    1/400 of the loss's fall. The loss counts too, since weights can wander on along a flat valley.
+    """
+
+    def first(path: np.ndarray, share: float) -> int:
+        distances = np.linalg.norm(path - last_tenth(path).mean(axis=0), axis=1)
+        return int((distances <= max(share * distances[0], np.median(last_tenth(distances)))).argmax())
+
+    return min(first(weights, _TOLERANCE), first(losses[:, None], _TOLERANCE**2))
 
 
 def moved_weights(travelled: np.ndarray, noise: Any = 0.0) -> np.ndarray:

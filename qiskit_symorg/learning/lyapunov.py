@@ -20,8 +20,8 @@ MARGINAL = 0.02
 """A λ within this of 0 needs over 50 updates for one e-fold. It is marginal unless its sign is clear."""
 _NEGLIGIBLE = 0.01
 """E-folds over the whole run. A distance that changes by under 1% counts as constant, whatever the sign."""
-_UNLUCKY = 0.05
-"""The chance that random tangents start with less of a direction than their interval allows for."""
+_UNLUCKY = 0.1
+"""The chance that random tangents miss more than is allowed for, if the spectrum has the worst gap."""
 _MEANINGS = {
     "stable": "The optimiser is stable: runs that start close together converge.",
     "marginal": "The optimiser is marginal: in some direction, nearby runs neither converge nor part.",
@@ -131,8 +131,7 @@ def largest_exponents(
 
     - Noise of relative variance q lengthens a vector by up to −½ ln(1 − q).
     - The finite step is off by up to step²/2 of the term that it measures.
-    - Vectors that held a share c² of a faster direction miss up to ln(1/c) of its growth. For a random frame
-      c² has a beta distribution, and its 5% quantile is taken.
+    - Vectors that are not yet aligned miss some of the fastest growth; see `_missed_growth`.
 
     Args:
         images: For each update, J V as (1 + resamples, size, k), with fresh shot noise in the resamples; and
@@ -164,12 +163,27 @@ def largest_exponents(
     low = np.where(
         (shares > 1 / 2).mean(axis=0) > _UNRESOLVED_SHARE, -np.inf, value - lengthening - step_bias
     )
-    overlaps = (
-        betaincinv((count - np.arange(count)) / 2, (size - count) / 2, _UNLUCKY) if count < size else 1.0
-    )
-    high = value + step_bias - np.log(overlaps) / (2 * updates)
-    found = Estimate(value, stderr, low - Z_95 * stderr, high + Z_95 * stderr)
+    missed = _missed_growth(size, count, burn_in, updates)
+    # While they turn, vectors can also outgrow the exponent for a time, which shows as scatter along the run.
+    turning = np.minimum(missed, value - _for_long_run(Estimate.exact(value), series).low)
+    low = np.minimum(low - Z_95 * stderr, value - turning)
+    found = Estimate(value, stderr, low, value + step_bias + missed + Z_95 * stderr)
     return _spectrum(found, series, weights, burn_in, len(stack) > 1)
+
+
+def _missed_growth(size: int, count: int, burn_in: int, updates: int) -> np.ndarray:
+    """(count,): how far below its exponent each of `count` random vectors in `size` dimensions may read.
+
+    Let a vector start with the share c² in a direction that grows faster than the rest by g. At update t
+    it is longer than that part by ½ ln(1 + (1/c² − 1) e^(−2gt)) e-folds, and the average misses the fall of
+    this after the burn-in. c² has a beta distribution; its `_UNLUCKY` quantile is taken, and the worst g.
+    """
+    if count == size:
+        return np.zeros(count)
+    odds = 1 / betaincinv((count - np.arange(count)) / 2, (size - count) / 2, _UNLUCKY) - 1
+    gaps = np.geomspace(0.1, 100, 100)[:, None] / (burn_in + updates)
+    before, after = (np.log1p(odds * np.exp(-2 * gaps * t)) / 2 for t in (burn_in, burn_in + updates))
+    return (before - after).max(axis=0) / updates
 
 
 def _stretches(triangle: np.ndarray) -> np.ndarray:

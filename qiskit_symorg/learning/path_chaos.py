@@ -136,7 +136,7 @@ def _growth(
     )
 
 
-def _diffusion(setup: Setup, path: np.ndarray, paths: Paths, final: np.ndarray) -> dict[str, np.ndarray]:
+def _diffusion(setup: Setup, path: np.ndarray, paths: Paths, final: np.ndarray) -> dict[str, Any]:
     """Fields of `Chaos`, each with a first axis that opens with the path that was taken."""
     count = len(final)
 
@@ -147,9 +147,14 @@ def _diffusion(setup: Setup, path: np.ndarray, paths: Paths, final: np.ndarray) 
 
     diffusion, perturbation = diffusion_and_perturbation(sample_gradients(np.r_[final, path[-1, count:]]))
     gradients = map(sample_gradients, progress(path, "Diffusion metric"))
-    ends = np.array([arrival(own) for own in paths.weights])
+    losses = np.array([setup.exact_terms(setup.updates, row)[0] for row in progress(path, "Losses")])
+    ends = np.array([arrival(own, losses) for own in paths.weights])
     fields = along_path(paths.weights, gradients, ends, paths.slope_changes)
-    return fields | {"diffusion": diffusion[None], "metric": np.eye(count) + perturbation[None]}
+    return fields | {
+        "arrival": ends.tolist(),
+        "diffusion": diffusion[None],
+        "metric": np.eye(count) + perturbation[None],
+    }
 
 
 def _eigenvalues(setup: Setup) -> np.ndarray | None:
