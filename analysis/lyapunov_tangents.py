@@ -1,4 +1,4 @@
-"""What one tangent vector costs, and how often its interval covers the exact largest exponent on the same path.
+"""The cost of one tangent vector, and how often its interval covers the exact exponent on the same path.
 
 Four qubits with 16 or 48 weights learn four numbers from random first weights, with 1,000 shots a circuit and
 readout errors of 1% and 3%.

@@ -16,7 +16,7 @@ _STEADY_SHARE = 10
 _TOLERANCE = 1 / 20
 """A change runs from 5% to 95% of its size, as the rise time of a signal does."""
 _JITTER = 4
-"""Standard deviations. Steady jitter passes this once in 16,000 updates, so longer runs end no later."""
+"""Standard deviations. Steady jitter passes this once in 16,000 updates."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,7 +163,7 @@ def arrival(weights: np.ndarray, losses: np.ndarray) -> int:
 
 
 def moved_weights(travelled: np.ndarray, noise: Any = 0.0) -> np.ndarray:
-    """Those that went three standard errors of shot `noise`, and further than rounding error."""
+    """Those that went three times their `noise`, and further than rounding error."""
     return np.abs(travelled) > np.maximum(3 * noise, 1e-6 * np.abs(travelled).max())
 
 
@@ -216,7 +216,9 @@ def growth(
     # By (4.20), each weight that moved raises ln C by 1 on its way to the steady state.
     risen = (log_complexity - log_complexity[0]) / count
     band = max(_TOLERANCE, _JITTER * last_tenth(risen).std())
-    saturation = np.append(0, np.flatnonzero(np.abs(risen - 1) > band))[-1] + 1
+    outside = np.append(0, np.flatnonzero(np.abs(risen - 1) > band))
+    # It must stay for as long again as it took, so that a stray late update does not count.
+    saturation = outside[np.argmax(np.append(outside[1:], np.inf) > 2 * (outside + 1))] + 1
     if saturation >= len(times) - 1 or band > 1 / 2:
         return fields, ["ln C does not saturate, so (4.25) and (4.27) do not apply."]
     rise = np.argmax(risen > _TOLERANCE) - 1

@@ -107,17 +107,15 @@ def _growth(
     times, samples, optimizer = np.arange(paths.shape[1]), len(setup.targets), setup.known_optimizer
     beta = 1.0 if optimizer is None else 2 * setup.batch_size / optimizer.rate
     ends = np.array([last_tenth(path).mean(axis=0) for path in paths])
-    moved = (
-        moved_weights(ends[0] - paths[0, 0], ends.std(axis=0)) & setup.model.chain.reached[: ends.shape[1]]
-    )
+    noise = np.maximum(ends.std(axis=0), last_tenth(paths[0]).std(axis=0))
+    moved = moved_weights(ends[0] - paths[0, 0], noise) & setup.model.chain.reached[: len(noise)]
     fields, notes = growth(times, paths[0], steady if moved.any() else None, samples, beta, moved)
     if not fields:
         return fields, {}, notes
     if still := [name for name, own in zip(setup.model.parameter_names, moved, strict=False) if not own]:
-        how = " beyond their shot noise" * (len(paths) > 1)
-        notes.insert(
-            0,
-            f"(4.20) does not apply to weights that did not move{how}, which are left out: {listed(still)}.",
+        notes.append(
+            "(4.20) does not apply to weights that did not move beyond their noise, "
+            f"which are left out: {listed(still)}."
         )
     if optimizer is None:
         notes.append("With no optimiser there is no learning rate, so the entropy (4.26) takes β = 1.")

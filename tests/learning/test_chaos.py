@@ -57,6 +57,17 @@ def test_the_bound_for_two_weights_worked_by_hand():
     assert (fields["growth_rate"], fields["scrambling_time"]) == pytest.approx((2, 1.5))
 
 
+def test_steady_jitter_does_not_put_off_the_saturation():
+    times = np.arange(3000)
+    weights = (1 - np.exp(-times / 20) + 0.03 * np.random.default_rng(0).normal(size=3000) * (times > 0))[
+        :, None
+    ]
+    rates = [
+        growth(times[:end], weights[:end], np.ones(1), 10, 1.0)[0]["growth_rate"] for end in (1000, 3000)
+    ]
+    assert rates[1] == pytest.approx(rates[0], rel=0.2)
+
+
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.integers(1, 9), st.integers(0, 999))
 def test_encoder_eigenvalues_are_those_of_the_full_tensor(samples, seed):
