@@ -45,7 +45,7 @@ def random_bits(item, shots, rng):
     return {"meas": rng.integers(2, size=(*item.shape, shots, QUBITS), dtype=bool)}
 
 
-def qiskit_request(backend, encoder, ansatz, inputs, weights, bases):
+def qiskit_request(backend, encoder, ansatz, inputs, weights, bases, variants):
     circuit = QuantumCircuit(QUBITS).compose(encoder).compose(ansatz)
     circuit.barrier()
     angles = ParameterVector("b", 2 * QUBITS)
@@ -55,7 +55,10 @@ def qiskit_request(backend, encoder, ansatz, inputs, weights, bases):
             circuit.sx(qubit)
     circuit.measure_all()
     compiled = generate_preset_pass_manager(2, backend, seed_transpiler=0).run(circuit)
-    turns = np.array([[0, 1], [-1, 1], [0, 2]])[bases].reshape(-1, 2 * QUBITS) * np.pi / 2
+    first, second = np.moveaxis(np.array([[0, 1], [-1, 1], [0, 2]])[bases], -1, 0)
+    sequence, flip = np.divmod(variants, 2)
+    turns = np.stack([first + 2 * sequence, (1 - 2 * sequence) * second + 2 * flip], axis=-1)
+    turns = turns.reshape(-1, 2 * QUBITS) * np.pi / 2
     rows = np.hstack([turns, *(np.repeat(part, bases.shape[1], axis=0) for part in (weights, inputs))])
     program, options = prepare([(compiled, rows)], SamplerOptions(), SHOTS, backend=backend)
     model = QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"].encoder(program, options)
@@ -71,13 +74,14 @@ def measure(server, steps, settings, repeats, scratch):
     experiment = so.Experiment(trajectory, so.U1(QUBITS), probes=False, calibration=False, **options)
     bases = rng.integers(3, size=(steps, settings, QUBITS))
 
-    ours, theirs = [], []
+    ours, bare, twirled = [], [], []
     for repeat in range(repeats + 1):  # The first of each warms up, and the best counts.
         backend = server.service.backend(server.name)
         _ = backend.target
-        start = time.process_time()
-        qiskit_request(backend, encoder, ansatz, inputs, weights, bases)
-        theirs.append(time.process_time() - start)
+        for times, variants in ((bare, 0), (twirled, rng.integers(4, size=bases.shape))):
+            start = time.process_time()
+            qiskit_request(backend, encoder, ansatz, inputs, weights, bases, variants)
+            times.append(time.process_time() - start)
         start = time.process_time() - server.seconds
         run = experiment.submit(backend, scratch / str(repeat))
         ours.append(time.process_time() - server.seconds - start)
@@ -89,7 +93,8 @@ def measure(server, steps, settings, repeats, scratch):
     # One bit for each qubit of a shot, and two for each qubit of a basis.
     packed = run.data.num_shots * QUBITS / 8 + bases.size / 4
     return [
-        ("CPU seconds to transpile and pack", min(ours[1:]), min(theirs[1:]), "Qiskit"),
+        ("CPU seconds to transpile and pack", min(ours[1:]), min(bare[1:]), "Qiskit"),
+        ("The same", min(ours[1:]), min(twirled[1:]), "Qiskit, with the readout twirled as ours is"),
         ("Folder, MB", folder / 1e6, packed / 1e6, "packed bits and bases"),
         ("Peak memory of the process, MB", peak / 1e6, 1000, "the limit"),
     ]

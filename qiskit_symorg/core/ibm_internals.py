@@ -13,6 +13,21 @@ def instance_of(backend: IBMBackend) -> str:
     return backend._instance
 
 
+def latest_properties(backend: IBMBackend) -> dict[str, Any]:
+    """The device's calibration as of now, as JSON. The client's own objects take ten times as long."""
+    return backend._api_client.backend_properties(backend.name, calibration_id=backend.calibration_id)
+
+
+def pending_jobs(backend: IBMBackend) -> list[str]:
+    """The ids in the queue of the backend's instance. `service.jobs` would copy a device for each."""
+    ids: list[str] = []
+    while True:
+        page = backend._api_client.jobs_get(limit=100, skip=len(ids), pending=True)
+        ids += [job["id"] for job in page["jobs"]]
+        if not page["jobs"] or len(ids) >= page["count"]:
+            return ids
+
+
 def sampler_mode(backend: IBMBackend, session_id: str | None = None) -> Session:
     """Sends jobs on the backend's own instance: in that session or, with none, each alone.
 

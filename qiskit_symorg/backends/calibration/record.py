@@ -89,6 +89,12 @@ class Calibration:
         gates = [(gate, float(own.error), float(own.seconds)) for gate, own in sorted(self.gates.items())]
         return hashlib.sha256(json.dumps([self.qubits, gates]).encode()).hexdigest()
 
+    def works(self, name: str, qubits: tuple[int, ...]) -> bool:
+        """Say whether these qubits are in service, and this gate or readout on them is not listed as dead."""
+        errors = [sum(self.qubits[qubit].readout) / 2 for qubit in qubits if name == "measure"]
+        errors += [self.gates[name, qubits].error] if (name, qubits) in self.gates else []
+        return all(self.qubits[qubit].operational for qubit in qubits) and max(errors, default=0) < DEAD_ERROR
+
     def to_dict(self) -> dict[str, Any]:
         """The calibration in the form of IBM's backend properties, ready for JSON."""
 

@@ -11,7 +11,7 @@ from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, RuntimeJobV2
 from qiskit_symorg.backends.ibm_account import ask, find_instance, ibm_backend
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.core.errors import RunError
-from qiskit_symorg.core.ibm_internals import instance_of
+from qiskit_symorg.core.ibm_internals import instance_of, pending_jobs
 from qiskit_symorg.jobs.caps import LONGEST_JOB_SECONDS, OVERHEAD_SECONDS
 from qiskit_symorg.jobs.store.ledger import ACTIVE, Attempt, Job
 
@@ -105,7 +105,7 @@ class Quota:
         """Refuse jobs that IBM would accept, and then leave waiting at the limit."""
         if (left := self.seconds_left) is None:
             return
-        pending = self._jobs(limit=None, pending=True)
+        pending = ask(self.backend.service, "list the jobs", lambda: pending_jobs(self.backend))
         if left - seconds >= len(pending) * LONGEST_JOB_SECONDS:
             return
         queued = sum(map(self._seconds_of, pending))
@@ -117,11 +117,12 @@ class Quota:
                 "sent. Resume when there is time again, name another instance, or use fewer shots."
             )
 
-    def _seconds_of(self, remote: RuntimeJobV2) -> float:
+    def _seconds_of(self, job_id: str) -> float:
         for job in self.known:
-            if job.id == remote.job_id():
+            if job.id == job_id:
                 return job.expected_seconds if job.state in ACTIVE else 0
-        estimate = ask(self.backend.service, "read a job's estimate", lambda: remote.usage_estimation)
+        service = self.backend.service
+        estimate = ask(service, "read a job's estimate", lambda: service.job(job_id).usage_estimation)
         return estimate["quantum_seconds"] or OVERHEAD_SECONDS
 
     def _what_is_left(self) -> str:

@@ -1,5 +1,6 @@
 """The size of each compiled task: gates, instructions, device time and bytes on the wire."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from qiskit_symorg.backends.chip import placed_operations
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import asks_for_twirling, option
-from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.plan import Plan, Task
 
 _USUAL_REP_DELAY = 250e-6
 """Heron's, for a backend that gives none."""
@@ -27,6 +28,10 @@ _TWIRL, _DECOUPLING = 7, 17
 """What those add in a layer: rz-sx-rz-sx-rz, and XY4 as four x, four rz and five delays."""
 _BYTES_PER_VALUE = 11
 """A float that does not compress, in base64."""
+_BYTES_PER_ANGLE, _BYTES_PER_REPEATED_VALUE = 2, 0.4
+"""About twice what was measured for a basis angle, and for a value that the draw before also has."""
+_MOST_AXES, _MOST_VALUES = 24, 3000
+"""That holds for few axes, and for rows that fit into the 32 kB over which the client's zlib looks back."""
 _BYTES_PER_GATE, _BYTES_PER_TWIRLED_GATE = 100, 1000
 """About twice the most that was seen in requests for 3 to 40 qubits, with decoupling."""
 
@@ -37,6 +42,8 @@ class Footprint:
 
     Attributes:
         seconds: For one execution, with the pause that follows it.
+        row_bytes: For the values of one draw.
+        repeat_bytes: The same after a draw of the same row, if they then compress.
         instructions: At most this many on any qubit, for one row and one randomization.
     """
 
@@ -46,6 +53,7 @@ class Footprint:
     circuit_bytes: int
     row_bytes: int
     instructions: int = 1
+    repeat_bytes: int | None = None
 
 
 def measure_footprints(
@@ -73,9 +81,16 @@ def measure_footprints(
                 circuit_bytes=gate_bytes * len(circuit),
                 row_bytes=_BYTES_PER_VALUE * max(1, circuit.num_parameters),
                 instructions=_instructions(circuit, per_layer),
+                repeat_bytes=_repeat_bytes(task, circuit.num_parameters, built.body.num_parameters),
             )
         )
     return footprints
+
+
+def _repeat_bytes(task: Task, parameters: int, of_the_row: int) -> int | None:
+    if parameters > _MOST_VALUES or (task.axes is not None and len(task.axes) > _MOST_AXES):
+        return None
+    return math.ceil(_BYTES_PER_ANGLE * (parameters - of_the_row) + _BYTES_PER_REPEATED_VALUE * of_the_row)
 
 
 def _duration(circuit: QuantumCircuit, backend: BackendV2) -> float:

@@ -83,8 +83,9 @@ def pack(plan: Plan, footprints: Sequence[Footprint], execution: Execution, seed
         instructions = circuits_per_row(*row) * max(footprint.instructions for footprint in own)
         most_rows = max(1, min(limit // returned_shots(*row), MAX_INSTRUCTIONS // instructions))
         # A remainder is too small to be worth more than one pass.
-        passes = draw_passes(plan.tasks, cut, 1 if rank else _affordable_passes(own), rng)
-        jobs = _split_passes([visit for visit in passes if visit], footprints, most_rows)
+        count = 1 if rank else _affordable_passes(own)
+        passes = [visit for visit in draw_passes(plan.tasks, cut, count, rng) if visit]
+        jobs = _split_passes(passes, _compressed(plan, footprints, cut, count), most_rows)
         placed += [
             (rank + (place + 0.5) / len(jobs), replace(blank, pubs=pubs)) for place, pubs in enumerate(jobs)
         ]
@@ -130,6 +131,16 @@ def _affordable_passes(footprints: Sequence[Footprint]) -> int:
     while len(footprints) > 1 and passes > _FEWEST_PASSES and passes * once > _CHEAP_BYTES:
         passes //= 2
     return passes
+
+
+def _compressed(plan: Plan, footprints: Sequence[Footprint], cut: Cut, passes: int) -> list[Footprint]:
+    """With the mean bytes of a draw: a row's values are sent in full only once in each pass."""
+    means = list(footprints)
+    for index, repeats in cut.repeats.items():
+        if repeated := (own := footprints[index]).repeat_bytes:
+            new = min(1, passes / (plan.tasks[index].settings * repeats))
+            means[index] = replace(own, row_bytes=math.ceil(new * own.row_bytes + (1 - new) * repeated))
+    return means
 
 
 def _split_passes(

@@ -1,15 +1,15 @@
 """Refuse, before anything is sent, what IBM would fail or would charge for to no purpose."""
 
-from datetime import UTC, datetime
-
 from qiskit_ibm_runtime import IBMBackend
 
-from qiskit_symorg.backends.chip import first_unsupported, is_dead, placed_operations
+from qiskit_symorg.backends.calibration.ibm_properties import calibration_from_properties
+from qiskit_symorg.backends.chip import first_unsupported, placed_operations
 from qiskit_symorg.backends.ibm_account import ask
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.compiling.sampler_options import checked_options
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.ibm_internals import latest_properties
 from qiskit_symorg.core.plan import Plan
 
 
@@ -33,16 +33,16 @@ def check_device(backend: IBMBackend, execution: Execution) -> None:
 def check_against_target(plan: Plan, compiled: CompiledPlan, backend: IBMBackend) -> None:
     """Refuse gates that the device lacks, or that are dead as of now. IBM's client would send them."""
     # The backend's own target is as old as the object.
-    now = datetime.now(UTC)
-    target = ask(backend.service, "read the calibration", lambda: backend.target_history(now))
+    properties = ask(backend.service, "read the calibration", lambda: latest_properties(backend))
+    calibration, _ = calibration_from_properties(properties, f"The calibration of {backend.name}")
     for task in plan.tasks:
         circuit = compiled.tasks[task.name].measured_circuit()
         dead = (
             f"{name} on qubits {list(qubits)}"
             for name, qubits in dict.fromkeys(placed_operations(circuit))
-            if name != "barrier" and is_dead(target, name, qubits)
+            if name != "barrier" and not calibration.works(name, qubits)
         )
-        if (unusable := first_unsupported(circuit, target) or next(dead, None)) is not None:
+        if (unusable := first_unsupported(circuit, backend.target) or next(dead, None)) is not None:
             raise InputError(
                 f"The compiled circuit of {task.name!r} uses {unusable}, which {backend.name} does not offer "
                 "now, or lists as dead. Nothing was sent. Check pass_manager and initial_layout. If the "

@@ -1,5 +1,6 @@
 """A packed job as Sampler pubs, and the Sampler's result as shots."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from qiskit.circuit import Parameter
 from qiskit.primitives import PrimitiveResult
 
 from qiskit_symorg.compiling.compiled import CompiledPlan
-from qiskit_symorg.core.draws import gather_shots
+from qiskit_symorg.core.draws import Draws, gather_shots
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.job_tags import TAG_KEY
 from qiskit_symorg.core.plan import Plan, Shots
@@ -19,18 +20,23 @@ from qiskit_symorg.jobs.store.records import plan_from_record, store_shots
 
 
 def job_pubs(job: PackedJob, plan: Plan, compiled: CompiledPlan, tag: str) -> list[tuple[Any, ...]]:
-    """The first pub carries the tag, by which a downloaded result finds its run."""
+    """The first pub carries the tag, by which a downloaded result finds its run.
+
+    The client checks, twirls and serialises each pub anew, so neighbours with the same circuit become one.
+    """
+
+    def parts_of(draws: Draws) -> tuple[int, int, bool]:
+        own = compiled.tasks[plan.tasks[draws.task].name]
+        return id(own.circuit), id(own.preparation), own.rotation is None
+
     pubs = []
-    for draws in job.pubs:
-        task = plan.tasks[draws.task]
-        circuit = compiled.tasks[task.name].measured_circuit()
-        if circuit.num_parameters:
-            values = compiled.tasks[task.name].draw_values(task, draws)
-        else:
-            circuit, values = (
-                _with_idle_parameter(circuit, compiled.readout_qubits[0]),
-                np.zeros((len(draws), 1)),
-            )
+    for _, neighbours in groupby(job.pubs, parts_of):
+        tasks = [(plan.tasks[draws.task], draws) for draws in neighbours]
+        circuit = compiled.tasks[tasks[0][0].name].measured_circuit()
+        values = np.concatenate([compiled.tasks[task.name].draw_values(task, draws) for task, draws in tasks])
+        if not circuit.num_parameters:
+            circuit = _with_idle_parameter(circuit, compiled.readout_qubits[0])
+            values = np.zeros((len(values), 1))
         pubs.append((circuit, values))
     labelled = pubs[0][0].copy()
     labelled.metadata = {TAG_KEY: tag}
@@ -67,9 +73,11 @@ def _chunks(result: PrimitiveResult) -> list[dict[str, Any]]:
 
 def _job_shots(job: PackedJob, plan: Plan, result: PrimitiveResult) -> dict[int, Shots]:
     """The shots that came back, in their cells and with the flips undone, by the position of their task."""
-    found = [(pub.data.shape, [bits.num_bits for bits in pub.data.values()]) for pub in result]
-    if found != [((len(draws),), [len(plan.tasks[draws.task].wires)]) for draws in job.pubs]:
+    ends = np.cumsum([len(draws) for draws in job.pubs])
+    shapes = {(len(pub.data.shape), *(bits.num_bits for bits in pub.data.values())) for pub in result}
+    found = np.cumsum([pub.data.size for pub in result])
+    if shapes != {(1, plan.num_bits)} or found[-1] != ends[-1] or not np.isin(found, ends).all():
         raise InputError("The result does not have the circuits, rows and bits that this job was sent with.")
     # A BitArray has its last byte first.
-    read = (bits.array[..., ::-1] for pub in result for bits in pub.data.values())
-    return gather_shots(plan.tasks, zip(job.pubs, read, strict=True))
+    read = np.concatenate([bits.array[..., ::-1] for pub in result for bits in pub.data.values()])
+    return gather_shots(plan.tasks, zip(job.pubs, np.split(read, ends[:-1]), strict=True))

@@ -25,8 +25,9 @@ from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import child_seed, stream
 from qiskit_symorg.simulation.aer import aer_gate, aer_shots
 
-# The defaults of IBM's Sampler for the frames of twirling, and a usual limit of providers on one job.
+# The default of IBM's Sampler for the frames of twirling.
 _MOST_TWIRLS = 32
+# Keeps the circuits that Aer holds at once few.
 _CIRCUITS_PER_JOB = 300
 # Aer seeds shot k of a job's circuit c with seed + 2113 c + k, so more shots than this would overlap.
 _SEED_STRIDE = 2113
@@ -45,34 +46,35 @@ def sample_on(
 
     `twirls` says for each task whether its gates are twirled. The same seed gives the same draws.
     """
-    seeded, rng = "seed_simulator" in backend.options, stream(seed, "draws")
-    visits: list[list[tuple[int, Draws]]] = [[] for _ in range(PASSES)]
-    for index, task in enumerate(plan.tasks):
-        for cut in cut_shots({index: task}, _CHEAP_DRAWS, _frame_shots(task, twirls[index])):
-            for visit, shares in zip(visits, draw_passes(plan.tasks, cut, PASSES, rng), strict=True):
-                visit.extend((cut.shots, draws) for draws in shares)
-
-    def sample(draws: Draws, shots: int, seed: int) -> np.ndarray:
-        task = plan.tasks[draws.task]
-        own = compiled.tasks[task.name]
-        circuits = [own.measured_circuit()] * len(draws)
-        if twirls[draws.task]:
-            circuits = pauli_twirl_2q_gates(
-                circuits[0], seed=child_seed(seed, "twirl"), num_twirls=len(draws), target=backend.target
-            )
-        sampler = BackendSamplerV2(backend=backend, options={"seed_simulator": seed} if seeded else None)
-        results = sampler.run(zip(circuits, own.draw_values(task, draws), strict=True), shots=shots).result()
-        return np.array([result.data[REGISTER].array[..., ::-1] for result in results])
-
+    rng, tasks = stream(seed, "draws"), dict(enumerate(plan.tasks))
+    # A call has one shot count, and a provider may queue or charge each call. So all draws get one size.
+    most_shots = min(_frame_shots(task, twirl) for task, twirl in zip(plan.tasks, twirls, strict=True))
+    cuts = cut_shots(tasks, _CHEAP_DRAWS * len(tasks), most_shots)
     # Simulators derive the seeds of a job's circuits by adding to one, which makes their shots overlap.
-    batch = 1 if seeded else _CIRCUITS_PER_JOB
-    jobs = [
-        (part, shots, child_seed(seed, number, place, start))
-        for number in range(PASSES)[passes]
-        for place, (shots, draws) in enumerate(visits[number])
-        for start, part in enumerate(_batches(draws, batch))
-    ]
-    return gather_shots(plan.tasks, ((job[0], sample(*job)) for job in progress(jobs, "Sampling")))
+    seeded = "seed_simulator" in backend.options
+
+    def sample(batch: list[Draws], shots: int, seed: int) -> Iterator[tuple[Draws, np.ndarray]]:
+        pubs = []
+        for place, draw in enumerate(batch):
+            task = plan.tasks[draw.task]
+            circuit = (own := compiled.tasks[task.name]).measured_circuit()
+            if twirls[draw.task]:
+                circuit = pauli_twirl_2q_gates(circuit, seed=child_seed(seed, place), target=backend.target)
+            pubs.append((circuit, own.draw_values(task, draw)[0]))
+        sampler = BackendSamplerV2(backend=backend, options={"seed_simulator": seed} if seeded else None)
+        for draw, result in zip(batch, sampler.run(pubs, shots=shots).result(), strict=True):
+            yield draw, result.data[REGISTER].array[None, :, ::-1]
+
+    calls = []
+    for rank, cut in enumerate(cuts):
+        visits = draw_passes(plan.tasks, cut, PASSES, rng)[passes]
+        draws = [draw for visit in visits for share in visit for draw in _batches(share, 1)]
+        size = 1 if seeded else backend.max_circuits or max(len(draws), 1)
+        calls += [
+            (draws[start : start + size], cut.shots, child_seed(seed, rank, passes.start or 0, start))
+            for start in range(0, len(draws), size)
+        ]
+    return gather_shots(plan.tasks, (read for call in progress(calls, "Sampling") for read in sample(*call)))
 
 
 def sample_on_aer(

@@ -1,11 +1,15 @@
 """The device's own time, its dead parts and its limit on instructions."""
 
+import json
+
+import numpy as np
 import pytest
 from qiskit_ibm_runtime.fake_provider import FakeMiami
 
+import qiskit_symorg as so
 from qiskit_symorg.backends.load import load_backend, twin_of
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.plan import Plan, Task
 from qiskit_symorg.jobs.ibm import packing
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 from tests.jobs.ibm import server_device
@@ -89,3 +93,15 @@ def test_the_timing_of_sub_jobs_is_stored(ibm, tmp_path):
     assert [chunk["circuits"] for chunk in job.chunks] == [[[0, 4]], [[0, 2]]]
     assert job.chunks[0]["start"] < job.chunks[0]["stop"] == job.chunks[1]["start"]
     assert job.attempts[0].seconds == pytest.approx(4, abs=0.1)
+
+
+def test_repeated_values_count_as_compressed_and_the_request_keeps_to_the_limit(ibm, tmp_path, monkeypatch):
+    circuit = so.ansatzes.xy(3, layers=10)
+    values = np.random.default_rng(0).normal(size=(2, circuit.num_parameters))
+    monkeypatch.setattr(packing, "MAX_PAYLOAD_BYTES", limit := 400_000)
+    task = Task("main", circuit, values, 32_000, twirl_readout=True)
+    begin(ibm.backend, tmp_path, max_job_executions=None).submit(Plan((task,)))
+    (job,) = ibm.jobs
+    (item,) = job.program.items
+    assert 11 * item.circuit_arguments.size > 3 * limit
+    assert len(json.dumps(job.request)) < limit

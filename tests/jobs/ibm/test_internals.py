@@ -5,9 +5,16 @@ from qiskit import QuantumCircuit
 from qiskit_ibm_runtime import Sampler, Session
 from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
 
-from qiskit_symorg.core.ibm_internals import decode_result, http_status, instance_of, sampler_mode
+from qiskit_symorg.core.ibm_internals import (
+    decode_result,
+    http_status,
+    instance_of,
+    latest_properties,
+    pending_jobs,
+    sampler_mode,
+)
 from tests.jobs.ibm.plans import THREE_JOBS, begin
-from tests.jobs.ibm.server import INSTANCE, OTHER_INSTANCE
+from tests.jobs.ibm.server import INSTANCE, OTHER_INSTANCE, ServerJob
 
 
 def test_a_backend_knows_its_instance(ibm):
@@ -40,3 +47,17 @@ def test_a_job_that_goes_alone_is_billed_to_the_instance_of_its_backend(ibm):
         [(OTHER_INSTANCE, None)],
         [],
     )
+
+
+def test_the_latest_calibration_is_not_the_cached_one(ibm):
+    assert ibm.backend.properties() is not None
+    ibm.properties["qubits"][0][0]["value"] = 1234.5
+    assert latest_properties(ibm.backend)["qubits"][0][0]["value"] == 1234.5
+
+
+def test_the_queue_is_that_of_the_backends_instance(ibm):
+    ibm.instances, request = [INSTANCE, OTHER_INSTANCE], {"backend": ibm.name, "program_id": "executor"}
+    ibm.jobs += [ServerJob(str(number), request, OTHER_INSTANCE) for number in range(130)]
+    ibm.jobs[0].state = "Completed"
+    assert set(pending_jobs(ibm.service.backend(ibm.name, OTHER_INSTANCE))) == set(map(str, range(1, 130)))
+    assert not pending_jobs(ibm.backend)
