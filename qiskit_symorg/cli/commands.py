@@ -1,7 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Context, Option
@@ -188,6 +188,7 @@ def analyze(
     w_m: o.WeightM = None,
     gamma: o.Gamma = None,
     multiplicity_share: o.Share = None,
+    compliance: o.Compliance = None,
     report: o.Report = None,
     json: o.Json = False,
     symmetry: o.SymmetryName = None,
@@ -206,7 +207,9 @@ def analyze(
     source = Source(
         paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases, calibration, twirled
     )
-    scoring = _given(w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share)
+    scoring = _given(
+        w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share, compliance=compliance
+    )
     analyze_paths(source, mitigate, scoring, report, json)
 
 
@@ -219,13 +222,16 @@ def compare(
     w_m: o.WeightM = None,
     gamma: o.Gamma = None,
     multiplicity_share: o.Share = None,
+    compliance: o.Compliance = None,
     report: o.Report = None,
     json: o.Json = False,
 ) -> None:
     """Set several runs side by side."""
     from qiskit_symorg.cli.results import show_side_by_side
 
-    scoring = _given(w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share)
+    scoring = _given(
+        w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share, compliance=compliance
+    )
     show_side_by_side(folders, json, report, mitigate, scoring)
 
 
@@ -353,5 +359,5 @@ def import_(
     import_files(source, out, title, json)
 
 
-def _given(**values: float | None) -> dict[str, float]:
+def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}

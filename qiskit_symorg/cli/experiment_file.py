@@ -103,6 +103,7 @@ class ScoringTable(TomlTable):
     w_m: Real | None = None
     gamma: Real | None = None
     multiplicity_share: Real | None = None
+    compliance: str | None = None
 
 
 class EchoTable(TomlTable):

@@ -33,6 +33,9 @@ Gamma = Annotated[float | None, Option(metavar="X", help="The penalty on the def
 Share = Annotated[
     float | None, Option(metavar="X", help="The share of D_mult in D; 0 for the paper's tables.")
 ]
+Compliance = Annotated[
+    str | None, Option(metavar="KIND", help="paper, or size-free for a C that sees breaking at any size.")
+]
 
 Report = Annotated[
     Path | None,

@@ -58,7 +58,7 @@ def show_run(
     as_json: bool,
     report: Path | None = None,
     mitigate: bool = True,
-    scoring: dict[str, float] | None = None,
+    scoring: dict[str, Any] | None = None,
     symmetry: str | None = None,
 ) -> None:
     """Analyse a run of any kind. Options get a report of another name, so report.html keeps its meaning."""
@@ -84,7 +84,7 @@ def show_run(
 
 
 def show_side_by_side(
-    folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, float]
+    folders: list[Path], as_json: bool, report: Path | None, mitigate: bool, scoring: dict[str, Any]
 ) -> None:
     found = {path: run for folder in folders for path, run in _runs_in(folder).items()}
     if len(found) == 1:

@@ -175,3 +175,12 @@ def test_the_broken_published_circuit_names_its_line(symorg, shared):
         f"symmetry = 'U1'\n[trajectory]\nansatz = '{shared}/circuits/vqe_uccsd_n4.qasm'"
     )
     assert "line 225" in symorg("run", "e.toml", code=2).err
+
+
+def test_the_compliance_comes_from_the_file_or_from_an_option(symorg, experiment):
+    file = experiment('[scoring]\ncompliance = "size-free"')
+    assert symorg("run", file, "--out", "A", "--json").json["device"]["scoring"]["compliance"] == "size-free"
+    for command in ("analyze", "compare"):
+        again = symorg(command, "A", "--compliance", "paper", "--json").json
+        assert again["device"]["scoring"]["compliance"] == "paper"
+    assert "size-free" in symorg("analyze", "A", "--compliance", "sizefree", code=2).err
