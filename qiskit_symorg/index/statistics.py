@@ -152,18 +152,6 @@ class SectorStatistics:
         """(steps, sectors): where their upper ends come from."""
         return self.erasure.ceilings if self.erasure else self.populations
 
-    @property
-    def noise_only(self) -> Sampled:
-        return self.populations
-
-    @property
-    def upper_bounds(self) -> Sampled | None:
-        return self.erasure and self.erasure.ceilings
-
-    @property
-    def least_high(self) -> np.ndarray:
-        return self.population_limits()[1]
-
     def population_limits(self) -> tuple[np.ndarray, np.ndarray]:
         """(steps, sectors): the ends of the 95% interval of each population."""
         # The second term keeps a count of 0 from claiming certainty, as in Wilson's interval.
