@@ -56,7 +56,7 @@ def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeSt
 
     ideal: Sampled | None = Sampled.exact(np.equal.outer(sectors, np.arange(len(symmetry.labels))))
     if not found.symmetric:
-        ideal, rows = None, ideal_populations(_stored_segments(outcome), symmetry)
+        ideal, rows = None, ideal_populations(stored_probes(outcome), symmetry)
         if rows is not None:
             means = [
                 _batch_means(
@@ -96,7 +96,7 @@ def _batch_means(rows: np.ndarray, shots: Sequence[int], pooled: Readings, batch
     return shares @ rows
 
 
-def _tasks(outcome: Outcome, role: str) -> list[tuple[Task, np.ndarray]]:
+def role_tasks(outcome: Outcome, role: str) -> list[tuple[Task, np.ndarray]]:
     """Each task of a role, with the positions of its probes."""
     tasks = {task.name: task for task in outcome.plan.tasks}
     return [
@@ -104,7 +104,7 @@ def _tasks(outcome: Outcome, role: str) -> list[tuple[Task, np.ndarray]]:
     ]
 
 
-def _stored_segments(outcome: Outcome) -> list[Segment]:
+def stored_probes(outcome: Outcome) -> list[Segment]:
     """The probes as they were run, rather than as the seed would draw them again."""
     return [
         Segment(
@@ -116,7 +116,7 @@ def _stored_segments(outcome: Outcome) -> list[Segment]:
             task.measured,
             task.physical,
         )
-        for task, positions in _tasks(outcome, "probes")
+        for task, positions in role_tasks(outcome, "probes")
     ]
 
 
@@ -167,7 +167,7 @@ def _places(steps: np.ndarray, probe: ChargeProbe | SectorProbe) -> np.ndarray:
 def _is_back(outcome: Outcome, role: str) -> np.ndarray:
     """By position, whether a probe has all its shots."""
     shots = np.zeros(len(outcome.design.rows[f"{role} steps"]), int)
-    for task, positions in _tasks(outcome, role):
+    for task, positions in role_tasks(outcome, role):
         shots[positions] = outcome.results[task.name].counts.sum(axis=1)
     return shots == max(shots.max(), 1)
 
@@ -177,7 +177,7 @@ def _prepared_and_read(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (…, qubits) bits of the probes at `places`, and the (…, shots, qubits) bits that they gave."""
     angles, packed = {}, {}
-    for task, positions in _tasks(outcome, role):
+    for task, positions in role_tasks(outcome, role):
         assert task.preparation_values is not None
         for row, position in enumerate(positions):
             angles[position], packed[position] = (
