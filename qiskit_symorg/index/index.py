@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from qiskit_symorg.core.errors import InputError, require_memory
-from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.text import aligned, cell_text, counted, wrapped
 from qiskit_symorg.index import components
 from qiskit_symorg.index.defect.defect import Defect
@@ -380,10 +380,12 @@ class Index:
 def simultaneous(estimate: Estimate, tests: int) -> Estimate:
     """With its interval stretched to the level 5% / `tests`, which is Bonferroni's correction."""
     strict, usual = stdtrit(_DEGREES_OF_FREEDOM, [1 - 0.025 / tests, 0.975])
-    low, high = (
-        estimate.value + (end - estimate.value) * strict / usual for end in (estimate.low, estimate.high)
+    # A value can lie at the very end of its interval, whose reach then says nothing of the noise.
+    down, up = np.maximum(
+        [estimate.value - estimate.low, estimate.high - estimate.value], Z_95 * estimate.stderr
     )
-    return replace(estimate, low=low, high=high)
+    growth = strict / usual - 1
+    return replace(estimate, low=estimate.low - growth * down, high=estimate.high + growth * up)
 
 
 def _fidelity(sampled: Sampled) -> Estimate:
