@@ -21,12 +21,17 @@ from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
+from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
 
 MAX_TOMOGRAPHY_QUBITS = 12
 """Each batch holds 4ⁿ entries, so one step of 13 qubits would take over 30 GB."""
 COUNTING_BATCHES = PASSES
 """One for each pass of a run. Student's t then widens an interval by only 4%."""
 _IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
+PARTS_ADVICE = (
+    "To measure a few qubits alone, keep the group on all of them and give subsystem=[…] or windows=k. "
+    "A group's own qubits=[…] only chooses what it acts on, and all qubits are still measured."
+)
 _FIXED_AXES = {"z": (0, 0, 1), "x": (1, 0, 0)}
 _HARMLESS_AMPLIFICATION = 3.0
 """Up to this growth in variance, the unbiased readout inverse is used as it is."""
@@ -38,11 +43,13 @@ _NOTED_BELOW = 0.01
 """The p-value at which a note says that the readout is worse than mitigation can undo."""
 
 
-def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> Index:
+def estimate(
+    data: ShotData, symmetry: Symmetry, *, mitigate: bool = True, subsystem: Sequence[int] | None = None
+) -> Index:
     """The index of measured states, with 95% intervals.
 
     Shots do not show the circuit that made them, so Δ = 0 and C = 1. `mitigate` matters only for data
-    that holds a readout calibration.
+    that holds a readout calibration. With `subsystem`, the index is that of those qubits alone.
 
     >>> import qiskit_symorg as so
     >>> bell = so.ShotData.from_counts([{"ZZ": {"00": 500, "11": 500}}])
@@ -52,6 +59,16 @@ def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> In
     >>> index.psi is None  # The Z basis alone does not show coherence.
     True
     """
+    check_data(data, symmetry)
+    if subsystem is not None:
+        qubits = checked_subsystem(subsystem, symmetry)
+        data, symmetry = data.marginal(qubits), restricted(symmetry, qubits)
+    note = "No circuit came with these shots, so Δ is taken as 0 and C as 1."
+    return score(sector_statistics(data, symmetry, mitigate), notes=[note])
+
+
+def check_data(data: ShotData, symmetry: Symmetry) -> None:
+    """Refuse shots and a symmetry that do not belong together."""
     if not isinstance(data, ShotData):
         raise InputError(
             f"data must be ShotData, such as ShotData.from_counts(…), but is {type(data).__name__}."
@@ -61,10 +78,8 @@ def estimate(data: ShotData, symmetry: Symmetry, *, mitigate: bool = True) -> In
     if symmetry.num_qubits != data.num_qubits:
         raise InputError(
             f"symmetry acts on {symmetry.num_qubits} qubits, but the data has {data.num_qubits}. "
-            "Use a symmetry of that size, or data.marginal(qubits)."
+            "Use a symmetry of that size, with subsystem=[…] for some of the qubits alone."
         )
-    note = "No circuit came with these shots, so Δ is taken as 0 and C as 1."
-    return score(sector_statistics(data, symmetry, mitigate), notes=[note])
 
 
 def tomography_batches(num_qubits: int) -> int:
@@ -241,7 +256,7 @@ def _from_tomography(
     states: Iterable[np.ndarray],
     batches: int | None,
 ) -> SectorStatistics:
-    require_tomography_memory(data.num_qubits, "Analyse data.marginal(qubits) for fewer qubits.")
+    require_tomography_memory(data.num_qubits, PARTS_ADVICE)
     limits = [*map(capacity, direct), *([readout.most_batches] if readout else [])]
     batches = batches or batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
     resampler = Resampler(batches, use)

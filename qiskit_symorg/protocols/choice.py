@@ -52,13 +52,11 @@ def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
             refusals[protocol.name] = error
             continue
         width = protocol.copies * goal.num_qubits
-        if protocol.copies > 1 and len(goal.trajectory.segments) > 1:
-            passed_over = f' "{protocol.name}" would have to compile each two of the circuits together.'
-        elif protocol.copies > 1 and not fits(width):
+        if protocol.copies > 1 and not fits(width):
             passed_over = (
                 f' "{protocol.name}" would need {width} qubits, too many for this backend to run quickly.'
             )
-        else:
+        elif protocol.copies == 1 or len(goal.trajectory.segments) == 1 or _worth_pairing(design, designs):
             designs.append(design)
     if not designs:
         raise refusals["shadows"]
@@ -76,6 +74,11 @@ def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
             f" ({', '.join(rivals)} as much)." if rivals else "."
         )
     return replace(best, reason=reason)
+
+
+def _worth_pairing(design: Design, tomographic: list[Design]) -> bool:
+    """With a circuit for each step, two copies compile one for each two steps. That must halve the error."""
+    return all(2 * design.expected_error < other.expected_error for other in tomographic)
 
 
 def make_plan(goal: Goal, design: Design, probes: bool, calibration: bool, seed: int) -> tuple[Plan, Design]:

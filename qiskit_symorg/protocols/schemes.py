@@ -115,9 +115,10 @@ class Scheme:
         if self.kind == "shadows":
             return PAULI_AXES, rng.integers(3, size=shape, dtype=np.uint8)
         if self.kind == "pauli":
-            return PAULI_AXES, np.broadcast_to(
-                np.indices((3,) * qubits, np.uint8).reshape(qubits, -1).T, shape
-            )
+            # The 3ᵏ bases of k qubits repeat along a longer chain, so that any k neighbours meet them all.
+            period = round(math.log(self.settings, 3))
+            every = np.indices((3,) * period, np.uint8).reshape(period, -1).T
+            return PAULI_AXES, np.broadcast_to(every[:, np.arange(qubits) % period], shape)
         axes, weights = sphere_grid(qubits)
         common = np.arange(len(axes)) if self.kind == "grid" else rng.choice(len(axes), shape[:2], p=weights)
         return axes, np.broadcast_to(common[..., None].astype(np.min_scalar_type(len(axes))), shape)

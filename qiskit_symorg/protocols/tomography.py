@@ -6,7 +6,7 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
-from qiskit_symorg.estimation.estimate import require_tomography_memory
+from qiskit_symorg.estimation.estimate import PARTS_ADVICE, require_tomography_memory
 from qiskit_symorg.protocols.base import FEWEST_DIRECT_SHOTS, Design, Goal, Protocol
 from qiskit_symorg.protocols.schemes import Scheme
 
@@ -26,7 +26,7 @@ class _Tomography(Protocol):
     def design(self, goal: Goal) -> Design:
         rule = goal.symmetry.counting_rule
         advice = 'Use protocol="populations", which fits at any size.' if rule else "Use fewer qubits."
-        require_tomography_memory(goal.num_qubits, advice)
+        require_tomography_memory(goal.num_qubits, f"{advice} {PARTS_ADVICE}")
         fewest = self._fewest_shots(goal)
         self.require_shots(goal, fewest, self._alternative)
         shares = _DIRECT_SHARES if rule else [0.0]

@@ -41,6 +41,8 @@ class TwoCopy(Protocol):
             raise InputError(
                 '"two-copy" must lay out both copies itself. Give the circuit before transpiling.'
             )
+        if any(segment.measured for segment in goal.trajectory.segments):
+            raise InputError('"two-copy" measures whole circuits, not a part of one. Use protocol="auto".')
         if goal.settings is not None:
             raise InputError('settings counts random Pauli bases, which "two-copy" does not use.')
         phases = len(pairing.phases(qubits))
