@@ -66,7 +66,7 @@ def force(monkeypatch):
             return methods.Method(kind, part, 2.0 ** max(window.widths), window=window)
         return methods.Method("trajectories" if part.mixed else "chain", part, 64, order=order)
 
-    return lambda kind: monkeypatch.setattr(simulation, "choose_method", lambda part, *_: choose(kind, part))
+    return lambda kind: monkeypatch.setattr(simulation, "choose_method", lambda part, **_: choose(kind, part))
 
 
 def confusion(noise):

@@ -206,8 +206,8 @@ def test_a_plain_sampler_runs_in_passes_and_resumes(monkeypatch, tmp_path, jobs)
             fixed_task(flip, 16 * PASSES, "shots", twirl_readout=True),
         )
     )
-    # With four jobs, the first circuit of the third is lost.
-    backend = Ageing(plan.executions * 3 // 4, failing_job=3 * PASSES // 2 + 1 if jobs > 1 else None)
+    # With four jobs, the third is lost.
+    backend = Ageing(plan.executions * 3 // 4, failing_job=3 if jobs > 1 else None)
     run = Acquisition.begin(Record("experiment"), backend, tmp_path, Execution(initial_layout=[0, 1]), 1)
     if jobs > 1:
         with pytest.raises(ConnectionError):
@@ -217,3 +217,4 @@ def test_a_plain_sampler_runs_in_passes_and_resumes(monkeypatch, tmp_path, jobs)
         bits = np.unpackbits(shots.packed, axis=1, count=2, bitorder="little").reshape(4, -1, 2)
         assert (bits == np.array([[0, 1], [0, 1], [0, 1], [1, 1]])[:, None]).all()
     assert backend.shots == plan.executions
+    assert backend.jobs == jobs + (jobs > 1)  # A provider may queue, or charge for, each call.

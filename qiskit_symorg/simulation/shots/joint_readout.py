@@ -29,7 +29,7 @@ class JointReader(NamedTuple):
             settings = Settings(
                 settings.states.repeat(settings.shots),
                 {q: VARIANTS * axes.astype(np.intp).repeat(settings.shots) + own for (q, axes), own in drawn},
-                {q: Detector(np.reshape(own.variants, (-1, 4))) for q, own in detectors.items()},
+                {q: Detector(np.asarray(own.variants).reshape(-1, 4)) for q, own in detectors.items()},
                 shots=1,
             )
         return settings, (variants + rng.integers(1 + self.sampler_flips, size=shape, dtype=np.uint8)) % 2 > 0

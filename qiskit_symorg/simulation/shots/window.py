@@ -193,7 +193,7 @@ def sample_density_window(
     batch = max(1, int(2 * CACHE_ENTRIES // window.density_entries.max()))
     for start in range(0, len(settings.states), batch):
         rows = settings.states[start : start + batch]
-        states = np.ones(len(rows), np.float32)
+        states: np.ndarray = np.ones(len(rows), np.float32)
         for matrices, variant_of, order, shape in steps:
             states = states.transpose(order).reshape(len(rows), matrices.shape[2], -1)
             states = (matrices[variant_of[rows]] @ states).reshape(len(rows), *shape)
