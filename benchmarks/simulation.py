@@ -184,7 +184,9 @@ def first_circuit(own, backend):
     """The compiled circuit of the first step, and its task."""
     plan, _ = own._plan(backend, 1)
     task, compiled = plan.tasks[0], compile_plan(plan, backend).tasks[plan.tasks[0].name]
-    return compiled.measured_circuit().assign_parameters(compiled.body_values(task)[0]), task
+    first = np.zeros(1, dtype=int)
+    (values,) = compiled.parameter_values(task, first, first)
+    return compiled.measured_circuit().assign_parameters(values), task
 
 
 def gate_noise_rows(quick):
