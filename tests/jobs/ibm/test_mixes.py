@@ -90,9 +90,11 @@ def one_mix(ibm, seed, folder, processes, tally):
         tally["complete"] += so.open_run(folder, ibm.service).status().complete
     ledgers = [read_manifest(path).get("round") or {"jobs": []} for path in folder.rglob("manifest.json")]
     stored = {job["tag"]: job["executions"] for each in ledgers for job in each["jobs"] if job["shots"]}
-    finished = [job for job in ibm.jobs if job.state == "Completed" and job not in twice]
-    assert len(finished) == len(stored)
-    assert stored == {job.request["tags"][1]: server_device.executions(job.program) for job in finished}
+    finished = {}
+    for job in (job for job in ibm.jobs if job.state == "Completed"):
+        assert job.request["tags"][1] not in finished or job.retried
+        finished[job.request["tags"][1]] = server_device.executions(job.program)
+    assert stored == finished
     tally.update(
         {
             "jobs": len(ibm.jobs),
