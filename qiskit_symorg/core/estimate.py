@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,17 +16,22 @@ Z_95 = 1.959963984540054
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
     """A value, its standard error and its 95% interval: four floats, or four arrays of one shape.
 
     The interval also allows for bias that the data cannot rule out, so it can be lopsided and wider
     than two standard errors. In arrays, NaN marks an entry that was not determined.
+
+    Wherever a number or an array is wanted, it stands for its value. Arithmetic gives plain numbers, since
+    the interval of a result depends on correlations that an estimate does not hold.
 
     >>> leakage = Estimate.normal(0.25, stderr=0.01)
     >>> leakage
     0.2500 [0.2304, 0.2696]
     >>> leakage.covers(0.26), leakage.covers(0.3)
     (True, False)
+    >>> f"{leakage:.1%}", float(1 - leakage)
+    ('25.0%', 0.75)
     """
 
     value: Any
@@ -64,6 +70,42 @@ class Estimate:
 
     def __getitem__(self, key: Any) -> Estimate:
         return Estimate(*(part[key] for part in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __bool__(self) -> bool:
+        """True even at 0, so that `if index.psi:` asks whether it was determined."""
+        return True
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.value, digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.value, dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        # An estimate is frozen, so `total += other` makes a new number, as it does for a float.
+        if any(isinstance(own, Estimate) for own in options.get("out", ())):
+            del options["out"]
+        values = (own.value if isinstance(own, Estimate) else own for own in inputs)
+        return getattr(ufunc, method)(*values, **options)
+
+    def __eq__(self, other: object) -> Any:
+        """Its value equals a number. Two estimates are equal only if they are the same one."""
+        return self.value == other if isinstance(other, numbers.Number | np.ndarray) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.value != other if isinstance(other, numbers.Number | np.ndarray) else NotImplemented
+
+    def __hash__(self) -> int:
+        return id(self) if np.ndim(self.value) else hash(self.value)
 
     def to_dict(self) -> dict[str, Any]:
         """The four fields, ready for JSON, with `None` for what is not finite."""
