@@ -141,7 +141,7 @@ def _on_components(
 def _on_checks(device: Index, findings: Sequence[str]) -> Iterator[str]:
     if findings:
         yield f"The run's self-checks found {_joined([_CHECKS[name] for name in findings])}."
-    elif checks := list(device.statistics.checks):
+    elif checks := ["drift of the states" if name == "drift" else name for name in device.statistics.checks]:
         yield f"The run's self-checks found no {_joined(checks, 'or')}."
 
 
