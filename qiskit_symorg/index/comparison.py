@@ -119,7 +119,7 @@ class Comparison:
 
     def shown_ideal(self, name: str) -> Estimate | str | None:
         """`reference`; or, for a Ψ_G that is not determined, the range that is left for it."""
-        return self.reference(name) or (self.ideal and self.ideal.shown(name))
+        return self.reference(name) or (self.ideal.shown(name) if self.ideal else None)
 
     def __repr__(self) -> str:
         def row(name: str) -> tuple[Any, ...]:

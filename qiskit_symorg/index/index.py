@@ -92,8 +92,10 @@ class Index:
 
     @cached_property
     def _breaking_is_size_free(self) -> bool:
-        probes = breaking_probes(self.statistics.symmetry) or [None]
-        return all(isinstance(probe, ChargeProbe) and probe.weights is not None for probe in probes)
+        probes = breaking_probes(self.statistics.symmetry)
+        return probes is not None and all(
+            isinstance(probe, ChargeProbe) and probe.weights is not None for probe in probes
+        )
 
     @property
     def labels(self) -> Sequence[Hashable]:
@@ -190,12 +192,12 @@ class Index:
     @property
     def fidelity(self) -> Estimate | None:
         """(steps,): ⟨ψ|ρ|ψ⟩ with the ideal state, from tomography. It has no bias, so it can exceed 1."""
-        return self.statistics.fidelity and _fidelity(self.statistics.fidelity)
+        return _fidelity(self.statistics.fidelity) if self.statistics.fidelity else None
 
     @property
     def mean_fidelity(self) -> Estimate | None:
         """The mean of `fidelity` over the steps."""
-        return self.statistics.fidelity and _fidelity(self.statistics.fidelity.mean())
+        return _fidelity(self.statistics.fidelity.mean()) if self.statistics.fidelity else None
 
     @property
     def penalised(self) -> Estimate | None:

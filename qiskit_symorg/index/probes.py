@@ -52,7 +52,8 @@ class ProbeStatistics:
         )
         unseen = RULE_OF_THREE * rows.resolution / len(self.sectors)
         # A fit flattens peaks and the ceilings raise them, so the value is the middle between the two.
-        value = (best.value + np.clip(least.value, min(best.value, 0), best.value)) / 2
+        value = (best.value + np.clip(least.value, np.minimum(best.value, 0), best.value)) / 2
+        value = min(value, max(most.value, least.value))  # The floors can show that even this is too much.
         return Bracket(float(value), best.resamples, least.resamples, most.resamples + unseen).clip(0, 1)
 
     @cached_property

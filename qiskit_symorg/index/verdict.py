@@ -101,7 +101,7 @@ def _on_index(
     found: set[str],
     vague: set[str],
 ) -> Iterator[str]:
-    psi, kept, exact = device.psi, device.psi_device, ideal and ideal.psi
+    psi, kept, exact = device.psi, device.psi_device, ideal.psi if ideal else None
     if psi is None:
         low, high = device.psi_bounds
         yield f"These shots do not determine Ψ_G, which lies between {low:.3f} and {high:.3f}."

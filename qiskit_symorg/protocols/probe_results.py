@@ -141,16 +141,16 @@ def measured_breaking(
     blocks, each = blocks_of_rounds(len(whole))
     if blocks < FEWEST_BATCHES or (readout and len(readout.misreads[0]) < 2 * blocks):
         return None, (_TOO_FEW,)
-    whole = whole[: blocks * each].reshape(blocks, each)
+    by_block = whole[: blocks * each].reshape(blocks, each)
     misreads = split(readout.misreads[0], blocks) if readout else None
 
     found = []
     for role, probe, own in zip(roles, probes, places, strict=True):
         if isinstance(probe, ChargeProbe):
-            rounds = charge_rounds(probe, *_prepared_and_read(outcome, role, probe, own[whole]), misreads)
+            rounds = charge_rounds(probe, *_prepared_and_read(outcome, role, probe, own[by_block]), misreads)
         else:
             readings, sectors = outcome.readings(role), np.array(rows[f"{role} sectors"])
-            rounds = sector_rounds(probe, own[whole][..., 0], sectors, readings, misreads)
+            rounds = sector_rounds(probe, own[by_block][..., 0], sectors, readings, misreads)
         if rounds is None:
             return None, (_ERASED,)
         found.append(rounds)
@@ -206,7 +206,7 @@ def _combined(probes: Sequence[ChargeProbe | SectorProbe], found: Sequence[Probe
     return MeasuredBreaking(
         _estimate(each.mean(), unseen / steps, slack),
         _estimate(each, unseen, slack),
-        drift and Estimate.normal(drift.value, drift.stderr),
+        Estimate.normal(drift.value, drift.stderr) if drift else None,
     )
 
 

@@ -72,16 +72,19 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         "mean_fidelity": "with the ideal states",
     }
     for name in device.leading_fields:
-        value, exact = getattr(device, name), comparison.reference(name)
-        if name in ("psi", "psi_size_free"):
-            value, exact = (
-                side and psi_or_bounds(side if name == "psi" else side.size_free) for side in (device, ideal)
-            )
+        value, exact = (_headline_value(side, name) for side in (device, ideal))
+        exact = comparison.reference(name) or exact
         beside = (
             f"ideal {cell_text(exact)}; " if exact and name in ("psi", "psi_size_free", "breaking") else ""
         )
         if value:
             yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
+
+
+def _headline_value(index: Index | None, name: str) -> Estimate | str | None:
+    if index is None or name not in ("psi", "psi_size_free"):
+        return getattr(index, name, None)
+    return psi_or_bounds(index if name == "psi" else index.size_free)
 
 
 def _populations(comparison: Comparison) -> Section:

@@ -35,9 +35,8 @@ class SideBySide:
             return "These runs differ in their symmetry or scoring, so they are not ranked."
         by_circuit: dict[str | None, dict[str, Index]] = defaultdict(dict)
         for name, index in devices.items():
-            by_circuit[index.ansatz and digest(request_parts(index.ansatz.trajectory.to_request()))][name] = (
-                index
-            )
+            circuit = digest(request_parts(index.ansatz.trajectory.to_request())) if index.ansatz else None
+            by_circuit[circuit][name] = index
         if len(by_circuit) == 1:
             return _best_device(devices)
         sentences = ["These runs are of different circuits, which Ψ_device cannot rank."]
@@ -53,7 +52,7 @@ class SideBySide:
         """The columns that say something for at least one run."""
         runs = self.comparisons.values()
         breaks = any(run.device.ansatz_breaks for run in runs)
-        columns = {
+        columns: dict[str, list[Any]] = {
             FIELD_TITLES["psi_device"]: [run.device.psi_device for run in runs],
             FIELD_TITLES["psi"]: [psi_or_bounds(run.device) for run in runs],
             "Ideal": [run.ideal and psi_or_bounds(run.ideal) for run in runs],
