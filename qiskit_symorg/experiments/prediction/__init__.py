@@ -1,0 +1,1 @@
+"""What an experiment would give under a backend's noise, with no shots."""

@@ -1,0 +1,1 @@
+"""What endless shots of a noisy circuit would give, without drawing any."""
