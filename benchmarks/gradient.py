@@ -115,7 +115,10 @@ def pennylane_circuit(job):
         for name, qubits, vector, position, factor in job["gates"]:
             kinds[name](factor * (weights if vector == "w" else features)[..., position], qubits)
 
-    return gates, [qml.dot([1 / len(part)] * len(part), [qml.Z(q) for q in part]) for part in job["outputs"]]
+    return gates, [
+        qml.dot([1 / len(part)] * len(part), [qml.Z(q) for q in part]) if part[1:] else qml.Z(part[0])
+        for part in job["outputs"]
+    ]
 
 
 def jax_peer(job):
@@ -142,15 +145,15 @@ def catalyst_peer(job):
     @qml.qnode(qml.device("lightning.qubit", wires=job["qubits"]), diff_method="adjoint")
     def node(weights, features):
         gates(weights, features)
-        return tuple(qml.expval(observable) for observable in observables)
+        values = tuple(qml.expval(observable) for observable in observables)
+        return values if len(values) > 1 else values[0]
 
     def one_sample(weights, features, targets):
         if len(observables) == 1:  # The value then comes with the gradient, from one run.
-            value, slopes = catalyst.value_and_grad(lambda w, x: node(w, x)[0], argnums=0)(weights, features)
+            value, slopes = catalyst.value_and_grad(node, argnums=0)(weights, features)
             return 2 * (value - targets[0]) * slopes
-        return catalyst.grad(lambda w, x, y: ((jax.numpy.stack(node(w, x)) - y) ** 2).mean())(
-            weights, features, targets
-        )
+        values, slopes = node(weights, features), catalyst.jacobian(node, argnums=0)(weights, features)
+        return 2 * (jax.numpy.stack(values) - targets) @ jax.numpy.stack(slopes) / len(observables)
 
     @catalyst.qjit
     def gradient(weights, inputs, targets):

@@ -230,9 +230,9 @@ class Trajectory:
             )
             if (state := request.arrays.get(f"state_{number}")) is not None:
                 encoder, inputs = state_encoder(state, ansatz.num_qubits), np.zeros((len(steps), 0))
-            layout = (tuple(stored[key]) or None for key in ("measured", "physical"))
-            segment = Segment(steps, ansatz, request.arrays[f"weights_{number}"], encoder, inputs, *layout)
-            segments.append(replace(segment, input_columns=tuple(stored.get("input_columns", ()))))
+            measured, physical = (tuple(stored[key]) or None for key in ("measured", "physical"))
+            weights, columns = request.arrays[f"weights_{number}"], tuple(stored.get("input_columns", ()))
+            segments.append(Segment(steps, ansatz, weights, encoder, inputs, measured, physical, columns))
         return cls.from_segments(segments, request.arrays.get("reference_weights"))
 
     def __repr__(self) -> str:

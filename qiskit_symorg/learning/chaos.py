@@ -172,7 +172,7 @@ def steady_state(weights: np.ndarray) -> np.ndarray | None:
     tail = last_tenth(weights)
     mean = tail.mean(axis=0)
     # A fitted line sees a slow drift through mini-batch jitter; the scatter catches cycles and chaos.
-    drift = np.polyfit(np.linspace(0, 1, len(tail)), tail, 1)[0]
+    drift = np.polyfit(np.arange(len(tail)), tail, 1)[0] * max(1, (len(weights) - 1) / _STEADY_SHARE)
     movement = max(np.linalg.norm(drift), np.linalg.norm(tail.std(axis=0)))
     return mean if movement < _TOLERANCE * np.linalg.norm(mean - weights[0]) else None
 

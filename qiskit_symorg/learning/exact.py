@@ -73,7 +73,8 @@ class ExactModel:
             return [losses.sum(), gradient, gauss_newton(jacobians, curvatures) + bends]
 
         return [
-            sum(term) / len(targets) for term in zip(*self._in_chunks(sums, len(inputs), order), strict=True)
+            np.sum(term, axis=0) / len(targets)
+            for term in zip(*self._in_chunks(sums, len(inputs), order), strict=True)
         ]
 
     def _each(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss) -> Derivatives:

@@ -142,7 +142,7 @@ def largest_exponents(
     terms, noise, bias = [], [], []
     for update, (stack, stepped) in enumerate(images):
         if update >= burn_in:
-            stretches = _stretches(np.linalg.qr(stack[0], mode="r"))
+            stretches = _stretches(np.linalg.qr(stack[0]).R)
             terms.append(np.log(stretches))
             # Noise across a vector turns it, which changes its later growth, so all of it counts.
             noise.append(((stack - stack[0]) ** 2).sum(axis=(0, 1)) / max(len(stack) - 1, 1) / stretches**2)

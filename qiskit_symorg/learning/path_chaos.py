@@ -38,6 +38,8 @@ _WITH_INTERVALS = (
     "growth_rate",
     "scrambling_time",
 )
+_PARTED = 2 * np.pi
+"""A repeat that strays by a whole turn of an angle is far beyond what first order can describe."""
 
 
 class Paths(NamedTuple):
@@ -75,10 +77,14 @@ def chaos_of_path(setup: Setup, path: np.ndarray, resampled: Paths | None) -> Ch
     count = setup.model.num_circuit_weights
     times, weights = np.arange(len(path)), path[:, :count]
     steady = steady_state(weights)
-    if resampled is None or steady is None:
+    parted = resampled is not None and not (np.abs(resampled.weights - path) < _PARTED).all()
+    if resampled is None or parted:
         resampled = Paths(path[None], np.zeros((1, *path.shape)))
     paths = Paths(*(part[..., :count] for part in resampled))
     fields, intervals, notes = _growth(setup, paths.weights, steady)
+    notes += [
+        "Shot noise could have led the weights far from this path, so its quantities get no intervals."
+    ] * parted
     eigenvalues = None
     if setup.model.simulable:
         found = _diffusion(setup, path, paths, weights[-1] if steady is None else steady)

@@ -127,7 +127,11 @@ class Training(TrainingPath):
                 history.states[update][0].copy(),
                 setup.validation and setup.ends_epoch(update),
             )
-            scores = [part and part.value for part in self._score(update, weights, True)] if validates else []
+            scores = (
+                [None if part is None else part.value for part in self._score(update, weights, True)]
+                if validates
+                else []
+            )
             answer = callback(
                 Progress(update, update / setup.updates_per_epoch, weights, history.losses[update], *scores)
             )

@@ -74,9 +74,11 @@ class Setup:
         if not isinstance(gradient, SPSA) and str(gradient) != "auto":
             raise InputError(f"gradient is {gradient!r}. Give 'auto' or SPSA(step).")
         named = model.checked_loss(loss if callable(loss) else str(loss))
+        rows, wanted = model.samples(inputs, targets, named)
         setup = cls(
             model,
-            *model.samples(inputs, targets, named),
+            rows,
+            wanted,
             optimizer,
             whole_number("epochs", epochs, maximum=MAX_EPOCHS),
             None if initial is None else model.weight_row(initial, "initial"),

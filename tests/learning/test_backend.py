@@ -1,4 +1,6 @@
 import shutil
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.learning.measurement import _outcomes
 from qiskit_symorg.learning.shift_rules import Stencil, shift_rule
 from tests.reference.learning import one_qubit_training, small_task
+from tests.released import programs
 
 
 def misreading_backend():
@@ -129,3 +132,17 @@ def test_an_update_too_large_to_hold_is_refused_at_once():
     model = so.Model(so.ansatzes.xy(10, 60), "X0")
     with pytest.raises(so.InputError, match="hessians=False"):
         so.train(model, None, [0] * 50, optimizer=so.SGD(1), epochs=1, backend=AerSimulator(), hessians=True)
+
+
+def test_a_released_training_that_shifted_idle_weights_carries_on_without_them(tmp_path):
+    with tarfile.open(Path(programs.__file__).with_name("version-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "measured-training"
+    released = so.open_run(folder).weights
+    for round in (1, 2):
+        shutil.rmtree(folder / "rounds" / f"{round:04}")
+    resumed = programs.training(folder, programs.noisy())
+    assert np.array_equal(resumed.weights[:2], released[:2])
+    assert released[0, 2] != released[1, 2] == resumed.weights[2, 2]
+    assert np.array_equal(so.open_run(folder).weights, resumed.weights)
+    assert len(resumed.lyapunov()) == 2

@@ -85,7 +85,7 @@ def test_an_encoder_circuit_gives_the_eigenvalues_of_its_states():
     assert chaos.encoder_eigenvalues == pytest.approx([(3 + 5**0.5) / 8, (3 - 5**0.5) / 8, 0, 0])
 
 
-@pytest.mark.parametrize(("rate", "epochs"), [(0.001, 50), (1.3, 200), (1.8, 2000)])
+@pytest.mark.parametrize(("rate", "epochs"), [(0.001, 25), (0.001, 50), (1.3, 200), (1.8, 2000)])
 def test_a_drift_a_cycle_and_chaos_have_no_steady_state(rate, epochs):
     chaos = one_qubit_training(rate, epochs).chaos()
     assert chaos.exponents is chaos.complexity is chaos.entropy is chaos.growth_rate is None

@@ -119,6 +119,15 @@ def test_chaos_intervals_cover_the_run_without_shots():
     assert values.std(ddof=1) == pytest.approx(stderrs.mean(), rel=0.57)
 
 
+def test_a_run_with_no_steady_state_has_an_interval_unless_it_is_chaotic():
+    slow, wild = (
+        one_qubit_training(rate, 25, backend=AerSimulator(), seed=0).chaos() for rate in (0.01, 1.8)
+    )
+    assert set(slow.intervals) == {"action", "action_complexity"}
+    assert not wild.intervals
+    assert any("no intervals" in note for note in wild.notes)
+
+
 def test_the_index_is_that_of_all_samples(iris):
     model, inputs, targets = iris
     training = so.train(model, inputs, targets, optimizer=so.SGD(0.3), epochs=2, seed=1)
