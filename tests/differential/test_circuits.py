@@ -20,7 +20,7 @@ import qiskit_symorg as so
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.echo.circuit import exact_otoc
+from qiskit_symorg.echo.exact import exact_otoc
 from qiskit_symorg.learning.shift_rules import Stencil
 from qiskit_symorg.readers.circuits import read_circuit
 from qiskit_symorg.simulation.states import state_vectors
@@ -131,7 +131,7 @@ def check_echo(case):
     signs = 1 - 2 * (np.arange(len(spread))[:, None] >> np.arange(case.width) & 1)
     wanted = [np.trace(spread * z @ spread * z).real / len(spread) for z in signs.T]
     segments = so.Trajectory(case.circuit, case.weights[None]).segments
-    assert exact_otoc(segments, butterfly, None)[0] == pytest.approx(wanted, abs=1e-7)
+    assert exact_otoc(segments, butterfly, None).value[0] == pytest.approx(wanted, abs=1e-7)
 
 
 @cache
