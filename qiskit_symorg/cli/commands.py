@@ -107,6 +107,21 @@ def plan(
 
 
 @app.command()
+def predict(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE", help="The experiment file, or a run folder to explain.")],
+    backend: o.Backend = None,
+    report: o.Report = None,
+    account: o.Account = None,
+    json: o.Json = False,
+) -> None:
+    """Compute what the backend's noise would give, at sizes past simulation. Nothing is sent."""
+    from qiskit_symorg.cli import predicting
+
+    predicting.predict(file, Login(context.obj, account), backend, report, json)
+
+
+@app.command()
 def submit(
     context: Context,
     file: o.FileOrFolder,

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 from qiskit.providers import BackendV2
 from tqdm import tqdm
 
-from qiskit_symorg.backends.load import calibration_snapshot
+from qiskit_symorg.backends.load import calibration_snapshot, load_backend
+from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, RunError, checked_path
 from qiskit_symorg.core.fingerprint import plain
@@ -150,6 +151,13 @@ class Acquisition:
     def layout(self) -> list[int]:
         """The device qubit that each bit is read from."""
         return self._ledger(0).layout
+
+    def as_run(self) -> tuple[Device, Execution, CompiledPlan]:
+        """A simulator with the run's calibration, and the options and circuits of its first round."""
+        ledger, folder = self._ledger(0), self.directory
+        device = device_of(load_backend(folder)) if self.is_remote and folder else self.submitter.device
+        options = {key: value for key, value in ledger.execution.items() if key != "max_seconds"}
+        return device, Execution(**options), CompiledPlan.from_request(self._store.get(ledger.compiled))
 
     def jobs(self, round: int = 0) -> list[Job]:
         return self._ledger(round).jobs
