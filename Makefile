@@ -29,7 +29,7 @@ benchmarks: $(VENV)/installed-dev $(PEERS)/installed
 
 $(PEERS)/installed:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet pennylane pennylane-catalyst qiskit-experiments qiskit-machine-learning mthree
+	$(PEERS)/bin/python -m pip install --quiet pennylane pennylane-catalyst qiskit-experiments qiskit-machine-learning mthree quimb pauli-prop
 	touch $@
 
 $(BIN)/python:

@@ -21,6 +21,7 @@ from .experiments.error_budget import ErrorBudget as ErrorBudget
 from .experiments.error_budget import error_budget as error_budget
 from .experiments.experiment import Experiment as Experiment
 from .experiments.planner import ExperimentPlan as ExperimentPlan
+from .experiments.prediction.result import Prediction as Prediction
 from .experiments.run import Run as Run
 from .experiments.sweep import plan_sweep as plan_sweep
 from .experiments.sweep import sweep as sweep
