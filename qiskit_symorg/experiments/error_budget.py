@@ -218,6 +218,11 @@ def error_budget(
         execution: Its `pool` spreads the variants.
     """
     check_experiment(experiment)
+    if experiment.subsystem:
+        raise InputError(
+            "An error budget rests on probes, which judge the whole circuit. Leave subsystem out for it, or "
+            "sweep the subsystem's noise."
+        )
     execution = checked_execution(execution)
     pool, execution = execution.pool, replace(execution, pool=None)
     simulator = adjustable(backend, "An error budget")

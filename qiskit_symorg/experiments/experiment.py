@@ -20,8 +20,9 @@ from qiskit_symorg.index.defect.defect import check_pair
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.protocols.base import Goal
-from qiskit_symorg.protocols.choice import choose, protocol_named
+from qiskit_symorg.protocols.choice import protocol_named
 from qiskit_symorg.protocols.probing import MOST_PROBED_SECTORS
+from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
 
 MAX_SETTINGS = 1_000_000
 
@@ -33,11 +34,15 @@ class Experiment(ExperimentSetup):
     Attributes:
         trajectory: The circuits and their values at each step.
         symmetry: The group whose sectors are measured.
+        subsystem: Qubits to read and score alone. The whole circuit runs, and `symmetry` stays on all of it.
+        windows: Score every so many neighbours of the chain, or of `subsystem`, from the shots of one.
+            `Run.windows` has the results.
         protocol: "pauli", "shadows", "populations", "two-copy", or "auto" for the least expected error.
         shots: The total for one step, over all its bases.
         settings: The number of random bases of "shadows".
         seed: Fixes the bases, the probes and a simulation's shots. With none, one is drawn and stored.
-        probes: Whether to send probe states through the ansatz, for `breaking` and `psi_device`.
+        probes: Whether to send probe states through the ansatz, for `breaking` and `psi_device`. None are
+            sent for a subsystem or windows, whose sectors are not conserved.
         calibration: Whether to calibrate the readout. It and the probes add at most a quarter to the shots.
         scoring: The weights of the index.
         title: For the report.
@@ -55,6 +60,10 @@ class Experiment(ExperimentSetup):
     def __post_init__(self) -> None:
         check_pair(self.trajectory, self.symmetry)
         checked = {
+            "subsystem": None
+            if self.subsystem is None
+            else list(checked_subsystem(self.subsystem, self.symmetry)),
+            "windows": None if self.windows is None else whole_number("windows", self.windows),
             "protocol": protocol_named(self.protocol),
             "shots": whole_number("shots", self.shots, 1, MAX_SHOTS_PER_STEP),
             "settings": None
@@ -66,18 +75,16 @@ class Experiment(ExperimentSetup):
         vars(self).update(checked)
         if not isinstance(self.scoring, Scoring):
             raise InputError(f"scoring must be a Scoring, such as Scoring(gamma=1), but is {self.scoring!r}.")
-        steps, sectors = self.trajectory.num_steps, len(self.symmetry.labels)
-        design = choose(
-            Goal(self.trajectory, self.symmetry, self.shots, self.settings),
-            self.protocol,
-            lambda width: False,
-        )
+        whole = Goal(self.trajectory, self.symmetry, self.shots, self.settings)
+        read, design = self._design(whole, lambda width: False)
+        scored = self.symmetry if self._is_whole else restricted(self.symmetry, self._parts[0])
+        steps, sectors, parts = self.trajectory.num_steps, len(scored.labels), len(self._parts)
         # The shots with their batches and weights, and some hundred resamples of each statistic.
-        size, rule = steps * self.shots * (64.0 + 2 * self.symmetry.num_qubits), self.symmetry.counting_rule
+        size, rule = steps * self.shots * (64.0 + 2 * read.num_qubits), scored.counting_rule
         if rule and design.protocol == "populations":
-            size += (steps + self.probes * MOST_PROBED_SECTORS) * counting_bytes(rule)
+            size += (parts * steps + self.probes * MOST_PROBED_SECTORS) * counting_bytes(rule)
         else:
-            size += steps * 16_000.0 * sectors**2
+            size += parts * steps * 16_000.0 * sectors**2
         work = f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
         require_memory(size, work, "Use fewer steps, shots or sectors, or probes=False.")
 

@@ -63,8 +63,16 @@ def shots_for(
         raise InputError(f"stderr must be one number above 0, but is {stderr!r}.")
     most = max(_MOST_PILOT_SHOTS // experiment.trajectory.num_steps, experiment.shots)
 
+    # One window takes the same shots as all, so the middle one stands for them.
+    parts = experiment._parts
+    piloted = (
+        replace(experiment, subsystem=parts[len(parts) // 2], windows=None)
+        if experiment.windows
+        else experiment
+    )
+
     def trial(shots: int, pilots: range) -> float | None:
-        return _scatter(replace(experiment, shots=shots), device.stand_in, execution, pilots)
+        return _scatter(replace(piloted, shots=shots), device.stand_in, execution, pilots)
 
     def enough(shots: int, error: float) -> int:
         return max(_fewest_shots(experiment), int(np.ceil(shots * (error / wanted) ** 2)))
@@ -96,7 +104,7 @@ def shots_for(
 
 
 def _fewest_shots(experiment: ExperimentSetup) -> int:
-    bases = 3**experiment.symmetry.num_qubits if experiment.protocol == "pauli" else 0
+    bases = 3 ** len(experiment._parts[0]) if experiment.protocol == "pauli" else 0
     return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
 
 

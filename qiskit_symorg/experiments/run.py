@@ -13,12 +13,17 @@ from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution
+from qiskit_symorg.core.errors import InputError, whole_number
+from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.shot_data import ShotData
-from qiskit_symorg.estimation.estimate import estimate
+from qiskit_symorg.estimation.estimate import check_data, estimate, sector_statistics
 from qiskit_symorg.experiments.setup import ExperimentSetup
+from qiskit_symorg.experiments.windows import Windows
 from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.ideal.exact import ideal_parts
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device
@@ -30,6 +35,12 @@ from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.simulation.states import state_vectors
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
+from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted, windows_along
+
+_NO_PROBES = (
+    "No probes are sent for a part of a circuit, since it changes its sector on a perfect device too. So "
+    "there is no measured breaking, leakage or Ψ_device; measure the whole circuit for those."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,14 +98,27 @@ class Run(StoredRun):
         scoring: Scoring | None = None,
         *,
         files: Sequence[str] = (),
+        subsystem: Sequence[int] | None = None,
+        windows: int | None = None,
     ) -> Run:
-        """Store shots that were taken elsewhere, once they prove usable. `files` names their source."""
-        index, request = estimate(data, symmetry), data.to_request()
+        """Store shots that were taken elsewhere, once they prove usable. `files` names their source.
+
+        `subsystem` and `windows` are as for an `Experiment`. The shots of all qubits are stored.
+        """
+        check_data(data, symmetry)
+        request = data.to_request()
+        if subsystem is not None:
+            request.settings["subsystem"] = list(checked_subsystem(subsystem, symmetry))
+        if windows is not None:
+            request.settings["windows"] = whole_number("windows", windows)
         request.settings.update(
             symmetry=symmetry.to_dict(), title=title, scoring=(scoring or Scoring()).to_dict()
         )
+        trial = cls(Acquisition.without_backend(request))
+        trial.symmetry = symmetry
+        trial.index() if windows is None else trial.windows()
         run = cls(Acquisition.without_backend(request, directory, files=list(files)))
-        run._indices[True], run.symmetry = index.rescore(run.scoring), symmetry
+        run._indices, run._window_indices, run.symmetry = trial._indices, trial._window_indices, symmetry
         return run
 
     def _send(self) -> None:
@@ -121,6 +145,19 @@ class Run(StoredRun):
     def _indices(self) -> dict[bool, Index]:
         return {}
 
+    @cached_property
+    def _window_indices(self) -> dict[tuple[int, bool], dict[tuple[int, ...], Index]]:
+        return {}
+
+    @property
+    def subsystem(self) -> tuple[int, ...] | None:
+        """The qubits that are scored, if not all."""
+        return tuple(self._acquisition.request.settings.get("subsystem", ())) or None
+
+    @property
+    def _window_size(self) -> int | None:
+        return self._acquisition.request.settings.get("windows")
+
     @property
     def title(self) -> str | None:
         return self._presentation.get("title")
@@ -146,28 +183,96 @@ class Run(StoredRun):
 
     @property
     def data(self) -> ShotData:
-        """The shots of the trajectory's states, with the readout calibration."""
-        return ShotData.from_request(self._acquisition.request) if self._imported else self._outcome.data
+        """The shots of the trajectory's states, or of its `subsystem`, with the readout calibration."""
+        if not self._imported:
+            return self._outcome.data
+        data = ShotData.from_request(self._acquisition.request)
+        return data.marginal(self.subsystem) if self.subsystem else data
 
     def index(self, mitigate: bool = True) -> Index:
         """The measured index, from the shots that are stored. `mitigate=False` takes the bits as read."""
         if mitigate not in self._indices:
-            analyse = (
-                estimate(self.data, self.symmetry, mitigate=mitigate)
+            group = restricted(self.symmetry, self.subsystem) if self.subsystem else self.symmetry
+            index = (
+                estimate(self.data, group, mitigate=mitigate)
                 if self._imported
-                else self._measured(mitigate)
+                else self._measured(group, mitigate)
             )
-            self._indices[mitigate] = analyse.rescore(self.scoring)
+            self._indices[mitigate] = replace(index.rescore(self.scoring), subsystem=self.subsystem)
         return self._indices[mitigate]
 
-    def _measured(self, mitigate: bool) -> Index:
-        outcome, found, ideal = self._outcome, self._setup.defect, self._setup.ideal
-        steps, protocol = outcome.data.num_steps, PROTOCOLS[outcome.design.protocol]
-        states = _ideal_states(found.trajectory) if steps == found.trajectory.num_steps else None
-        statistics = protocol.statistics(outcome, self.symmetry, mitigate, states)
+    def windows(
+        self, size: int | None = None, mitigate: bool = True, scoring: Scoring | None = None
+    ) -> Windows:
+        """Every `size` neighbours of the chain, each beside its ideal. By default, the run's own `windows`.
+
+        Any run has windows of the sizes that its bases determine.
+        """
+        if size is None and (size := self._window_size) is None:
+            raise InputError("This run was made without windows. Give their size, as in run.windows(3).")
+        sets = windows_along(self.subsystem or range(self.symmetry.num_qubits), size)
+        if (size, mitigate) not in self._window_indices:
+            self._window_indices[size, mitigate] = dict(
+                zip(sets, self._of_parts(sets, mitigate), strict=True)
+            )
+        indices = {
+            qubits: index.rescore(scoring or self.scoring)
+            for qubits, index in self._window_indices[size, mitigate].items()
+        }
+        return Windows(
+            {qubits: Comparison(own.ideal, own) for qubits, own in indices.items()},
+            self.provenance(),
+            self.title,
+        )
+
+    def _of_parts(self, sets: list[tuple[int, ...]], mitigate: bool) -> Iterator[Index]:
+        data, bits = self.data, self.subsystem or range(self.symmetry.num_qubits)
+        groups = [restricted(self.symmetry, qubits) for qubits in sets]
+        ideals = [] if self._imported else ideal_parts(self._setup.defect, sets)
+        for number, qubits in enumerate(progress(sets, "Windows")):
+            own, group = data.marginal([bits.index(qubit) for qubit in qubits]), groups[number]
+            if self._imported:
+                index = estimate(own, group, mitigate=mitigate)
+            else:
+                index = self._beside(sector_statistics(own, group, mitigate), ideals[number], [_NO_PROBES])
+            yield replace(index, subsystem=qubits)
+
+    def _measured(self, group: Symmetry, mitigate: bool) -> Index:
+        outcome, setup = self._outcome, self._setup
+        if (size := self._window_size) and size < group.num_qubits:
+            if not outcome.data.direct:
+                raise InputError("These shots determine only the windows. Use run.windows().")
+            statistics = sector_statistics(replace(outcome.data, tomography=()), group, mitigate)
+            return self._beside(
+                statistics, setup.ideal, ["This is the whole chain. Run.windows has its windows."]
+            )
+        found, protocol = setup.defect, PROTOCOLS[outcome.design.protocol]
+        is_pure = not self.subsystem and outcome.data.num_steps == found.trajectory.num_steps
+        statistics = protocol.statistics(
+            outcome, group, mitigate, _ideal_states(found.trajectory) if is_pure else None
+        )
+        if self.subsystem:
+            return self._beside(statistics, setup.ideal, [_NO_PROBES])
         probes = probe_statistics(outcome, found, mitigate)
         breaking, on_breaking = measured_breaking(outcome, self.symmetry, mitigate)
-        notes = [*found.notes, *self.simulation_notes, *(probes.notes if probes else ()), *on_breaking]
+        notes = [*(probes.notes if probes else ()), *on_breaking]
+        if probes is not None and probes.device_defect is None:
+            cause = (
+                "is out of reach"
+                if probes.ideal is None
+                else "cannot be told from a dead device's with these shots"
+            )
+            notes.append(
+                f"The ideal output of the probes {cause}, so there is no device defect and no Ψ_device."
+            )
+        return replace(
+            self._beside(statistics, setup.ideal, notes), probes=probes, measured_breaking=breaking
+        )
+
+    def _beside(self, statistics: SectorStatistics, ideal: Index, remarks: list[str]) -> Index:
+        """The index of a run's own statistics, with its ideal where the two can be compared."""
+        found, steps = self._setup.defect, len(statistics.populations.value)
+        notes = [*found.notes, *self.simulation_notes, *remarks]
         exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None
@@ -179,25 +284,8 @@ class Run(StoredRun):
             notes += [note for note in ideal.remarks if note not in notes]
         if self._partial:
             notes.append("Partial result: some jobs have not come back. Collect the run, or resume it.")
-        if probes is not None and probes.device_defect is None:
-            cause = (
-                "is out of reach"
-                if probes.ideal is None
-                else "cannot be told from a dead device's with these shots"
-            )
-            notes.append(
-                f"The ideal output of the probes {cause}, so there is no device defect and no Ψ_device."
-            )
         index = score(statistics, found.value, found.relative, notes)
-        return replace(
-            index,
-            scoring=self.scoring,
-            probes=probes,
-            ideal=exact,
-            partial=self._partial,
-            ansatz=found,
-            measured_breaking=breaking,
-        )
+        return replace(index, scoring=self.scoring, ideal=exact, partial=self._partial, ansatz=found)
 
     def compare(self, mitigate: bool = True, scoring: Scoring | None = None) -> Comparison:
         """The measured index beside the ideal one, with a verdict."""
@@ -208,6 +296,8 @@ class Run(StoredRun):
     def provenance(self) -> dict[str, Any]:
         """What was run where and when, as flat, printable values."""
         facts: dict[str, Any] = {"symmetry": repr(self.symmetry)}
+        facts |= {"subsystem": list(self.subsystem)} if self.subsystem else {}
+        facts |= {"windows": self._window_size} if self._window_size else {}
         if not self._imported and self._acquisition.rounds:
             facts |= {
                 "protocol": self._acquisition.details()["design"]["protocol"],
@@ -215,8 +305,10 @@ class Run(StoredRun):
             }
         return facts | self._acquisition.provenance()
 
-    def summary(self, mitigate: bool = True, scoring: Scoring | None = None) -> RunSummary:
-        """`compare`, with the title and the provenance; it prints well."""
+    def summary(self, mitigate: bool = True, scoring: Scoring | None = None) -> RunSummary | Windows:
+        """`compare`, or `windows` for a run that has them, with the title and provenance; it prints well."""
+        if self._window_size:
+            return self.windows(None, mitigate, scoring)
         return RunSummary(self.compare(mitigate, scoring), self.provenance(), self.title)
 
     def to_dict(self) -> dict[str, Any]:
@@ -224,7 +316,9 @@ class Run(StoredRun):
 
     def report(self, path: str | Path, comparison: Comparison | None = None) -> Path:
         """Write a self-contained HTML page, with its figures as PDF and its numbers as CSV beside it."""
-        return write_report(path, comparison or self.compare(), self.provenance(), self.title)
+        if comparison is None:
+            return self.summary().report(path)
+        return write_report(path, comparison, self.provenance(), self.title)
 
     def __repr__(self) -> str:
         state = "complete" if self._acquisition.complete else "incomplete"

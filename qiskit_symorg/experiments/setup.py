@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
 from qiskit.providers import BackendV2
@@ -11,16 +12,19 @@ from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.index.defect.defect import Defect, defect
-from qiskit_symorg.index.ideal.exact import ideal_with
+from qiskit_symorg.index.ideal.exact import ideal_parts, ideal_with
 from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.choice import choose, make_plan
+from qiskit_symorg.protocols.parts import for_windows, on_qubits, ways_to_psi
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
+from qiskit_symorg.symmetries.restriction import windows_along
 
 _STORED = ("protocol", "shots", "settings", "probes", "calibration")
+_STORED_IF_GIVEN = ("subsystem", "windows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,8 @@ class ExperimentSetup:
     trajectory: Trajectory
     symmetry: Symmetry
     _: KW_ONLY
+    subsystem: Sequence[int] | None = None
+    windows: int | None = None
     protocol: str = "auto"
     shots: int = 4000
     settings: int | None = None
@@ -46,13 +52,37 @@ class ExperimentSetup:
 
     @cached_property
     def ideal(self) -> Index:
-        """The exact index of the trajectory."""
-        return ideal_with(self.defect, self.scoring)
+        """The exact index of the trajectory, or of its `subsystem`."""
+        if self.subsystem is None:
+            return ideal_with(self.defect, self.scoring)
+        return ideal_parts(self.defect, [tuple(self.subsystem)], self.scoring)[0]
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.subsystem is None and self.windows is None
+
+    @property
+    def _parts(self) -> list[tuple[int, ...]]:
+        """The sets of qubits that each get an index."""
+        chain = self.subsystem or range(self.symmetry.num_qubits)
+        return windows_along(chain, len(chain) if self.windows is None else self.windows)
+
+    def _design(self, whole: Goal, fits: Callable[[int], bool]) -> tuple[Goal, Design]:
+        """What the tasks read, and how. Windows take the design of the one with the most sectors."""
+        if self._is_whole:
+            return whole, choose(whole, self.protocol, fits)
+        read = whole if self.subsystem is None else on_qubits(whole, self.subsystem)
+        part = max((on_qubits(whole, own) for own in self._parts), key=lambda own: len(own.symmetry.labels))
+        design = choose(part, self.protocol, fits)
+        return read, design if self.windows is None else for_windows(design, read, part)
 
     def _plan(self, backend: BackendV2 | Device, seed: int) -> tuple[Plan, Design]:
         goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings, self.defect.judged)
-        design = choose(goal, self.protocol, device_of(backend).affords)
-        return make_plan(goal, design, bool(self.probes), bool(self.calibration), seed)
+        goal, design = self._design(goal, device_of(backend).affords)
+        if self.protocol == "auto" and design.protocol == "populations":
+            ways = ways_to_psi(goal)
+            design = replace(design, reason=f"{design.reason} {ways}".strip())
+        return make_plan(goal, design, bool(self.probes) and self._is_whole, bool(self.calibration), seed)
 
     def to_request(self) -> Record:
         """What identifies the experiment in a run folder. The title and the scoring do not."""
@@ -60,6 +90,8 @@ class ExperimentSetup:
         request.settings.update(
             {name: getattr(self, name) for name in _STORED}, symmetry=self.symmetry.to_dict()
         )
+        given = {name: getattr(self, name) for name in _STORED_IF_GIVEN if getattr(self, name) is not None}
+        request.settings.update(given)
         return request
 
     @staticmethod
@@ -67,4 +99,5 @@ class ExperimentSetup:
         """Undo `to_request`."""
         symmetry = symmetry_from_dict(request.settings["symmetry"])
         stored = {name: request.settings[name] for name in _STORED}
+        stored |= {name: request.settings.get(name) for name in _STORED_IF_GIVEN}
         return ExperimentSetup(Trajectory.from_request(request), symmetry, **stored)

@@ -10,11 +10,11 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import aligned, cell_text, wrapped
 from qiskit_symorg.index import components
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, simultaneous
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, simultaneous, step_table
 from qiskit_symorg.index.probes import step_distances
 from qiskit_symorg.index.verdict import Difference, verdict
 
-_TESTED = ("psi", "breaking", "mean_fidelity", *TERMS, "device_defect", "charge_drift")
+_TESTED = ("psi", "breaking", "mean_fidelity", "mean_purity", *TERMS, "device_defect", "charge_drift")
 """The fields that share one 5% chance of a false alarm. The other differences follow from these."""
 _FOLLOWS_FROM = {"psi_device": (*TERMS, "device_defect"), "psi_size_free": ("psi",), "capacity": ("psi",)}
 _FALSE_FINDINGS = 0.01
@@ -57,6 +57,8 @@ class Comparison:
     def differences(self) -> dict[str, Difference]:
         """For each measured field that has an ideal value."""
         sides = {name: (getattr(self.device, name), self.reference(name)) for name in FIELD_TITLES}
+        if not self.device.subsystem:
+            del sides["mean_purity"]  # It stands in for the fidelity, which needs a pure ideal state.
         gaps = {
             name: _gap(measured, exact)
             for name, (measured, exact) in sides.items()
@@ -140,7 +142,9 @@ class Comparison:
         legend = ["* Differs from the ideal, allowing for all the rows at once."] * self.finds_difference
         explanation = [self.explanation] if self.device.psi_device else []
         remarks = wrapped(*legend, *explanation, *self.notes)
-        return "\n\n".join([aligned(rows), wrapped(self.verdict), remarks]).rstrip()
+        by_step = self.device.subsystem and self.device.purity
+        tables = [aligned(rows), *([repr(step_table(self.device, self.ideal))] if by_step else [])]
+        return "\n\n".join([*tables, wrapped(self.verdict), remarks]).rstrip()
 
 
 def _gap(measured: Estimate, exact: Estimate) -> Estimate:

@@ -12,8 +12,8 @@ from scipy.special import stdtrit
 
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.core.text import aligned, cell_text, counted, wrapped
-from qiskit_symorg.index import components
+from qiskit_symorg.core.text import Numbers, aligned, cell_text, counted, wrapped
+from qiskit_symorg.index import components, purity
 from qiskit_symorg.index.defect.defect import Defect
 from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.probes import MeasuredBreaking, ProbeStatistics, size_without_noise
@@ -27,6 +27,7 @@ FIELD_TITLES = {
     "psi_size_free": "Ψ_G, size-free",
     "breaking": "Breaking",
     "mean_fidelity": "Fidelity",
+    "mean_purity": "Purity",
     "sector_entropy": "Sector entropy H",
     "inter_sector": "Inter-sector coherence D_inter",
     "multiplicity": "Multiplicity term D_mult",
@@ -40,6 +41,9 @@ FIELD_TITLES = {
     "raw_leakage": "Leakage before mitigation",
     "charge_drift": "Charge drift",
 }
+
+STEP_TITLES = {"purity": "Purity", "entanglement_asymmetry": "Entanglement asymmetry"}
+"""The fields with one value a step that the block norms give."""
 
 TERMS = ("sector_entropy", "inter_sector", "multiplicity", "metastability")
 """The fields that `Scoring.weights` multiply."""
@@ -65,6 +69,8 @@ class Index:
         partial: Whether shots that were planned are still missing.
         ansatz: What was read off the circuits, if there are any.
         measured_breaking: What the breaking probes of a run found.
+        subsystem: The qubits whose reduced state is scored, if not all. Sectors are then those of these
+            qubits, while Δ, C and the ideal `breaking` stay those of the whole circuit.
     """
 
     statistics: SectorStatistics
@@ -77,11 +83,23 @@ class Index:
     partial: bool = False
     ansatz: Defect | None = None
     measured_breaking: MeasuredBreaking | None = None
+    subsystem: tuple[int, ...] | None = None
+
+    @property
+    def subject(self) -> str:
+        """The group, and the qubits if they are not all."""
+        where = f" on qubits {qubit_text(self.subsystem)}" if self.subsystem else ""
+        return f"{self.statistics.symmetry!r}{where}"
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the numbers must know."""
         notes = [*self.remarks, *(self.ansatz.breaking.notes if self.ansatz else ())]
+        if self.subsystem and self.ansatz:
+            notes.append(
+                f"Δ and C judge the whole circuit under {self.ansatz.symmetry!r}. A part of it can change "
+                "its sector even where the whole cannot, and that is no breaking."
+            )
         if self.scoring.compliance == "size-free":
             notes.append("The scoring is size-free: C is exp(−γ × the ansatz's breaking), not the paper's.")
         if self.ansatz_breaks and self.ansatz_breaking and not self._breaking_is_size_free:
@@ -198,6 +216,26 @@ class Index:
     def mean_fidelity(self) -> Estimate | None:
         """The mean of `fidelity` over the steps."""
         return _fidelity(self.statistics.fidelity.mean()) if self.statistics.fidelity else None
+
+    @cached_property
+    def purity(self) -> Estimate | None:
+        """(steps,): Tr ρ². Its negative logarithm is the second Rényi entropy."""
+        return purity.purity(self.statistics)
+
+    @cached_property
+    def mean_purity(self) -> Estimate | None:
+        """The mean of `purity` over the steps."""
+        return purity.purity(self.statistics, mean=True)
+
+    @cached_property
+    def sector_purities(self) -> Estimate | None:
+        """(steps, sectors): the purity of P_λρP_λ / p_λ. The value is NaN where the sector may be empty."""
+        return purity.sector_purities(self.statistics)
+
+    @cached_property
+    def entanglement_asymmetry(self) -> Estimate | None:
+        """(steps,): ln Tr ρ² − ln Tr (Σ P_λρP_λ)², which is 0 for a symmetric state. For abelian groups."""
+        return purity.entanglement_asymmetry(self.statistics)
 
     @property
     def penalised(self) -> Estimate | None:
@@ -316,6 +354,8 @@ class Index:
     def leading_fields(self) -> list[str]:
         """The few fields that summaries open with. Not all of them need have been measured."""
         scores = ["psi", "psi_size_free"] if self._shows_size_free else ["psi"]
+        if self.subsystem:
+            return [*scores, "mean_purity"]
         if self.psi is None:
             return ["breaking", *scores, "mean_fidelity"]
         return ["psi_device", *scores, "breaking", "mean_fidelity"]
@@ -355,7 +395,7 @@ class Index:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Above 1,001 sectors, only the probed rows of `transitions`."""
-        arrays = ["populations", "step_breaking", "fidelity"]
+        arrays = ["populations", "step_breaking", "fidelity", "sector_purities", *STEP_TITLES]
         estimates = {name: getattr(self, name) for name in [*FIELD_TITLES, *arrays]}
         estimates["transitions"] = self.transitions if len(self.labels) <= _WIDEST_SQUARE else None
         estimates["probed_transitions"] = self.probed_transitions
@@ -366,6 +406,7 @@ class Index:
             "coherence_p_value": self.coherence_p_value,
             "checks": dict(self.statistics.checks),
             "symmetry": repr(self.statistics.symmetry),
+            "subsystem": self.subsystem and list(self.subsystem),
             "labels": list(self.labels),
             "scoring": asdict(self.scoring),
             "partial": self.partial,
@@ -375,8 +416,28 @@ class Index:
     def __repr__(self) -> str:
         steps = counted(len(self.statistics.populations.value), "step")
         rows = [("", FIELD_TITLES[name], cell) for name in self.field_order if (cell := self.shown(name))]
-        lines = [f"Index for {self.statistics.symmetry!r} over {steps}", aligned(rows), wrapped(*self.notes)]
+        by_step = [repr(step_table(self))] if self.subsystem and self.purity else []
+        lines = [f"Index for {self.subject} over {steps}", aligned(rows), *by_step, wrapped(*self.notes)]
         return "\n".join(lines).rstrip()
+
+
+def qubit_text(qubits: Sequence[int]) -> str:
+    """Such as `23–26`, or `0, 2, 5`."""
+    in_a_row = len(qubits) > 1 and list(qubits) == list(range(qubits[0], qubits[-1] + 1))
+    return f"{qubits[0]}–{qubits[-1]}" if in_a_row else ", ".join(map(str, qubits))
+
+
+def step_table(index: Index, ideal: Index | None = None) -> Numbers:
+    """The purity and the entanglement asymmetry at each step, each followed by its `ideal`."""
+    columns = [
+        (heading, values)
+        for name, title in STEP_TITLES.items()
+        for heading, side in ((title, index), ("Ideal", ideal))
+        if side and (values := getattr(side, name))
+    ]
+    steps = range(len(index.statistics.populations.value))
+    rows = [(step, *(values[step] for _, values in columns)) for step in steps]
+    return Numbers(("Step", *(heading for heading, _ in columns)), rows)
 
 
 def simultaneous(estimate: Estimate, tests: int) -> Estimate:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, qubit_text, simultaneous
 
 _DEAD_ABOVE = 0.8
 """The device defect past which a verdict calls the output noise: four fifths of full depolarisation."""
@@ -45,6 +45,44 @@ def verdict(
         *_on_components(device, differences, found, vague),
         *_on_checks(device, findings),
     ]
+    return " ".join(sentences)
+
+
+def windows_verdict(
+    devices: Sequence[Index],
+    differences: Sequence[Mapping[str, Difference]],
+    findings: Sequence[Sequence[str]],
+) -> str:
+    """The same for all windows of a chain together, where a few false alarms are to be expected."""
+    count, first = len(devices), devices[0]
+    sentences = [
+        *["Some shots are still missing, so this result is partial."] * first.partial,
+        *_on_ansatz(first),
+    ]
+    if unknown := sum(device.psi is None for device in devices):
+        sentences.append(f"These shots do not determine Ψ_G in {unknown} of the {count} windows.")
+    if not any(device.ideal for device in devices):
+        sentences.append("With no ideal beside it, noise may have raised Ψ_G.")
+    else:
+        differing = sum(any(gap.significant for gap in own.values()) for own in differences)
+        sentences.append(
+            f"The device differs from the ideal in {differing} of the {count} windows, where shot noise "
+            "alone does that in up to 5% on average."
+        )
+    losses = {
+        device.subsystem: -gap.estimate.value
+        for device, own in zip(devices, differences, strict=True)
+        if (gap := own.get("mean_purity")) and simultaneous(gap.estimate, count).high < 0
+    }
+    if losses:
+        worst = max(losses, key=losses.__getitem__)
+        where = f"on qubits {qubit_text(worst or ())}"
+        sentences.append(f"The purity falls furthest below the ideal {where}, by {losses[worst]:.3f}.")
+    if names := sorted({name for own in findings for name in own}):
+        sentences.append(
+            f"Self-checks for {_joined(names, 'or')} fired in {sum(map(bool, findings))} of the windows, "
+            "where chance alone does that in up to 1% on average."
+        )
     return " ".join(sentences)
 
 
@@ -136,6 +174,9 @@ def _on_components(
         yield f"These shots cannot tell whether {_joined(unknown, 'or')} differs from the ideal."
     if "mean_fidelity" in found:
         yield f"The fidelity with the ideal states is {device.mean_fidelity!r}."
+    if "mean_purity" in found:
+        gap = differences["mean_purity"].estimate.value
+        yield f"The purity is {abs(gap):.3f} {'below' if gap < 0 else 'above'} the ideal on average."
 
 
 def _on_checks(device: Index, findings: Sequence[str]) -> Iterator[str]:

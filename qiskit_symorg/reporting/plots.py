@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.index.comparison import Comparison, as_comparison
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
+from qiskit_symorg.index.index import FIELD_TITLES, STEP_TITLES, TERMS, Index
 from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.bands import Bands
 from qiskit_symorg.reporting.training_plots import (
@@ -33,6 +33,7 @@ __all__ = [
     "accuracy",
     "complexity",
     "components",
+    "entanglement_asymmetry",
     "entropy",
     "fidelity",
     "implied_otoc",
@@ -42,7 +43,9 @@ __all__ = [
     "population_difference",
     "population_distance",
     "populations",
+    "purity",
     "runs",
+    "sector_purities",
     "step_breaking",
     "step_populations",
     "transitions",
@@ -128,6 +131,33 @@ def fidelity(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     return _over_steps(ax, values, "Fidelity", np.ones(len(values.value)))
 
 
+def purity(result: Comparison | Index, ax: Axes | None = None) -> Axes:
+    """Tr ρ² at each step with 95% intervals; for a comparison, beside the ideal."""
+    return _beside_ideal(result, "purity", ax)
+
+
+def entanglement_asymmetry(result: Comparison | Index, ax: Axes | None = None) -> Axes:
+    """The entanglement asymmetry at each step with 95% intervals; for a comparison, beside the ideal."""
+    return _beside_ideal(result, "entanglement_asymmetry", ax)
+
+
+def _beside_ideal(result: Comparison | Index, name: str, ax: Axes | None) -> Axes:
+    comparison = as_comparison("result", result)
+    values, exact = _measured(getattr(comparison.device, name), name), comparison.reference(name)
+    return _over_steps(ax, values, STEP_TITLES[name], exact.value if exact else None)
+
+
+def sector_purities(index: Index | Comparison, ax: Axes | None = None, *, colorbar: bool = True) -> Axes:
+    """The purity within each sector at each step. Grey sectors may be empty."""
+    index = as_comparison("index", index).device
+    values, ax = _measured(index.sector_purities, "sector_purities").value, style.axes_or_new(ax)
+    unpooled = Bands([list(index.labels)], np.arange(len(index.labels))[None])
+    image = _heat_map(ax, values.T, unpooled, style.SEQUENTIAL, 0, 1)
+    if colorbar:
+        ax.figure.colorbar(image, ax=ax, label="Sector purity")
+    return ax
+
+
 def _over_steps(ax: Axes | None, values: Estimate, label: str, ideal: np.ndarray | None = None) -> Axes:
     steps = np.arange(len(values.value))
     ax = style.axes_or_new(ax)
@@ -176,7 +206,7 @@ def transitions(index: Index | Comparison, ax: Axes | None = None) -> Axes:
     bands = Bands.of(index.labels)
     matrix = bands.pooled(_measured(index.probed_transitions, "index.transitions").value)
     ax = style.axes_or_new(ax)
-    image = _image(ax, matrix, style.SEQUENTIAL, 0, 1)
+    image = draw_image(ax, matrix, style.SEQUENTIAL, 0, 1)
     _label(ax.xaxis, bands.labels)
     _label(ax.yaxis, [[index.labels[row] for row in index.probed_sectors]])
     ax.set(xlabel="Sector measured", ylabel="Sector prepared")
@@ -216,7 +246,7 @@ def _label(axis: Axis, blocks: Sequence[Sequence[Any]]) -> None:
     axis.set_ticks(list(ticks), list(ticks.values()))
 
 
-def _image(ax: Axes, values: np.ndarray, colours: str, low: float, high: float) -> AxesImage:
+def draw_image(ax: Axes, values: np.ndarray, colours: str, low: float, high: float) -> AxesImage:
     ax.set_facecolor(style.ABSENT)
     return ax.imshow(
         values, colours, aspect="auto", origin="lower", interpolation="nearest", vmin=low, vmax=high
@@ -224,7 +254,7 @@ def _image(ax: Axes, values: np.ndarray, colours: str, low: float, high: float) 
 
 
 def _heat_map(ax: Axes, values: np.ndarray, bands: Bands, colours: str, low: float, high: float) -> AxesImage:
-    image = _image(ax, values, colours, low, high)
+    image = draw_image(ax, values, colours, low, high)
     _label(ax.yaxis, bands.labels)
     ax.set(xlabel="Step", ylabel="Sector")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import Numbers, cell_text, counted
 from qiskit_symorg.index.comparison import Comparison, as_comparison
-from qiskit_symorg.index.index import FIELD_TITLES, Index
+from qiskit_symorg.index.index import FIELD_TITLES, STEP_TITLES, Index, step_table
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
 from qiskit_symorg.reporting.page import (
@@ -20,6 +20,12 @@ from qiskit_symorg.reporting.page import (
     write_page,
 )
 from qiskit_symorg.reporting.style import new_figure
+
+PURITY_CAPTIONS = {
+    "purity": "The purity Tr ρ² falls through noise, and through entanglement with any other qubits.",
+    "entanglement_asymmetry": "The asymmetry is 0 for a state with no coherence between sectors.",
+    "sector_purities": "The purity of the state within each sector. Grey sectors may be empty.",
+}
 
 
 def write_report(
@@ -31,6 +37,7 @@ def write_report(
     sections = [
         _populations(comparison),
         *_components(comparison),
+        *_purities(comparison),
         *_steps(comparison),
         *_transitions(device),
         Section("notes", "Notes", comparison.notes),
@@ -47,9 +54,9 @@ def write_report(
     )
 
 
-def describe(index: Index, provenance: Mapping[str, Any]) -> str:
+def describe(index: Index, provenance: Mapping[str, Any], subject: str | None = None) -> str:
     """One line on what was measured, and where."""
-    parts = [repr(index.statistics.symmetry), counted(len(index.populations.value), "step")]
+    parts = [subject or index.subject, counted(len(index.populations.value), "step")]
     if provenance.get("backend"):
         parts.append(f"{provenance['backend']}{' (simulated)' * bool(provenance.get('simulated'))}")
     return " · ".join(parts + ["partial data"] * index.partial)
@@ -70,12 +77,15 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         "psi_size_free": "sees a breaking ansatz at any size",
         "breaking": "0 is symmetric, 1 is random",
         "mean_fidelity": "with the ideal states",
+        "mean_purity": "the mean over the steps",
     }
     for name in device.leading_fields:
         value, exact = (_headline_value(side, name) for side in (device, ideal))
         exact = comparison.reference(name) or exact
         beside = (
-            f"ideal {cell_text(exact)}; " if exact and name in ("psi", "psi_size_free", "breaking") else ""
+            f"ideal {cell_text(exact)}; "
+            if exact and name in ("psi", "psi_size_free", "breaking", "mean_purity")
+            else ""
         )
         if value:
             yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
@@ -146,6 +156,32 @@ def _components(comparison: Comparison) -> Iterator[Section]:
     )
     yield Section("components", "The index and its components", figure, formula)
     yield _component_table(comparison)
+
+
+def _purities(comparison: Comparison) -> Iterator[Section]:
+    device, ideal = comparison.device, comparison.ideal
+    if device.sector_purities is None:
+        return
+    steps, shown = len(device.populations.value), [name for name in STEP_TITLES if getattr(device, name)]
+    caption = PURITY_CAPTIONS["purity"] + " " + PURITY_CAPTIONS["entanglement_asymmetry"] * (len(shown) > 1)
+    heading, table = " and ".join(STEP_TITLES[name] for name in shown).capitalize(), step_table(device, ideal)
+    if steps == 1:
+        yield Section("purity", heading, table, caption)
+    else:
+        figure, axes = new_figure(2.6, columns=len(shown))
+        for name, ax in zip(shown, axes, strict=True):
+            getattr(plots, name)(comparison, ax)
+        yield Section("purity", heading, figure, caption, table)
+
+    exact = ideal and ideal.sector_purities
+    sides = {"Ideal": ideal, "Device": device} if ideal and exact else {"Device": device}
+    figure, axes = new_figure(2.6, columns=len(sides), sharey=True)
+    for (title, side), ax in zip(sides.items(), axes, strict=True):
+        plots.sector_purities(side, ax, colorbar=False).set(title=title)
+    figure.colorbar(axes[0].images[0], ax=axes, label="Sector purity")
+    more = {"ideal": exact.value} if exact else {}
+    numbers = _grid(("step", "sector"), range(steps), device, device.sector_purities, **more)
+    yield Section("sector_purities", "Sector purities", figure, PURITY_CAPTIONS["sector_purities"], numbers)
 
 
 def _steps(comparison: Comparison) -> Iterator[Section]:

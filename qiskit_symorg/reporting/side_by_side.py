@@ -30,7 +30,7 @@ class SideBySide:
     def verdict(self) -> str:
         """Which device does best on each circuit, and which circuit scores highest, where that is known."""
         devices = {name: comparison.device for name, comparison in self.comparisons.items()}
-        rules = [(index.statistics.symmetry, index.scoring) for index in devices.values()]
+        rules = [(index.statistics.symmetry, index.subsystem, index.scoring) for index in devices.values()]
         if any(rule != rules[0] for rule in rules):
             return "These runs differ in their symmetry or scoring, so they are not ranked."
         by_circuit: dict[str | None, dict[str, Index]] = defaultdict(dict)

@@ -18,18 +18,26 @@ from qiskit_symorg.index.index import TERMS, Index, score
 from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.index.statistics import SectorStatistics
+from qiskit_symorg.simulation.reduced import reduced_states
 from qiskit_symorg.simulation.states import state_bytes, state_vectors
 from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted, windows_along
 
 # Amplitudes over all steps: state vectors come first below one limit, and are not tried above the other.
 _QUICK_AMPLITUDES = 2**23
 _MOST_AMPLITUDES = 2**27
 # One state is then 64 MB.
 _WIDEST_VECTORS = 22
+# As for tomography. One density matrix is then 268 MB.
+_WIDEST_PART = 12
 
 _UNAVAILABLE = (
     "The ideal is not available: the states are too large for vectors, have no closed form, and are out "
     "of reach of matrix-product states."
+)
+_NO_PART = (
+    f"The ideal is not available. A subsystem's needs at most {_WIDEST_PART} qubits, and a light cone that "
+    "state vectors or matrix-product states can hold."
 )
 
 
@@ -43,10 +51,18 @@ class _DefectOnly(Index):
         return dict.fromkeys(TERMS, Bracket.fixed(0.0, high=1.0))
 
 
-def ideal(trajectory: Trajectory, symmetry: Symmetry, scoring: Scoring | None = None) -> Index:
+def ideal(
+    trajectory: Trajectory,
+    symmetry: Symmetry,
+    scoring: Scoring | None = None,
+    *,
+    subsystem: Sequence[int] | None = None,
+) -> Index:
     """The exact index of the circuits that a device would run.
 
     Size is never an error. Past about 22 qubits, fields that are out of reach are `None`, with a note.
+    With `subsystem`, it is the index of those qubits' reduced state, and only their light cone counts. The
+    symmetry is still that of the whole circuit.
 
     Example:
         >>> from qiskit import QuantumCircuit
@@ -56,17 +72,65 @@ def ideal(trajectory: Trajectory, symmetry: Symmetry, scoring: Scoring | None = 
         >>> np.round(ideal(Trajectory.from_circuits([circuit]), U1(2)).populations.value, 2)
         array([[0.25, 0.5 , 0.25]])
     """
-    return ideal_with(defect(trajectory, symmetry), scoring)
+    found = defect(trajectory, symmetry)
+    if subsystem is None:
+        return ideal_with(found, scoring)
+    return ideal_parts(found, [checked_subsystem(subsystem, symmetry)], scoring)[0]
+
+
+def ideal_windows(
+    trajectory: Trajectory, symmetry: Symmetry, windows: int, scoring: Scoring | None = None
+) -> dict[tuple[int, ...], Index]:
+    """The exact index of every `windows` neighbours of the chain, by their qubits.
+
+    >>> import qiskit_symorg as so
+    >>> pair = so.Trajectory(so.ansatzes.xy(3, 1), [np.pi / 2, 0, 0, 0, 0], inputs=[np.eye(8)[1]])
+    >>> {qubits: own.mean_purity for qubits, own in so.ideal_windows(pair, so.U1(3), 2).items()}
+    {(0, 1): 1.0000, (1, 2): 0.5000}
+    """
+    found = defect(trajectory, symmetry)
+    sets = windows_along(range(symmetry.num_qubits), windows)
+    return dict(zip(sets, ideal_parts(found, sets, scoring), strict=True))
+
+
+def ideal_parts(
+    found: Defect, sets: Sequence[tuple[int, ...]], scoring: Scoring | None = None
+) -> list[Index]:
+    """The exact index of each of some equally large sets of qubits."""
+    groups = [restricted(found.symmetry, qubits) for qubits in sets]
+    states = reduced_states(found.trajectory.segments, sets) if len(sets[0]) <= _WIDEST_PART else None
+    notes: tuple[str, ...] = ()
+    if states is not None and states.truncation is not None:
+        notes = (
+            "The ideal uses Aer's matrix-product states. Their truncation error, the change in a reduced "
+            f"state on halving the bonds, is at most {max(states.truncation, 1e-8):.1e}.",
+        )
+    indices = []
+    for number, (qubits, group) in enumerate(zip(sets, groups, strict=True)):
+        statistics = states and replace(matrix_statistics(states.matrices[number], group), notes=notes)
+        indices.append(replace(_scored(statistics, group, found, _NO_PART, scoring), subsystem=qubits))
+    return indices
 
 
 def ideal_with(found: Defect, scoring: Scoring | None = None) -> Index:
     """`ideal`, for a trajectory whose defect is known."""
     trajectory, symmetry = found.trajectory, found.symmetry
     statistics = _statistics(trajectory.segments, symmetry, with_purities=True, equivariant=found.equivariant)
-    unknown = SectorStatistics.exact(symmetry, np.full((trajectory.num_steps, len(symmetry.labels)), np.nan))
+    return _scored(statistics, symmetry, found, _UNAVAILABLE, scoring)
+
+
+def _scored(
+    statistics: SectorStatistics | None,
+    symmetry: Symmetry,
+    found: Defect,
+    why_none: str,
+    scoring: Scoring | None,
+) -> Index:
+    shape = found.trajectory.num_steps, len(symmetry.labels)
+    unknown = SectorStatistics.exact(symmetry, np.full(shape, np.nan))
     index = score(statistics or unknown, found.value, found.relative, found.notes)
     if statistics is None:
-        index = _DefectOnly(unknown, index.defect, index.relative_defect, (_UNAVAILABLE, *index.remarks))
+        index = _DefectOnly(unknown, index.defect, index.relative_defect, (why_none, *index.remarks))
     index = replace(index, ansatz=found)
     return index if scoring is None else index.rescore(scoring)
 

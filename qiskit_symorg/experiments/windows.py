@@ -1,0 +1,115 @@
+"""The results of every window of a chain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from qiskit_symorg.core.text import Numbers, counted, listed, wrapped
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.index import qubit_text
+from qiskit_symorg.index.verdict import windows_verdict
+from qiskit_symorg.reporting.page import Section, provenance_section, write_page
+from qiskit_symorg.reporting.report import describe
+from qiskit_symorg.reporting.windows import window_sections
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Windows(Mapping[tuple[int, ...], Comparison]):
+    """A mapping from the qubits of each window to its `Comparison`, in order along the chain.
+
+    Each interval holds for its own window. Windows share their shots, so neighbours err together.
+
+    >>> import qiskit_symorg as so
+    >>> ansatz, encoder = so.ansatzes.xy(4, 1), so.ansatzes.ry_encoder(4)
+    >>> trajectory = so.Trajectory(ansatz, [0.5] * 7, encoder=encoder, inputs=[1.0] * 4)
+    >>> experiment = so.Experiment(trajectory, so.U1(4), windows=2, seed=1)
+    >>> windows = experiment.run(so.load_backend("aer")).windows()
+    >>> list(windows)
+    [(0, 1), (1, 2), (2, 3)]
+    >>> both = windows[1, 2]
+    >>> both.device.entanglement_asymmetry.covers(both.ideal.entanglement_asymmetry.value).tolist()
+    [True]
+    """
+
+    comparisons: Mapping[tuple[int, ...], Comparison]
+    provenance: Mapping[str, Any]
+    title: str | None = None
+
+    def __getitem__(self, qubits: tuple[int, ...]) -> Comparison:
+        return self.comparisons[qubits]
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return iter(self.comparisons)
+
+    def __len__(self) -> int:
+        return len(self.comparisons)
+
+    @cached_property
+    def verdict(self) -> str:
+        """How many windows differ from their ideal, and where the device does worst."""
+        return windows_verdict(
+            [own.device for own in self.values()],
+            [own.differences for own in self.values()],
+            [own.findings for own in self.values()],
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """Those of all windows, each once. One that holds for only some names them."""
+        places: dict[str, list[str]] = {}
+        for qubits, own in self.items():
+            for note in own.notes:
+                places.setdefault(note, []).append(f"[{qubit_text(qubits)}]")
+        return [
+            note if len(own) == len(self) else f"In {listed(own)}: {note}" for note, own in places.items()
+        ]
+
+    def table(self) -> Numbers:
+        """One row for each window, over all steps."""
+        both = self.values()
+        columns = {
+            "Ψ_G": [own.device.shown("psi") for own in both],
+            "Ideal Ψ_G": [own.shown_ideal("psi") for own in both],
+            "Purity": [own.device.mean_purity for own in both],
+            "Ideal purity": [own.reference("mean_purity") for own in both],
+            "Differs": [own.finds_difference if own.ideal else None for own in both],
+        }
+        shown = {title: cells for title, cells in columns.items() if set(cells) != {None}}
+        return Numbers(("Qubits", *shown), list(zip(map(qubit_text, self), *shown.values(), strict=True)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every window's comparison, ready for JSON."""
+        return {
+            "windows": [{"qubits": list(qubits)} | own.to_dict() for qubits, own in self.items()],
+            "verdict": self.verdict,
+            "title": self.title,
+            "provenance": dict(self.provenance),
+        }
+
+    def report(self, path: str | Path) -> Path:
+        """Write a self-contained HTML page, with each quantity over position and step."""
+        sections = [
+            *window_sections(list(self.values())),
+            Section("numbers", "Numbers", self.table(), "Over all steps."),
+            Section("notes", "Notes", self.notes),
+            provenance_section(self.provenance),
+        ]
+        return write_page(
+            path, self.title or "Windows of a chain", self.verdict, sections, subtitle=self._subject
+        )
+
+    @property
+    def _subject(self) -> str:
+        qubits, first = next(iter(self.items()))
+        what = f"{counted(len(self), 'window')} of {counted(len(qubits), 'qubit')}"
+        return describe(first.device, self.provenance, f"{what} under {self.provenance['symmetry']}")
+
+    def __repr__(self) -> str:
+        heading = "\n".join(filter(None, [self.title, self._subject]))
+        return "\n\n".join(
+            [heading, repr(self.table()), wrapped(self.verdict), wrapped(*self.notes)]
+        ).rstrip()
