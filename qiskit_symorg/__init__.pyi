@@ -26,6 +26,7 @@ from .experiments.run import Run as Run
 from .experiments.sweep import plan_sweep as plan_sweep
 from .experiments.sweep import sweep as sweep
 from .experiments.sweep_result import Sweep as Sweep
+from .experiments.windows import Windows as Windows
 from .index.comparison import Comparison as Comparison
 from .index.equivariance.check import Equivariance as Equivariance
 from .index.equivariance.discovery import Symmetries as Symmetries
@@ -33,6 +34,7 @@ from .index.equivariance.discovery import find_symmetries as find_symmetries
 from .index.equivariance.gates import BreakingGate as BreakingGate
 from .index.equivariance.twirl import twirl as twirl
 from .index.ideal.exact import ideal as ideal
+from .index.ideal.exact import ideal_windows as ideal_windows
 from .index.ideal.exact import index_of_states as index_of_states
 from .index.index import Index as Index
 from .index.scoring import Scoring as Scoring
