@@ -44,7 +44,8 @@ def choose(goal: Goal, name: str, fits: Callable[[int], bool]) -> Design:
         return replace(
             PROTOCOLS[name].design(goal), reason=f'"{name}" was asked for: {PROTOCOLS[name].summary}.'
         )
-    designs, refusals, passed_over = [], {}, ""
+    designs: list[Design] = []
+    refusals, passed_over = {}, ""
     for protocol in PROTOCOLS.values():
         try:
             design = protocol.design(goal)
@@ -87,7 +88,8 @@ def make_plan(goal: Goal, design: Design, probes: bool, calibration: bool, seed:
     extra = int(EXTRA_SHARE * goal.shots * goal.num_steps)
     for_probes = int(extra * (_PROBE_SHARE[protocol.copies] if probes else 0.5 * (protocol.copies == 1)))
     budget = (extra - for_probes) // protocol.copies
-    schemes, rows = dict(design.schemes), {}
+    schemes = dict(design.schemes)
+    rows: dict[str, list] = {}
     extras: list[Task] = []
     if probes:
         extras, probe_schemes, rows = probe_tasks(goal, for_probes, unit, seed)

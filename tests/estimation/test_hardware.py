@@ -70,6 +70,22 @@ def test_qubits_that_are_misread_together_do_not_hide_leakage(groups):
     assert max(checks(indices, "correlated readout")) < 0.001
 
 
+def test_probes_find_the_leakage_that_pairs_would_hide():
+    hardware = Hardware((0.005, 0.01), pairs=0.002, flips=0.002)
+    for run in runs(neel(50), hardware, 3, probes=True, shots=12_000):
+        comparison = run.compare()
+        ones, moved = np.array(comparison.device.probed_sectors)[:, None], np.arange(4)
+        stay = np.sum(binom.pmf(moved, ones, 0.002) * binom.pmf(moved, 50 - ones, 0.002), axis=1)
+        assert 1 - stay.mean() == pytest.approx(0.094, abs=0.001)
+        assert comparison.device.leakage.covers(1 - stay.mean()) and comparison.device.leakage.low > 0.023
+        assert comparison.finds_difference and "correlated readout" in comparison.findings
+
+
+def test_the_verdict_finds_no_difference_in_even_charges():
+    found = [run.compare() for run in runs(bell_pairs(60), Hardware(0.025), 3, probes=True)]
+    assert not any(comparison.finds_difference for comparison in found)
+
+
 def test_larger_groups_than_pairs_get_a_note_where_they_are_not_corrected():
     fours = [range(q, q + 4) for q in range(0, 20, 4)]
     for groups in (fours, None):

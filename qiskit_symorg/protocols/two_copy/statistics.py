@@ -53,7 +53,9 @@ def _signed_frequencies(rows: list[Readings], inverse: np.ndarray, rates: np.nda
     if rates is not None:
         # A bit's kind is its copy and its pair's outcome.
         bits, usual, outcomes = unpack_bits(shots.packed, 2 * qubits), factors.mean(axis=(0, 1)), np.arange(4)
-        kinds = np.repeat(bits[:, ::2] + 2 * bits[:, 1::2], 2, axis=1) + np.tile(np.uint8([0, 4]), qubits)
+        kinds = np.repeat(bits[:, ::2] + 2 * bits[:, 1::2], 2, axis=1) + np.tile(
+            np.array([0, 4], np.uint8), qubits
+        )
         changes = np.concatenate([usual[outcomes ^ flip] / usual - 1 for flip in (1, 2)])
         correction = partial(PairCorrection.of(shots, kinds, len(changes), rates).factors, changes)
     return np.fft.irfft(shots.mean_products(factors, correction), size)
