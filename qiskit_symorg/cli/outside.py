@@ -44,6 +44,7 @@ class Source:
     random_bases: bool
     calibration: Path | None = None
     twirled: bool = False
+    windows: int | None = None
 
     @property
     def names(self) -> list[str]:
@@ -86,7 +87,7 @@ class Source:
 def import_files(source: Source, out: Path | None, title: str | None, as_json: bool) -> None:
     downloads = source.downloads()
     if downloads and downloads[0].run_id is not None:
-        source.refuse("a run's own jobs", *_CALIBRATION_OPTIONS)
+        source.refuse("a run's own jobs", "windows", *_CALIBRATION_OPTIONS)
         _import_own_jobs(downloads, out, as_json)
         return
     first = source.paths[0]
@@ -99,8 +100,12 @@ def import_files(source: Source, out: Path | None, title: str | None, as_json: b
             _import_apart(source, dict(zip(downloads, registers, strict=True)), out, title, as_json)
             return
     data, symmetry = source.read(downloads)
-    out = out or _default_folder(first.stem, data, symmetry, title)
-    show_run(so.Run.from_data(data, symmetry, out, title or first.name, files=source.names), out, as_json)
+    stem = first.stem + (f"-windows-{source.windows}" if source.windows else "")
+    out = out or _default_folder(stem, data, symmetry, title)
+    run = so.Run.from_data(
+        data, symmetry, out, title or first.name, files=source.names, windows=source.windows
+    )
+    show_run(run, out, as_json)
 
 
 def _default_folder(name: str, data: ShotData, symmetry: so.Symmetry, title: str | None) -> Path:
@@ -120,6 +125,7 @@ def _import_apart(
     source: Source, registers: dict[Download, str], out: Path | None, title: str | None, as_json: bool
 ) -> None:
     """Jobs of different widths are no steps of one trajectory, so each becomes a run of its own."""
+    source.refuse("jobs that differ in width", "windows")
     tell(f"These {len(registers)} jobs differ in width, so each gets its own run folder.")
     read = [replace(source, register=name).read([download]) for download, name in registers.items()]
     folders = []
@@ -152,12 +158,16 @@ def analyze_paths(
             raise InputError("analyze takes one run folder. Use `symorg compare` for several.")
         # Imported shots belong to no circuit, so any of their qubits can be scored under any group.
         if (run := so.open_run(first)).kind != "data" or not (
-            source.symmetry or source.qubits or source.calibration
+            source.symmetry or source.qubits or source.calibration or source.windows
         ):
-            source.refuse("a run folder", "qubits", "register", *_COUNTS_OPTIONS, *_CALIBRATION_OPTIONS)
+            source.refuse(
+                "a run folder", "qubits", "windows", "register", *_COUNTS_OPTIONS, *_CALIBRATION_OPTIONS
+            )
             show_run(run, first, as_json, report, mitigate, scoring, source.symmetry)
             return
-    run = so.Run.from_data(*source.read(source.downloads()), title=first.name, files=source.names)
+    run = so.Run.from_data(
+        *source.read(source.downloads()), title=first.name, files=source.names, windows=source.windows
+    )
     show_run(run, None, as_json, report, mitigate, scoring)
 
 
