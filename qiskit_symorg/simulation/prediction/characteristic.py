@@ -22,6 +22,7 @@ _MOST_FIRST_SECONDS = 60
 """For the first two bonds of one distribution, without which it has no error estimate."""
 _TRUSTED_BOND = 16
 """Below this, three bonds in a row can agree by chance, several times closer than with the truth."""
+_UNNOTICED_SECONDS = 0.1
 _SMALL_ANGLE, SMALL_ANGLE_ERROR = 0.005, 1e-4
 """φ × the largest term of T, for its variance; and ten times the share that higher cumulants then add."""
 _ROWS_AT_A_TIME = 64
@@ -151,8 +152,11 @@ def _converged(
         finer, earlier = in_parts(rows, bond), change[rows] / 2
         change[rows], value[rows] = finer - value[rows], finer
         error[rows] = np.where(abs(change[rows]) > abs(earlier), change[rows], earlier)
-        # Until the bond is trusted, a tenth of any value may be error.
-        doubt = np.maximum(abs(error[rows]), abs(finer) / 10 * (bond < _TRUSTED_BOND)).max(axis=1)
+        doubt = abs(error[rows]).max(axis=1)
+        if bond < _TRUSTED_BOND:
+            # Only rows that are negligible may stop here, and only if that saves time.
+            quick = len(rows) * _seconds(circuit, 2 * bond) < _UNNOTICED_SECONDS
+            doubt = np.maximum(doubt, abs(finer).max(axis=1) / 10) + quick
         seconds -= len(rows) * _seconds(circuit, bond)
         affordable = max(int(seconds / _seconds(circuit, 2 * bond)), 0) * (bond < LARGEST_BOND)
         rows = rows[np.argsort(-doubt)[: min(np.count_nonzero(doubt > effort.tolerance), affordable)]]
