@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
@@ -43,6 +45,7 @@ class CompiledTask:
         start: The qubit of each wire where `preparation` ends and `circuit` begins.
         readout_qubits: The qubit that gives each bit.
         rotation: The one-qubit change of basis, if the task has bases or twirls its readout.
+        swaps: Those that routing added to `preparation` and `circuit`.
     """
 
     circuit: QuantumCircuit
@@ -50,6 +53,7 @@ class CompiledTask:
     start: tuple[int, ...]
     readout_qubits: tuple[int, ...]
     rotation: QuantumCircuit | None
+    swaps: int = 0
 
     @cached_property
     def body(self) -> QuantumCircuit:
@@ -116,10 +120,49 @@ class CompiledTask:
 
 @dataclass(frozen=True, eq=False)
 class CompiledPlan:
-    """The compiled tasks by name, which all read bit q on `readout_qubits[q]`."""
+    """The compiled tasks by name, which all read bit q on `readout_qubits[q]`.
+
+    Attributes:
+        tiles: If the circuits are copies side by side, each copy alone.
+    """
 
     readout_qubits: tuple[int, ...]
     tasks: dict[str, CompiledTask]
+    tiles: tuple[CompiledPlan, ...] = ()
+
+    @classmethod
+    def side_by_side(cls, tiles: Sequence[CompiledPlan]) -> CompiledPlan:
+        """All tiles in one circuit, with one set of values. The bits of tile 0 come first."""
+        if len(tiles) == 1:
+            return tiles[0]
+        known: dict[tuple[int, ...], QuantumCircuit] = {}
+
+        def joined(parts: list[Any]) -> Any:
+            if parts[0] is not None and (key := tuple(map(id, parts))) not in known:
+                known[key] = _together(parts)
+            return known.get(tuple(map(id, parts)))
+
+        readout_qubits, tasks = tuple(qubit for tile in tiles for qubit in tile.readout_qubits), {}
+        for name, first in tiles[0].tasks.items():
+            own = [tile.tasks[name] for tile in tiles]
+            tasks[name] = replace(
+                first,
+                circuit=joined([task.circuit for task in own]),
+                preparation=joined([task.preparation for task in own]),
+                start=tuple(qubit for task in own for qubit in task.start),
+                readout_qubits=readout_qubits,
+            )
+        return cls(readout_qubits, tasks, tuple(tiles))
+
+    @property
+    def each_tile(self) -> tuple[CompiledPlan, ...]:
+        """`tiles`, or this plan as the only one."""
+        return self.tiles or (self,)
+
+    def with_later(self, later: CompiledPlan) -> CompiledPlan:
+        """With the tasks of a later round too, which replace any of the same names."""
+        tiles = tuple(own.with_later(other) for own, other in zip(self.tiles, later.tiles, strict=True))
+        return CompiledPlan(self.readout_qubits, self.tasks | later.tasks, tiles)
 
     def to_request(self) -> Record:
         """The plain form that a run folder stores, with each distinct circuit once."""
@@ -133,29 +176,49 @@ class CompiledPlan:
             circuits[name] = circuit
             return name
 
-        tasks = {
-            name: {
-                "circuit": stored(task.circuit),
-                "preparation": stored(task.preparation),
-                "rotation": stored(task.rotation),
-                "start": list(task.start),
+        def settings(plan: CompiledPlan) -> dict[str, Any]:
+            tasks = {
+                name: {
+                    "circuit": stored(task.circuit),
+                    "preparation": stored(task.preparation),
+                    "rotation": stored(task.rotation),
+                    "start": list(task.start),
+                    "swaps": task.swaps,
+                }
+                for name, task in plan.tasks.items()
             }
-            for name, task in self.tasks.items()
-        }
-        return Record("compiled", {"readout_qubits": list(self.readout_qubits), "tasks": tasks}, circuits)
+            return {"readout_qubits": list(plan.readout_qubits), "tasks": tasks}
+
+        whole = {"tiles": list(map(settings, self.tiles))} if self.tiles else settings(self)
+        return Record("compiled", whole, circuits)
 
     @classmethod
     def from_request(cls, request: Record) -> CompiledPlan:
-        readout_qubits = tuple(request.settings["readout_qubits"])
         circuits = request.circuits
-        tasks = {
-            name: CompiledTask(
-                circuits[task["circuit"]],
-                circuits.get(task["preparation"]),
-                tuple(task["start"]),
-                readout_qubits,
-                circuits.get(task["rotation"]),
-            )
-            for name, task in request.settings["tasks"].items()
-        }
-        return cls(readout_qubits, tasks)
+
+        def tile(settings: dict[str, Any]) -> CompiledPlan:
+            readout_qubits = tuple(settings["readout_qubits"])
+            tasks = {
+                name: CompiledTask(
+                    circuits[task["circuit"]],
+                    circuits.get(task["preparation"]),
+                    tuple(task["start"]),
+                    readout_qubits,
+                    circuits.get(task["rotation"]),
+                    task.get("swaps", 0),
+                )
+                for name, task in settings["tasks"].items()
+            }
+            return cls(readout_qubits, tasks)
+
+        return cls.side_by_side([tile(own) for own in request.settings.get("tiles", [request.settings])])
+
+
+def _together(parts: Sequence[QuantumCircuit]) -> QuantumCircuit:
+    """Circuits on different qubits as one, in which parameters of the same name are the same."""
+    whole = QuantumCircuit(max(part.num_qubits for part in parts))
+    for part in parts:
+        twins = {own: whole.get_parameter(own.name, own) for own in part.parameters}
+        renamed = part.assign_parameters({own: twin for own, twin in twins.items() if own != twin})
+        whole.compose(renamed, range(part.num_qubits), inplace=True)
+    return whole

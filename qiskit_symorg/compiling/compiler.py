@@ -46,6 +46,7 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.compiling.layout import choose_layout
 from qiskit_symorg.compiling.routing import (
     Placed,
+    count_swaps,
     interactions,
     nearby_qubits,
     on_qubits,
@@ -53,6 +54,7 @@ from qiskit_symorg.compiling.routing import (
     route_to,
 )
 from qiskit_symorg.compiling.shield import Shield
+from qiskit_symorg.compiling.tiles import used_qubits
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Task
 
@@ -71,16 +73,32 @@ def compile_plan(
 
     Args:
         reuse: An earlier result. Its circuits serve the tasks of the same names, and its readout
-            qubits serve all.
+            qubits and its tiles serve all.
         confined: Whether a circuit that fits a density matrix is routed without borrowing qubits, each of
             which would make that matrix four times as large. A real device has no such need.
     """
-    compiler = _Compiler(plan, checked_backend(backend), checked_execution(execution), reuse, confined)
+    backend, execution = checked_backend(backend), checked_execution(execution)
     try:
-        tasks = {task.name: compiler.compile(task) for task in plan.tasks}
+        if reuse is None:
+            tiles = [_Compiler(plan, backend, execution, None, confined).compile_all()]
+        else:
+            tiles = [
+                _Compiler(plan, backend, execution, own, confined).compile_all() for own in reuse.each_tile
+            ]
+            if reuse.tiles and tiles[0].tasks.keys() - reuse.tasks.keys():
+                _require_apart(tiles)
     except TranspilerError as error:
         raise InputError(f"The circuit cannot be compiled for {backend.name}: {error.message}") from error
-    return CompiledPlan(compiler.readout_qubits, tasks)
+    return CompiledPlan.side_by_side(tiles)
+
+
+def _require_apart(tiles: Sequence[CompiledPlan]) -> None:
+    qubits = [qubit for tile in tiles for qubit in used_qubits(tile)]
+    if len(set(qubits)) < len(qubits):
+        raise InputError(
+            "A circuit of this round needs more qubits than the first round's, and would reach into another "
+            "tile. Run without tiles."
+        )
 
 
 class _Compiler:
@@ -92,6 +110,8 @@ class _Compiler:
         self.readout_qubits = reuse.readout_qubits if reuse else ()
         self.limit = qubit_limit(backend)
         self.used: set[int] = set()
+        self.swaps: dict[int, int] = {}
+        self.ends: dict[tuple[int, tuple[int, ...]], tuple[int, ...]] = {}
         self.unrolled: dict[tuple[int, str], QuantumCircuit] = {}
         self.preparations: dict[tuple[int, tuple[int, ...]], QuantumCircuit] = {}
         self.circuits: dict[tuple[int, tuple[int, ...]], tuple[QuantumCircuit, tuple[int, ...]]] = {
@@ -99,6 +119,10 @@ class _Compiler:
             for task in plan.tasks
             if (known := self.earlier.get(task.name))
         }
+
+    def compile_all(self) -> CompiledPlan:
+        tasks = {task.name: self.compile(task) for task in self.plan.tasks}
+        return CompiledPlan(self.readout_qubits, tasks)
 
     def compile(self, task: Task) -> CompiledTask:
         rotated = task.bases is not None or task.twirl_readout
@@ -116,12 +140,14 @@ class _Compiler:
             placed = self._place(task)
             self._check(placed.circuit)
             self.readout_qubits = tuple(placed.end[wire] for wire in task.wires)
+            self.ends.setdefault((task.circuit.num_qubits, task.wires), placed.end)
             self.used |= active_qubits(placed.circuit) | placed.spare
             self.circuits[key] = placed.circuit, placed.start
         circuit, start = self.circuits[key]
         preparation = None if task.preparation is None else self._prepare(task.preparation, start)
         rotation = self.rotation if rotated else None
-        return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation)
+        swaps = self.swaps.get(id(circuit), 0) + self.swaps.get(id(preparation), 0)
+        return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation, swaps)
 
     @cached_property
     def target(self) -> Target:
@@ -152,7 +178,10 @@ class _Compiler:
         if self.readout_qubits:
             pinned = dict(zip(task.wires, self.readout_qubits, strict=True))
             free = iter(nearby_qubits(self.chip, self.readout_qubits, circuit.num_qubits - len(pinned)))
-            end = [pinned[wire] if wire in pinned else next(free) for wire in range(circuit.num_qubits)]
+            # Wires that are not read end as in an earlier circuit of this shape, where they are neighbours.
+            end = self.ends.get((circuit.num_qubits, task.wires)) or [
+                pinned[wire] if wire in pinned else next(free) for wire in range(circuit.num_qubits)
+            ]
             placed = route_to(circuit, end, self.chip, self._width(end), self.used)
         elif isinstance(self.execution.pass_manager, StagedPassManager):
             return _run_whole(self.execution.pass_manager, self._renamed(task.circuit, CIRCUIT))
@@ -163,7 +192,13 @@ class _Compiler:
         else:
             start = self._checked_layout(circuit.num_qubits)
             placed = route_from(circuit, start, self.chip, self._width(start))
-        return replace(placed, circuit=self._finish(placed.circuit))
+        return replace(placed, circuit=self._finish_routed(placed, circuit))
+
+    def _finish_routed(self, placed: Placed, logical: QuantumCircuit) -> QuantumCircuit:
+        """`_finish`, and note the swaps first, as translating hides them."""
+        circuit = self._finish(placed.circuit)
+        self.swaps[id(circuit)] = count_swaps(placed.circuit) - count_swaps(logical)
+        return circuit
 
     def _as_given(self, task: Task, physical: tuple[int, ...]) -> Placed | None:
         """A routed circuit on its own qubits; None if they cannot serve, as on another device."""
@@ -219,7 +254,8 @@ class _Compiler:
         key = (id(preparation), end)
         if key not in self.preparations:
             logical = self._unroll(preparation, PREPARATION)
-            circuit = self._finish(route_to(logical, end, self.chip, self._width(end), self.used).circuit)
+            routed = route_to(logical, end, self.chip, self._width(end), self.used)
+            circuit = self._finish_routed(routed, logical)
             self._check(circuit)
             self.preparations[key] = circuit
         return self.preparations[key]

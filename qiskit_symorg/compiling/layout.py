@@ -66,7 +66,7 @@ def choose_layout(
             "Use another device or calibration."
         )
     qubits = list(chip.readout)
-    target = _scoring_target(chip, qubits, _PULSES_PER_ENTANGLER * (1 + 2 * len(own) / circuit.num_qubits))
+    target = _scoring_target(chip, qubits, pulses_per_qubit(len(own), circuit.num_qubits))
     found = _without_swaps(before + own, measured, circuit.num_qubits, target)
     if found is not None:
         return route_from(circuit, [qubits[node] for node in found], chip, chip.num_qubits)
@@ -101,6 +101,21 @@ def choose_layout(
         tuple(position[node] for node in end),
         frozenset(position[node] for pair in pairs for node in pair),
     )
+
+
+def pulses_per_qubit(entanglers: int, num_qubits: int) -> float:
+    """Roughly, in a circuit with this many native two-qubit gates."""
+    return _PULSES_PER_ENTANGLER * (1 + 2 * entanglers / num_qubits)
+
+
+def best_place(
+    pairs: list[Pair], measured: Sequence[int], num_qubits: int, chip: Chip, free: list[int], pulses: float
+) -> list[int] | None:
+    """The `free` qubit for each wire where all `pairs` are coupled and err least, if the search finds any."""
+    if len(free) < num_qubits or (not (target := _scoring_target(chip, free, pulses))["cz"] and pairs):
+        return None
+    found = _match(VF2Layout, pairs, measured, num_qubits, target)
+    return found and [free[node] for node in found]
 
 
 def _side_by_side(
@@ -189,6 +204,7 @@ def _scoring_target(chip: Chip, qubits: list[int], pulses: float) -> Target:
             (number[a], number[b]): InstructionProperties(error=error)
             for pair, error in chip.couplers.items()
             for a, b in (pair, pair[::-1])
+            if a in number and b in number
         },
     )
     return target

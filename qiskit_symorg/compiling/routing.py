@@ -42,6 +42,10 @@ def interactions(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
     return [(name, at) for name, at in placed_operations(circuit) if len(at) == 2 and name != "barrier"]
 
 
+def count_swaps(circuit: QuantumCircuit) -> int:
+    return circuit.count_ops().get("swap", 0)
+
+
 def coupling_within(chip: Chip, qubits: Sequence[int]) -> CouplingMap:
     """The couplers among `qubits`, which are renumbered from 0."""
     number = {qubit: index for index, qubit in enumerate(qubits)}

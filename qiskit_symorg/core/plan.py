@@ -86,9 +86,18 @@ class Plan:
     """Tasks that all read bit q on the same device qubit, so that one readout calibration serves all.
 
     The first task decides the layout.
+
+    Attributes:
+        untiled: For a plan that `tiling.on_tiles` made, the one that was asked for. Each task then keeps its
+            one circuit, but has the bits and bases of tile 0, then of tile 1, and so on.
     """
 
     tasks: tuple[Task, ...]
+    untiled: Plan | None = None
+
+    @property
+    def tiles(self) -> int:
+        return self.num_bits // (self.untiled or self).num_bits
 
     @property
     def num_bits(self) -> int:
@@ -101,17 +110,31 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Shots:
-    """The outcomes of one task, in order of row, then of setting, then of time.
+    """The outcomes of one task, in order of row, then of setting, then of tile, then of time.
 
     Attributes:
         counts: (rows, settings): the shots that came back, 0 where a job is missing.
         packed: (shots, bytes), as `pack_bits` gives them.
         num_bits: The measured qubits.
+        tiles: How many share the shots. Each has an equal stretch of every cell, or of the random bases.
+        tile_of_shot: (shots,), if there are several.
     """
 
     counts: np.ndarray
     packed: np.ndarray
     num_bits: int
+    tiles: int = 1
+    tile_of_shot: np.ndarray | None = None
+
+    def by_tile(self) -> list[Shots]:
+        """The shots that each tile took."""
+        if self.tile_of_shot is None:
+            return [self]
+        cells, order = self.counts.size, np.argsort(self.tile_of_shot, kind="stable")
+        places = self.tile_of_shot.astype(np.intp) * cells + np.arange(cells).repeat(self.counts.ravel())
+        counts = np.bincount(places, minlength=self.tiles * cells).reshape(-1, *self.counts.shape)
+        packed = np.split(self.packed[order], counts.sum(axis=(1, 2)).cumsum()[:-1])
+        return [Shots(*own, self.num_bits) for own in zip(counts, packed, strict=True)]
 
     @cached_property
     def _row_starts(self) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.record import Record
+from qiskit_symorg.core.tiling import gathered, on_tiles
 from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.manifest import now
 from qiskit_symorg.jobs.store.memory import Store
@@ -18,7 +19,9 @@ _PLAIN = ("name", "shots", "twirl", "twirl_readout", "interleave", "marginals")
 
 
 def plan_record(plan: Plan) -> Record:
-    """The fields of task i are named "i.values" and so on."""
+    """The fields of task i are named "i.values" and so on. A tiled plan is kept as it was asked for."""
+    tiling = {"tiles": plan.tiles, "tile_shots": [task.shots for task in plan.tasks]} if plan.untiled else {}
+    plan = plan.untiled or plan
 
     def gather(fields: tuple[str, ...]) -> dict[str, Any]:
         return {
@@ -29,7 +32,8 @@ def plan_record(plan: Plan) -> Record:
         }
 
     tasks = [{field: getattr(task, field) for field in _PLAIN + _WIRES} for task in plan.tasks]
-    return Record("plan", {"num_bits": plan.num_bits, "tasks": tasks}, gather(_CIRCUITS), gather(_ARRAYS))
+    settings = {"num_bits": plan.num_bits, "tasks": tasks, **tiling}
+    return Record("plan", settings, gather(_CIRCUITS), gather(_ARRAYS))
 
 
 def plan_from_record(record: Record) -> Plan:
@@ -39,7 +43,7 @@ def plan_from_record(record: Record) -> Plan:
         wires = {field: tuple(fields[field]) for field in _WIRES if fields[field] is not None}
         bulk = {field: stored.get(f"{index}.{field}") for field in _CIRCUITS + _ARRAYS}
         tasks.append(Task(**(fields | wires | bulk)))
-    return Plan(tuple(tasks))
+    return on_tiles(Plan(tuple(tasks)), record.settings.get("tiles", 1), record.settings.get("tile_shots"))
 
 
 def store_shots(store: Store, ledger: Ledger, number: int, parts: dict[int, Shots]) -> None:
@@ -56,13 +60,15 @@ def store_shots(store: Store, ledger: Ledger, number: int, parts: dict[int, Shot
 
 
 def merge_shots(plan: Plan, records: Iterable[Record]) -> dict[str, Shots]:
-    """Join the jobs of a round. Within a row and setting, shots keep the order of the jobs."""
+    """Join the jobs of a round, and its tiles. Within a cell, a tile's shots keep the order of the jobs."""
     jobs = [record.arrays for record in records]
     merged = {}
     for index, task in enumerate(plan.tasks):
         parts = [(job[f"{index}.counts"], job[f"{index}.bits"]) for job in jobs if f"{index}.bits" in job]
         merged[task.name] = Shots(*_merge_task(task, parts), len(task.wires))
-    return merged
+    if plan.untiled is None:
+        return merged
+    return {task.name: gathered(task, merged[task.name], plan.tiles) for task in plan.untiled.tasks}
 
 
 def _merge_task(task: Task, parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,97 @@
+"""The tiles of one run, ranked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import Numbers, cell_text, listed, wrapped
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.index import FIELD_TITLES
+from qiskit_symorg.reporting.page import Section
+from qiskit_symorg.reporting.style import draw_intervals, new_figure
+
+_SHOWN = ("psi_device", "breaking", "mean_fidelity", "psi")
+_RANKS = {"psi_device": -1, "breaking": 1, "mean_fidelity": -1}
+"""The first field that most tiles have ranks them, with its sign. Noise can raise Ψ_G, so that does not."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tile(Comparison):
+    """The `Comparison` of one tile alone. Bit q was read on the device qubit `qubits[q]`."""
+
+    qubits: tuple[int, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"qubits": list(self.qubits)} | super().to_dict()
+
+
+class Tiles(tuple[Tile, ...]):
+    """Each tile of a run, best first. Where nothing ranks them, they keep the calibration's order."""
+
+    def __new__(cls, tiles: Iterable[Tile]) -> Self:
+        ranked = list(tiles)
+        if (name := _ranking_field(ranked)) is not None:
+            ranked.sort(key=lambda tile: _RANKS[name] * _value(tile, name, missing=_RANKS[name] * np.inf))
+        return super().__new__(cls, ranked)
+
+    @property
+    def verdict(self) -> str:
+        """Which tile is best, and how surely."""
+        if (name := _ranking_field(self)) is None:
+            return "The tiles are not ranked, since that takes tomography or probes with enough shots."
+        best, *others = self._estimates(name)
+        rivals = sum(other.low <= best.high and best.low <= other.high for other in others)
+        return (
+            f"Ranked by {FIELD_TITLES[name]}, the best tile is on qubits {cell_text(self[0].qubits)}. "
+            f"Its 95% interval overlaps those of {rivals} of the other {len(others)}."
+        )
+
+    def _estimates(self, name: str) -> list[Estimate]:
+        """Of the leading tiles. One that reads out too badly to have the field comes last."""
+        return [own for tile in self if (own := getattr(tile.device, name))]
+
+    def _numbers(self) -> Numbers:
+        names = [name for name in _SHOWN if any(getattr(tile.device, name) for tile in self)]
+        rows = [(tile.qubits, *(getattr(tile.device, name) for name in names)) for tile in self]
+        return Numbers(("Qubits", *map(FIELD_TITLES.__getitem__, names)), rows)
+
+    def sections(self) -> list[Section]:
+        """For the run's report."""
+        caption = f"Each tile alone, with its own shots and readout calibration. {self.verdict}"
+        table = Section("tiles", "The tiles", self._numbers(), caption)
+        if (name := _ranking_field(self)) is None:
+            return [table]
+        figure, (ax,) = new_figure(0.9 + 0.24 * len(self))
+        values = Estimate(*np.transpose([list(vars(own).values()) for own in self._estimates(name)]))
+        draw_intervals(ax, range(len(values.value)), values, horizontal=True)
+        ax.set_yticks(range(len(self)), [listed(tile.qubits) for tile in self])
+        ax.set(xlabel=FIELD_TITLES[name], ylabel="Qubits", ylim=(len(self) - 0.5, -0.5))
+        return [Section("tile_ranking", "Regions of the chip, best first", figure), table]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The leading numbers of each tile, ready for JSON. A tile's own `to_dict` has all of them."""
+
+        def numbers(tile: Tile) -> dict[str, Any]:
+            return {name: (own := getattr(tile.device, name)) and own.to_dict() for name in _SHOWN}
+
+        ranking = [{"qubits": list(tile.qubits), **numbers(tile)} for tile in self]
+        return {"ranked_by": _ranking_field(self), "ranking": ranking, "verdict": self.verdict}
+
+    def __repr__(self) -> str:
+        return f"{self._numbers()!r}\n\n{wrapped(self.verdict)}"
+
+
+def _ranking_field(tiles: Sequence[Tile]) -> str | None:
+    have = {name: sum(bool(getattr(tile.device, name)) for tile in tiles) for name in _RANKS}
+    if tiles[0].device.ansatz_breaks:
+        del have["breaking"]  # It is then mostly the ansatz's own.
+    return next((name for name, count in have.items() if 2 * count >= len(tiles)), None)
+
+
+def _value(tile: Tile, name: str, missing: float) -> float:
+    return own.value if (own := getattr(tile.device, name)) else missing
