@@ -71,6 +71,8 @@ class TrajectoryTable(TomlTable):
 
 
 class MeasurementTable(TomlTable):
+    subsystem: list[Whole] | None = None
+    windows: Whole | None = None
     protocol: Word | None = None
     shots: Whole | None = None
     settings: Whole | None = None
@@ -80,7 +82,7 @@ class MeasurementTable(TomlTable):
 
     def for_experiments(self) -> dict[str, Any]:
         """The choices that have no meaning for an echo or a training."""
-        chosen = self.given("protocol", "settings", "probes", "calibration")
+        chosen = self.given("windows", "protocol", "settings", "probes", "calibration")
         return {name: value for name, value in chosen.items() if value != "auto"}
 
 

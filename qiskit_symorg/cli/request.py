@@ -181,7 +181,8 @@ class FileRequest:
         spec = self.spec
         if spec.echo is None:
             return self.experiment
-        tell_unused("an echo", spec.measurement.for_experiments() | spec.scoring.given())
+        unused = spec.measurement.for_experiments() | spec.measurement.given("subsystem")
+        tell_unused("an echo", unused | spec.scoring.given())
         options = spec.echo.given() | spec.measurement.given("shots", "seed")
         return so.Echo(self.trajectory, title=spec.title, **options)
 
