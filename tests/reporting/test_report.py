@@ -17,6 +17,7 @@ import qiskit_symorg as so
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.index import score
+from qiskit_symorg.reporting import training_plots
 from qiskit_symorg.reporting.report import write_report
 from qiskit_symorg.reporting.side_by_side import SideBySide
 from tests.reference.chains import neel
@@ -63,7 +64,17 @@ def test_the_page_stands_alone_and_leads_with_the_verdict(page):
 def test_the_files_hold_the_figures_and_the_numbers(page, comparison):
     figures = {path.stem: path.read_bytes()[:4] for path in page.parent.glob("run_files/*.pdf")}
     assert figures == dict.fromkeys(
-        ["populations", "components", "breaking", "fidelity", "distance", "transitions"], b"%PDF"
+        [
+            "populations",
+            "components",
+            "purity",
+            "sector_purities",
+            "breaking",
+            "fidelity",
+            "distance",
+            "transitions",
+        ],
+        b"%PDF",
     )
     first = rows(page, "numbers")[0]
     assert (first["quantity"], float(first["device_low"])) == ("psi_device", comparison.device.psi_device.low)
@@ -216,7 +227,7 @@ def test_runs_under_different_generators_are_not_ranked():
     assert "differ in their symmetry" in SideBySide(runs, {}).verdict
 
 
-@pytest.mark.parametrize("name", so.plots.__all__)
+@pytest.mark.parametrize("name", [name for name in so.plots.__all__ if not hasattr(training_plots, name)])
 def test_plots_name_an_argument_of_the_wrong_type(name, comparison):
     plot, result = getattr(so.plots, name), {"run": comparison} if name == "runs" else comparison
     ax = Figure().subplots()
