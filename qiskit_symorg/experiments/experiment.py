@@ -14,6 +14,8 @@ from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
 from qiskit_symorg.estimation.estimate import counting_bytes
 from qiskit_symorg.experiments.planner import ExperimentPlan, shots_for
+from qiskit_symorg.experiments.prediction.predict import predict
+from qiskit_symorg.experiments.prediction.result import Prediction
 from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.index.defect.defect import check_pair
@@ -106,6 +108,21 @@ class Experiment(ExperimentSetup):
             shots=experiment.shots,
             expected_stderr=expected,
         )
+
+    def predict(self, backend: BackendV2, execution: Execution | None = None) -> Prediction:
+        """What endless shots with perfect readout would give under the backend's noise, or its twin's.
+
+        Nothing is sent or sampled, so a symmetric circuit can be far wider and deeper than a simulation. The
+        result is a `Comparison`, whose intervals hold an estimate of the truncation error.
+
+        >>> import qiskit_symorg as so
+        >>> ansatz = so.ansatzes.xy(30, 2)
+        >>> experiment = so.Experiment(so.Trajectory(ansatz, [1.0] * ansatz.num_parameters), so.U1(30))
+        >>> noise = so.Noise(depolarizing=0.01, one_qubit_share=0)
+        >>> round(experiment.predict(noise.backend(30)).device.breaking.value, 3)
+        0.075
+        """
+        return predict(self, device_of(backend), execution)
 
     def submit(
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None

@@ -17,6 +17,8 @@ from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.estimate import check_data, estimate, sector_statistics
+from qiskit_symorg.experiments.prediction.predict import predict
+from qiskit_symorg.experiments.prediction.result import Prediction
 from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.experiments.windows import Windows
 from qiskit_symorg.index.comparison import Comparison
@@ -292,6 +294,13 @@ class Run(StoredRun):
         device = self.index(mitigate)
         device = device.rescore(scoring) if scoring else device
         return Comparison(device.ideal, device)
+
+    def predict(self) -> Prediction:
+        """`Experiment.predict` for the run's own circuits and calibration, beside the measured index."""
+        if self._imported:
+            raise InputError("Imported data have no circuits to predict. Use Experiment.predict.")
+        measured, setup = self.index(), replace(self._setup, scoring=self.scoring, title=self.title)
+        return predict(setup, *self._acquisition.as_run()).beside(measured)
 
     def provenance(self) -> dict[str, Any]:
         """What was run where and when, as flat, printable values."""
