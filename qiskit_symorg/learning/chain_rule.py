@@ -42,7 +42,7 @@ class ChainRule:
         return self._stencils[order]
 
     def angles(self, weights: np.ndarray, inputs: np.ndarray, order: int = 0) -> np.ndarray:
-        """(points, samples, angles): all of the ansatz's angles, at each point of `stencil(order)`."""
+        """(points, samples or 1, angles): all of the ansatz's angles, at each point of `stencil(order)`."""
         angles = self._lowered.angles(self._values(weights, inputs))[None]
         if order:
             offsets = self.stencil(order).offsets.toarray()
@@ -84,7 +84,9 @@ class ChainRule:
         return np.abs(self._jacobian(weights, inputs)).sum(axis=1).max(axis=0)
 
     def _values(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self._template.parameter_values(weights[: self._count], inputs)
+        """The ansatz's parameters for each sample, or one row for all if none of them is an input."""
+        own = weights[None, : self._count]
+        return self._template.parameter_values(own, inputs) if self._template.blank.input_columns else own
 
     def _jacobian(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """(samples or 1, wanted, weights)."""

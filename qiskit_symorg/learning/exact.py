@@ -30,12 +30,9 @@ class ExactModel:
         self._chain, self._outputs, self._angles = chain, len(observables), len(lowered.angles)
         self._encoder = None if blank.encoder is None else lower(blank.encoder)
         placed = [observable.apply_layout(blank.measured, lowered.num_qubits) for observable in observables]
-        if self._encoder is None:
-            self._simulator = Simulator([lowered], placed, chain.wanted)
-        else:
-            self._simulator = Simulator(
-                [self._encoder, lowered], placed, chain.wanted + len(self._encoder.angles)
-            )
+        circuits = [lowered] if self._encoder is None else [self._encoder, lowered]
+        self._encoded = 0 if self._encoder is None else len(self._encoder.angles)
+        self._simulator = Simulator(circuits, placed, chain.wanted + self._encoded)
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray, order: int = 0) -> Derivatives:
         """f (samples, outputs), with its derivatives up to `order`."""
@@ -72,10 +69,8 @@ class ExactModel:
             )
             return [losses.sum(), gradient, gauss_newton(jacobians, curvatures) + bends]
 
-        return [
-            np.sum(term, axis=0) / len(targets)
-            for term in zip(*self._in_chunks(sums, len(inputs), order), strict=True)
-        ]
+        parts = self._in_chunks(sums, len(inputs), order)
+        return [sum(term[1:], term[0]) / len(targets) for term in zip(*parts, strict=True)]
 
     def _each(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss) -> Derivatives:
         """Each sample's loss and its gradient, in one sweep backwards for any number of outputs."""
@@ -92,10 +87,11 @@ class ExactModel:
         """f, and the derivatives of the sums Σ_k mixtures[sample, m, k] f_k."""
         chain = self._chain
         # A gradient has the frequencies of ⟨O⟩ itself, so the same shift rules differentiate it.
-        angles = chain.angles(weights, inputs, max(order - 1, 0))
-        if self._encoder is not None and self._encoder.angles:
-            encoding = self._encoder.angles(inputs)[None].repeat(len(angles), axis=0)
-            angles = np.concatenate([encoding, angles], axis=-1)
+        own = chain.angles(weights, inputs, max(order - 1, 0))
+        angles = np.empty((len(own), len(inputs), self._encoded + self._angles))
+        angles[..., self._encoded :] = own
+        if self._encoder is not None and self._encoded:
+            angles[..., : self._encoded] = self._encoder.angles(inputs)
         vectors = None if holds_features(inputs) else inputs
         values, gradients = self._simulator.run(vectors, angles, mixtures if order else mixtures[:, :0])
         derivatives = chain.stencil(1).derivatives(gradients) if order == 2 else [gradients[0]][:order]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,11 +50,10 @@ class GivenSetup(Setup):
             batches = _checked_batches(batches, len(path) - 1, len(wanted))
         elif (rule.batch or len(wanted)) < len(wanted):
             raise InputError("optimizer has a batch size. Give batches, with the samples of each update.")
-        per_epoch = 1 if batches is None else max(1, round(len(wanted) / np.mean([len(b) for b in batches])))
-        epochs = -(-(len(path) - 1) // per_epoch)
         held_out = checked_validation(validation, model, chosen)
         given = {"path": path, "batches": batches, "optimizer_given": optimizer is not None}
-        return cls(model, rows, wanted, rule, epochs, path[0], chosen, None, 0, validation=held_out, **given)
+        setup = cls(model, rows, wanted, rule, 1, path[0], chosen, None, 0, validation=held_out, **given)
+        return replace(setup, epochs=-(-setup.updates // setup.updates_per_epoch))
 
     @property
     def known_optimizer(self) -> Optimizer | None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -31,12 +32,13 @@ def _diagonal(entries: np.ndarray) -> np.ndarray:
 
 
 def _squared_error(outputs: np.ndarray, targets: np.ndarray) -> _Terms:
-    residuals, share = outputs - targets, 1 / outputs.shape[-1]
-    return (
-        share * np.vecdot(residuals, residuals),
-        2 * share * residuals,
-        2 * share * np.eye(outputs.shape[-1]),
-    )
+    residuals, count = outputs - targets, outputs.shape[-1]
+    return (residuals * residuals).sum(axis=-1) / count, 2 / count * residuals, _squared_curvature(count)
+
+
+@cache
+def _squared_curvature(count: int) -> np.ndarray:
+    return 2 / count * np.eye(count)
 
 
 def _cross_entropy(logits: np.ndarray, targets: np.ndarray) -> _Terms:

@@ -134,7 +134,8 @@ class Rounds:
             yield f"{prefix}input {sample}", segments[sample], slice(place, place + 1)
 
     def _tasks(self, prefix: str, samples: np.ndarray, angles: np.ndarray) -> Iterator[Task]:
-        """`angles` is (rows of each sample, samples, angles)."""
+        """`angles` is (rows of each sample, samples or 1, angles)."""
+        angles = np.broadcast_to(angles, (len(angles), len(samples), angles.shape[2]))
         for name, segment, place in self._parts(prefix, samples):
             values = angles[:, place].swapaxes(0, 1).reshape(-1, angles.shape[-1])
             inputs = segment.inputs

@@ -12,6 +12,8 @@ from qiskit_symorg.simulation.adjoint.gate_program import gate_program
 from qiskit_symorg.simulation.adjoint.kernels import sweep
 from qiskit_symorg.simulation.adjoint.lanes import WIDTH
 
+_ZERO_STATE = np.ones((1, 1), complex)
+
 
 class Simulator:
     """⟨ψ|U†O_kU|ψ⟩ and its gradient by the adjoint method (Jones and Gacon, arXiv:2009.02823).
@@ -57,15 +59,15 @@ class Simulator:
             Arrays of the shapes (points, samples, observables) and (points, samples, mixtures, wanted).
         """
         points, samples = angles.shape[:2]
-        starts = np.arange(points * samples) % (1 if vectors is None else samples)
+        starts = np.zeros(points * samples, int) if vectors is None else np.tile(np.arange(samples), points)
         values, gradients = sweep(
             self._size,
-            np.ones((1, 1), complex) if vectors is None else np.ascontiguousarray(vectors),
+            _ZERO_STATE if vectors is None else np.ascontiguousarray(vectors),
             starts,
             self._moves,
             np.ascontiguousarray(angles.reshape(len(starts), angles.shape[2])),
             self._observables,
-            np.ascontiguousarray(np.concatenate([mixtures] * points)),
+            np.ascontiguousarray(mixtures if points == 1 else np.tile(mixtures, (points, 1, 1))),
             self._wanted,
             self._first_wanted_move,
         )
