@@ -11,6 +11,7 @@ from qiskit_symorg.cli.experiment_file import TrainingTable
 from qiskit_symorg.cli.request import FileRequest
 from qiskit_symorg.cli.results import show_result, tell_gaps
 from qiskit_symorg.core.errors import InputError, suggest, whole_number
+from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
 
 
 class TrainingRequest:
@@ -34,6 +35,10 @@ class TrainingRequest:
             **request.spec.trajectory.given("input_params"),
         )
         self._symmetry = request.symmetry(self.model.num_qubits) if request.spec.symmetry else None
+        self._subsystem = request.spec.measurement.subsystem
+        if self._subsystem is not None:  # Refused now, and not after the training.
+            symmetry = request.symmetry(self.model.num_qubits)
+            restricted(symmetry, checked_subsystem(self._subsystem, symmetry))
         self._scoring = so.Scoring(**request.spec.scoring.given())
         self._data = (self.model, request.values.get("inputs"), request.values["targets"])
         self._options: dict[str, Any] = table.given("epochs", "loss", "tangents")
@@ -47,7 +52,7 @@ class TrainingRequest:
             self._options["validation"] = request.values["validation"], request.values["validation_targets"]
         self._index_options = {
             "checkpoints": whole_number("checkpoints", table.checkpoints, minimum=0),
-            **request.spec.measurement.given("shots"),
+            **request.spec.measurement.given("shots", "subsystem"),
         }
         if request.is_exact:
             tell_unused("an exact training, which has no backend", table.given("shots"))
@@ -83,7 +88,7 @@ class TrainingRequest:
             running: dict[str, Any] = {} if request.is_exact else {"execution": execution, "budget": budget}
             training = so.train(*self._data, **self._options | running, directory=folder)
             if self._symmetry:
-                training.symmetry = self._symmetry
+                training.symmetry, training.subsystem = self._symmetry, self._subsystem
             if running and self._symmetry and self._table.checkpoints:
                 training.measure_index(self._symmetry, request.backend, **self._index_options, **running)
         tell_gaps(training)

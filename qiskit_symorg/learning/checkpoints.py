@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,11 +81,12 @@ def plan_index(
     checkpoints: int = 5,
     shots: int = 4000,
     execution: Execution | None = None,
+    subsystem: Sequence[int] | None = None,
 ) -> Cost:
     """What `Training.measure_index` would take by default, for a training on `inputs`. Nothing is sent."""
     rows = checked_model(model).template.input_rows(inputs)[:MEASURED_INPUTS]
     trajectory = at_weights(model, np.ones(model.num_weights), rows)
-    experiment = Experiment(trajectory, symmetry, shots=shots, seed=0)
+    experiment = Experiment(trajectory, symmetry, subsystem=subsystem, shots=shots, seed=0)
     count, execution = whole_number("checkpoints", checkpoints), checked_execution(execution)
     return Cost.total([(experiment.plan(backend, execution), count)]).against(execution.max_seconds)
 
@@ -96,17 +98,24 @@ def experiments_at(
     symmetry: Symmetry,
     shots: int,
     seed: int,
+    subsystem: Sequence[int] | None = None,
 ) -> dict[int, Experiment]:
     """An experiment at each update's weights."""
     return {
         update: Experiment(
-            at_weights(model, row, inputs), symmetry, shots=shots, seed=child_seed(seed, "index", update)
+            at_weights(model, row, inputs),
+            symmetry,
+            subsystem=subsystem,
+            shots=shots,
+            seed=child_seed(seed, "index", update),
         )
         for update, row in weights.items()
     }
 
 
-def measurement_name(symmetry: Symmetry, device: Device, shots: int, inputs: np.ndarray) -> str:
+def measurement_name(
+    symmetry: Symmetry, device: Device, shots: int, inputs: np.ndarray, subsystem: Sequence[int] | None = None
+) -> str:
     """Each distinct request gets a folder of its own, within the training's."""
     circuits = (
         Record("inputs", circuits={str(at): own for at, own in enumerate(inputs)})
@@ -114,4 +123,4 @@ def measurement_name(symmetry: Symmetry, device: Device, shots: int, inputs: np.
         else None
     )
     rows = inputs.view(float).tolist() if circuits is None else request_parts(circuits)
-    return "index/" + digest([symmetry.to_dict(), device.identity, shots, rows])[:8]
+    return "index/" + digest([symmetry.to_dict(), device.identity, shots, rows, *(subsystem or ())])[:8]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -227,12 +227,23 @@ class TrainingPath(StoredRun):
         return Trajectory.from_segments(self.model.grid(weights, rows), reference)
 
     def index_history(
-        self, symmetry: Symmetry, *, inputs: Any = None, checkpoints: int = 11
+        self,
+        symmetry: Symmetry,
+        *,
+        inputs: Any = None,
+        checkpoints: int = 11,
+        subsystem: Sequence[int] | None = None,
     ) -> list[Checkpoint]:
-        """The exact index over `inputs`, by default all of the training's, at evenly spaced epochs."""
+        """The exact index over `inputs`, by default all of the training's, at evenly spaced epochs.
+
+        With `subsystem`, it is the index of those qubits alone, such as the ones that pooling keeps.
+        """
         weights, rows = self._checkpoints(checkpoints, inputs)
         return [
-            Checkpoint(self.epochs[update], ideal(index_history.at_weights(self.model, row, rows), symmetry))
+            Checkpoint(
+                self.epochs[update],
+                ideal(index_history.at_weights(self.model, row, rows), symmetry, subsystem=subsystem),
+            )
             for update, row in weights.items()
         ]
 

@@ -11,6 +11,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import Numbers, cell_text, listed, wrapped
 from qiskit_symorg.index.equivariance.check import Equivariance
+from qiskit_symorg.index.index import qubit_text
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.learning import figures
 from qiskit_symorg.learning.chaos import Chaos, json_ready
@@ -39,14 +40,18 @@ class Summary:
         measured: list[Checkpoint],
         symmetry: Symmetry | None,
         scoring: Scoring | None,
+        subsystem: list[int] | None = None,
     ) -> None:
         self._training = training
         self.sides = {"device": training} if training.measured else {}
         if training.model.simulable:
             self.sides["ideal"] = training.ideal
-        last = measured[0].device.statistics.symmetry if measured and measured[0].device else None
-        self.symmetry = symmetry
-        checkpoints = measured if symmetry is None or symmetry == last else training.index_history(symmetry)
+        device = measured[0].device if measured else None
+        last = device and device.ansatz and (device.ansatz.symmetry, list(device.subsystem or ()))
+        self.symmetry, self._subsystem, checkpoints = symmetry, subsystem, measured
+        if symmetry is not None and (symmetry, subsystem or []) != last:
+            checkpoints = training.index_history(symmetry, subsystem=subsystem)
+        self._subject = f"{symmetry!r}" + (f" on qubits {qubit_text(subsystem)}" if subsystem else "")
         self.checkpoints = [checkpoint.rescore(scoring or Scoring()) for checkpoint in checkpoints]
 
     @cached_property
@@ -166,8 +171,8 @@ class Summary:
         if self.equivariance is None or not self.equivariance.gates or len(self.checkpoints) < 2:
             return ""
         values = [point.ideal.psi.value for point in self.checkpoints if point.ideal and point.ideal.psi]
-        # Inputs that enter again between the weights can move population between sectors.
-        if self._training.model.input_params and not (values and np.ptp(values) < 1e-9):
+        # Inputs that enter again can move population between sectors, and any gate can within a subsystem.
+        if self._subsystem or (self._training.model.input_params and not (values and np.ptp(values) < 1e-9)):
             return ""
         return (
             "The ideal Ψ_G is the same at every epoch, as it must be: an equivariant "
@@ -192,7 +197,7 @@ class Summary:
         }
         for last in self.checkpoints[-1:]:
             psi = {"device": last.device and last.device.psi, "ideal": last.ideal and last.ideal.psi}
-            columns[f"Ψ_G for {self.symmetry!r} at epoch {last.epoch:g}"] = psi
+            columns[f"Ψ_G for {self._subject} at epoch {last.epoch:g}"] = psi
             columns["Ψ_device"] = {"device": last.device and last.device.psi_device}
         columns = {title: values for title, values in columns.items() if any(values.values())}
         on_device = self._training.measured or any(point.device for point in self.checkpoints)
@@ -241,7 +246,7 @@ class Summary:
         sections = [figures.loss_section(self.sides), figures.validation_section(self.sides)]
         if (check := self.equivariance) is not None:
             caption = (
-                f"The index for {self.symmetry!r} over a fixed set of inputs, at the "
+                f"The index for {self._subject} over a fixed set of inputs, at the "
                 "weights that this run had reached."
             )
             sections.append(figures.index_section(self.checkpoints, f"{caption} {self._why_flat}".strip()))

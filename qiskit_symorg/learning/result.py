@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -42,6 +42,7 @@ from qiskit_symorg.learning.setup import KIND, Setup
 from qiskit_symorg.learning.tangents import Tangents
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
+from qiskit_symorg.symmetries.restriction import checked_subsystem
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import QiskitRuntimeService
@@ -168,22 +169,25 @@ class Training(TrainingPath):
         shots: int = 4000,
         execution: Execution | None = None,
         budget: Budget | None = None,
+        subsystem: Sequence[int] | None = None,
     ) -> list[Checkpoint]:
         """`index_history` on a backend, with `shots` for each input. The report then shows it.
 
-        By default it takes 12 of the training's inputs, spread over their targets.
+        By default it takes 12 of the training's inputs, spread over their targets. With `subsystem`, only
+        those qubits are read.
         The runs are stored, and resumed, inside the training's folder. `execution.max_seconds` is for all
         checkpoints together, unless they share a `budget` with other work. `plan_index` gives their cost.
         """
         device, execution = device_of(backend), checked_execution(execution)
         weights, rows = self._checkpoints(checkpoints, inputs)
+        qubits = None if subsystem is None else list(checked_subsystem(subsystem, symmetry))
         if inputs is None:
             # Format version 1 took the first inputs, and a measurement that it began is carried on.
-            begun = measurement_name(symmetry, device, shots, rows[:MEASURED_INPUTS])
+            begun = measurement_name(symmetry, device, shots, rows[:MEASURED_INPUTS], qubits)
             resumed = any(name.startswith(begun) for name in self._acquisition.parts)
             rows = rows[:MEASURED_INPUTS] if resumed else rows[spread_samples(self.setup.targets)]
-        experiments = experiments_at(self.model, weights, rows, symmetry, shots, self.setup.seed)
-        name = measurement_name(symmetry, device, shots, rows)
+        experiments = experiments_at(self.model, weights, rows, symmetry, shots, self.setup.seed, qubits)
+        name = measurement_name(symmetry, device, shots, rows, qubits)
         folder = folder_for(device, self.directory and self.directory / name)
         with budget or Budget(execution.max_seconds, folder) as budget:
             if device.charges and budget.max_seconds is not None:
@@ -197,7 +201,9 @@ class Training(TrainingPath):
             }
             self._parts |= runs
             self._acquisition.hold(list(runs))
-            self._acquisition.annotate(last_measured=list(runs), symmetry=symmetry.to_dict())
+            self._acquisition.annotate(
+                last_measured=list(runs), symmetry=symmetry.to_dict(), subsystem=qubits
+            )
             for run in progress(list(runs.values()), "Checkpoints"):
                 run.resume().collect()
         require_complete(runs, folder)
@@ -216,6 +222,19 @@ class Training(TrainingPath):
         if not isinstance(symmetry, Symmetry) or symmetry.num_qubits != self.model.num_qubits:
             raise InputError(f"symmetry is {symmetry!r}. Give a group on {self.model.num_qubits} qubits.")
         self._acquisition.annotate(symmetry=symmetry.to_dict())
+
+    @property
+    def subsystem(self) -> list[int] | None:
+        """The qubits that `summary` scores, if not all: those last measured or assigned."""
+        return self._acquisition.annotations.get("subsystem")
+
+    @subsystem.setter
+    def subsystem(self, subsystem: Sequence[int] | None) -> None:
+        if subsystem is not None:
+            if self.symmetry is None:
+                raise InputError("A subsystem is scored under the training's symmetry. Assign that first.")
+            subsystem = list(checked_subsystem(subsystem, self.symmetry))
+        self._acquisition.annotate(subsystem=subsystem)
 
     def measured_index(self) -> list[Checkpoint]:
         """What `measure_index` was last asked for, as far as it has its shots; also after `open`."""
@@ -248,10 +267,10 @@ class Training(TrainingPath):
     def summary(self, symmetry: Symmetry | None = None, *, scoring: Scoring | None = None) -> Summary:
         """The loss, spectrum, chaos quantities and Ψ_G together; it prints well.
 
-        The symmetry is by default `self.symmetry`; with none there is no Ψ_G.
+        The symmetry is by default `self.symmetry`; with none there is no Ψ_G. It is that of `self.subsystem`.
         `scoring` has the weights of Ψ_G.
         """
-        return Summary(self, self.measured_index(), symmetry or self.symmetry, scoring)
+        return Summary(self, self.measured_index(), symmetry or self.symmetry, scoring, self.subsystem)
 
     def to_dict(self, symmetry: Symmetry | None = None) -> dict[str, Any]:
         """The history and its `summary`, ready for JSON."""
