@@ -21,8 +21,8 @@ from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.echo.exact import exact_otoc
-from qiskit_symorg.learning.shift_rules import Stencil
 from qiskit_symorg.readers.circuits import read_circuit
+from qiskit_symorg.simulation.adjoint.simulator import Simulator
 from qiskit_symorg.simulation.states import state_vectors
 from tests.differential.circuits import (
     LONG,
@@ -102,27 +102,44 @@ def check_ideal(case):
 
 
 def check_model(case):
-    observable = random_hermitian(len(case.state), seed=case.seed).data
-    model = so.Model(case.circuit, observable, case.encoder)
+    check_outputs(case, case.encoder, case.inputs, case.input, [])
+    if len(case.weights):
+        chosen = case.rng.permutation(len(case.weights))[: case.rng.integers(1, len(case.weights) + 1)]
+        check_outputs(case, None, case.weights[None, chosen], np.eye(len(case.state))[0], chosen.tolist())
 
-    def expectation(state):
-        return np.vdot(state, observable @ state).real
 
-    value = expectation(case.state)
-    assert model.predict(case.weights, case.inputs) == pytest.approx([value], abs=1e-7)
-    if not len(case.weights):
-        return
-    direction = case.rng.normal(size=len(case.weights))
-    back, ahead = (unitary(case.circuit, case.weights + e * direction) @ case.input for e in (-STEP, STEP))
-    slope = pytest.approx((expectation(ahead) - expectation(back)) / (2 * STEP), rel=1e-4, abs=1e-5)
-    assert model.outputs(case.weights, case.inputs, 1)[1][0] @ direction == slope
+def check_outputs(case, encoder, inputs, start, columns):
+    """The circuit's parameters in `columns` are inputs. Local observables have a narrow light cone."""
+    local = [
+        SparsePauliOp.from_sparse_list(
+            [(case.rng.choice(list("XYZ")), [case.rng.integers(case.width)], 1)], case.width
+        )
+        for _ in range(2)
+    ]
+    weights, direction = np.delete(case.weights, columns), case.rng.normal(size=len(case.weights))
+    direction[columns] = 0
+    states = [unitary(case.circuit, case.weights + e * direction) @ start for e in (-STEP, 0, STEP)]
+    direction, parameters = np.delete(direction, columns), [case.circuit.parameters[at] for at in columns]
+    for observables in ([random_hermitian(len(start), seed=case.seed)], local):
+        model = so.Model(case.circuit, observables, encoder, input_params=parameters)
+        back, value, ahead = np.array(
+            [[np.vdot(state, own.to_matrix() @ state).real for own in observables] for state in states]
+        )
+        assert model.predict(weights, inputs)[0] == pytest.approx(value, abs=1e-7)
+        slope = pytest.approx((ahead - back) / (2 * STEP), rel=1e-4, abs=1e-5)
+        assert model.jacobian(weights, inputs)[0] @ direction == slope
 
-    # A device runs the lowered circuit at shifted angles.
-    stencil, angles = Stencil.of(model.shift_rules, 1), model.angles(case.weights[None])
-    shifted, _ = model.simulator.run(angles + stencil.offsets.toarray(), case.inputs, gradient=False)
-    assert model.by_weights(case.weights, stencil.derivatives(shifted))[1][0] @ direction == slope
-    run = unrouted(model.lowered.circuit(), case.trajectory().segments[0].measured)
-    assert_same_ray(unitary(run, angles[0])[: len(case.state), : len(case.state)], case.unitary)
+        # A device runs the lowered circuit at shifted angles.
+        rows, chain, blank = model.template.input_rows(inputs), model.chain, model.template.blank
+        angles = chain.angles(weights, rows, 1)
+        placed = [own.apply_layout(blank.measured, model.lowered.num_qubits) for own in model.observables]
+        simulator = Simulator([model.lowered], placed, chain.wanted)
+        shifted, _ = simulator.run(np.array([start], complex), angles, np.zeros((1, 0, len(placed))))
+        assert (
+            chain.by_weights(weights, rows, chain.stencil(1).derivatives(shifted))[1][0] @ direction == slope
+        )
+    run = unrouted(model.lowered.circuit(), blank.measured)
+    assert_same_ray(unitary(run, angles[0, 0])[: len(start), : len(start)], case.unitary)
 
 
 def check_echo(case):
