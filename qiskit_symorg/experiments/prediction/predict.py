@@ -63,6 +63,10 @@ def predict(
     setup: ExperimentSetup, device: Device, execution: Execution | None, ran: CompiledPlan | None = None
 ) -> Prediction:
     """Under the noise of the device, or of its twin. `ran` holds the circuits of a run, to be used again."""
+    if setup.subsystem is not None or setup.windows is not None:
+        raise InputError(
+            "A prediction is for the sectors of all the qubits. Leave out subsystem and windows."
+        )
     found, execution = setup.defect, replace(checked_execution(execution), simulator="auto")
     goal = Goal(found.trajectory, setup.symmetry, _SHOTS, probed=found.judged)
     design = choose(goal, "populations" if setup.symmetry.counting_rule else "shadows", device.affords)

@@ -111,7 +111,7 @@ class Prediction(Comparison):
                 "breaking that the device added."
             )
         if gap := self.unexplained_distance:
-            yield f"The measured populations lie {gap.value.mean():.3f} from the predicted ones, on average."
+            yield f"At the last step, the measured populations lie {gap[-1]!r} from the predicted ones."
 
     def _table(self) -> Numbers:
         """The fields that were predicted: device, prediction and ideal."""
@@ -217,7 +217,7 @@ def _breaking(sides: dict[str, Estimate]) -> Iterator[Section]:
         style.draw_intervals(ax, steps, own, color=_COLOURS[name], label=name, **look)
     ax.set(xlabel="Step", ylabel="Breaking")
     ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside right upper")
     numbers = Numbers(
         ("step", *map(str.lower, sides)),
         [(step, *(own[step] for own in sides.values())) for step in steps.tolist()],
