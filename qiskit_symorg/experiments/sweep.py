@@ -195,6 +195,8 @@ def check_experiment(experiment: Any) -> None:
         raise InputError(
             f"experiment is a {type(experiment).__name__}. Give Experiment(trajectory, symmetry)."
         )
+    if experiment.windows:
+        raise InputError("experiment has windows, and so many indices. Give one of them as its subsystem.")
 
 
 def with_fixed_protocol(experiment: Experiment, backend: BackendV2) -> Experiment:
