@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,12 +24,27 @@ from qiskit_symorg.reporting.page import (
     provenance_section,
     write_page,
 )
-from qiskit_symorg.reporting.style import COLOURS, IDEAL, MARKERS, axes_or_new, draw_intervals, new_figure
+from qiskit_symorg.reporting.side_by_side import SideBySide
+from qiskit_symorg.reporting.style import (
+    COLOURS,
+    IDEAL,
+    MARKERS,
+    axes_or_new,
+    draw_intervals,
+    literal,
+    new_figure,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_AXES = {"noise": "Noise factor", "depth": "Ansatz repetitions", "shots": "Shots a step", "seed": "Seed"}
+_AXES = {
+    "noise": "Noise factor",
+    "depth": "Ansatz repetitions",
+    "shots": "Shots a step",
+    "seed": "Seed",
+    "setting": "Setting",
+}
 _CHANGES = {"noise": "the noise factor rises", "depth": "the repetitions rise", "shots": "the shots rise"}
 _INDICES = ("psi_device", "psi")
 _BREAKING = ("breaking", "device_defect", "leakage")
@@ -46,7 +62,9 @@ def analysed(run: Run) -> Point:
 
 
 class Sweep(StoredRun):
-    """One comparison for each value of `axis`, which is "noise", "depth", "shots" or "seed".
+    """One comparison for each value of `axis`, which is "noise", "depth", "shots", "seed" or "setting".
+
+    The values of "setting" are labels for the backends and `Execution`s.
 
     A sweep that is opened from its folder shows every point there whose shots are all stored.
     """
@@ -70,11 +88,17 @@ class Sweep(StoredRun):
             raise InputError(
                 f"No point of the sweep in {self.directory} has its shots. Collect or resume it."
             )
-        number = float if self.axis == "noise" else int
-        return {
-            number(name.partition("-")[2]): analysed(run)
-            for name, run in progress(runs.items(), "Points", len(runs))
-        }
+        points: dict[Any, Point] = {}
+        for name, run in progress(runs.items(), "Points", len(runs)):
+            value = self._value(name)
+            # A later call can give the label of an earlier setting to a new one.
+            points[f"{value} ({name})" if value in points else value] = analysed(run)
+        return points
+
+    def _value(self, name: str) -> Any:
+        if self.axis == "setting":
+            return self._acquisition.annotations["labels"][name]
+        return (float if self.axis == "noise" else int)(name.partition("-")[2])
 
     @property
     def values(self) -> tuple[Any, ...]:
@@ -133,11 +157,10 @@ class Sweep(StoredRun):
             [value, *(getattr(own.device, field) for field in shown), own.reference(reference)]
             for value, own in zip(self.values, self.comparisons, strict=True)
         ]
-        protocols = [own.get("protocol") for own in self.provenances]
-        if len(set(protocols)) > 1:
-            return Numbers(
-                [*header, "Protocol"], [[*row, own] for row, own in zip(rows, protocols, strict=True)]
-            )
+        for fact in ("protocol", "layout", "two-qubit gates") if self.axis == "setting" else ("protocol",):
+            if len(set(column := [own.get(fact) for own in self.provenances])) > 1:
+                header.append(fact.capitalize())
+                rows = [[*row, own] for row, own in zip(rows, column, strict=True)]
         return Numbers(header, rows)
 
     @property
@@ -148,9 +171,12 @@ class Sweep(StoredRun):
 
     @property
     def verdict(self) -> str:
-        """How the leading quantity changes over the sweep."""
+        """How the leading quantity changes over the sweep, or which setting does best."""
         if len(self.values) == 1:
             return self.comparisons[0].verdict
+        if self.axis == "setting":
+            named = (dict(zip(self.values, own, strict=True)) for own in (self.comparisons, self.provenances))
+            return SideBySide(*named).verdict
         # H is known at every point, so it is the last resort.
         field = self._measured([*_INDICES, "breaking", "leakage", "sector_entropy"], points=2)[0]
         title, measured = FIELD_TITLES[field], self.device(field)
@@ -181,6 +207,8 @@ class Sweep(StoredRun):
         """Fields against the swept value, with 95% intervals; by default Ψ_device, Ψ_G and their ideal."""
         ax = axes_or_new(ax)
         shown = self._leading if fields is None else _listed(fields)
+        if self.axis == "setting":
+            return self._plot_settings(ax, shown)
         order = np.argsort(self.values)
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
@@ -200,6 +228,21 @@ class Sweep(StoredRun):
         ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
         return ax
 
+    def _plot_settings(self, ax: Axes, fields: Sequence[str]) -> Axes:
+        """One row for each setting, since labels are long. Dashed lines are the ideal values."""
+        rows = np.arange(len(self.values))
+        for number, field in enumerate(fields):
+            colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
+            places = rows + 0.6 * ((number + 0.5) / len(fields) - 0.5)
+            look = {"color": colour, "marker": marker, "label": FIELD_TITLES[field]}
+            draw_intervals(ax, places, self.device(field), True, **look)
+            if np.isfinite(ideal := self.ideal(field).value).any():
+                ax.axvline(np.nanmean(ideal), linestyle="--", color=colour, lw=1)
+        ax.set_yticks(rows, [literal(fill(label, 36)) for label in self.values])
+        ax.set_ylim(len(rows) - 0.5, -0.5)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, columnspacing=1)
+        return ax
+
     def to_dict(self) -> dict[str, Any]:
         """Every point's comparison, ready for JSON."""
         points = zip(self.values, self.comparisons, self.provenances, strict=True)
@@ -215,11 +258,13 @@ class Sweep(StoredRun):
     def report(self, path: str | Path) -> Path:
         """Write a self-contained HTML page, with its figures as PDF and its numbers as CSV beside it."""
         numbers, breaking = self.table(self._measured(list(FIELD_TITLES))), self._measured(_BREAKING)
-        index, axes = new_figure(3.6, columns=1 + bool(breaking))
+        by_rows = self.axis == "setting"
+        height = min(1.4 + 0.6 * len(self.values), 30) if by_rows else 3.6
+        index, axes = new_figure(height, columns=1 + bool(breaking), sharey=by_rows)
         self.plot(axes[0])
         if breaking:
             self.plot(axes[1], breaking)
-        components, (ax,) = new_figure(3.6)
+        components, (ax,) = new_figure(height)
         self.plot(ax, self._measured(TERMS)).legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         sections: list[Section] = [
             Section("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
@@ -229,7 +274,7 @@ class Sweep(StoredRun):
             provenance_section(self.provenance()),
         ]
         explanation = Comparison.explanation if "psi_device" in self._leading else ""
-        title = self.title or f"Sweep of {self.axis}"
+        title = self.title or ("Settings compared" if by_rows else f"Sweep of {self.axis}")
         return write_page(path, title, self.verdict, sections, explanation=explanation)
 
     def __repr__(self) -> str:

@@ -109,11 +109,49 @@ def test_a_device_sweep_is_budgeted_as_a_whole(ibm, tmp_path):
     assert not any(own.device.partial for own in result.comparisons)
 
 
+def test_settings_are_compared_and_resume_in_any_order(tmp_path, monkeypatch):
+    small, readouts = experiment(2), so.Noise(depolarizing=0.01, readout=[(0.0, 0.0)] * 2 + [(0.1, 0.1)] * 2)
+    good, bad = so.Execution(initial_layout=[0, 1]), so.Execution(initial_layout=[2, 3])
+    backends = {"$mild$": readouts.backend(4), "harsh": so.Noise(depolarizing=0.1).backend(4)}
+    result = so.sweep(small, backends, execution=[good, bad], directory=tmp_path)
+    assert result.values[:2] == ("$mild$, initial_layout=(0,1)", "$mild$, initial_layout=(2,3)")
+    leakage = result.device("raw_leakage")
+    assert leakage.high[0] < leakage.low[1] and leakage.high[0] < leakage.low[2]
+    assert leakage.value[1] == small.run(backends["$mild$"], execution=bad).index().raw_leakage.value
+    assert "$mild$" in result.verdict and "Layout" in result.table().header
+    assert "harsh" in result.report(tmp_path / "report.html").read_text()
+    monkeypatch.setattr(simulation, "_run", None)
+    assert so.open_run(tmp_path).to_dict() == result.to_dict()
+    again = so.sweep(small, backends["$mild$"], execution={"b": bad, "a": good}, directory=tmp_path)
+    assert again.device("raw_leakage").value.tolist() == leakage.value[1::-1].tolist()
+
+
+def test_settings_on_a_device_share_one_budget(ibm, tmp_path):
+    small, backends = experiment(2, shots=500), [NOISE, ibm.backend]
+    total = plan_sweep(small, backends, execution=[None, so.Execution(optimization_level=1)])
+    assert total.executions == 2 * small.plan(ibm.backend).executions
+
+    def run(seconds):
+        executions = [so.Execution(max_seconds=seconds), so.Execution(optimization_level=1)]
+        return so.sweep(small, backends, execution=executions, directory=tmp_path)
+
+    with pytest.raises(so.InputError, match="Nothing was sent"):
+        run(0.9 * total.device_seconds)
+    assert not ibm.jobs
+    for _ in range(2):
+        assert len(run(total.least_budget).values) == 4
+        assert len(ibm.jobs) == total.jobs
+
+
 @pytest.mark.parametrize(
     ("axis", "message"),
     [
         ({}, "no values"),
         ({"noise": [1], "depth": [1]}, "noise and depth"),
+        ({"noise": [1], "execution": [None]}, "noise and setting"),
+        ({"execution": []}, "empty"),
+        ({"execution": [None, so.Execution(mode="batch")]}, "would run alike"),
+        ({"execution": [None, "twirled"]}, "execution is a str"),
         ({"noise": 2}, "Give a list"),
         ({"noise": []}, "from 1 to"),
         ({"seed": range(10**12)}, "from 1 to"),
