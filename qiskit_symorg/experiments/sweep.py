@@ -234,7 +234,7 @@ def chooses_layout(experiment: Experiment, execution: Execution) -> bool:
 def first_circuit(experiment: Experiment, device: Device, execution: Execution) -> CompiledTask:
     """The compiled circuit that decides the experiment's layout."""
     plan, _ = experiment._plan(device, experiment.seed or 0)
-    return device.compile(plan, execution).tasks[plan.tasks[0].name]
+    return device.compile(plan, execution).each_tile[0].tasks[plan.tasks[0].name]
 
 
 def _sharing_circuits(points: list[_PointSetup], device: Device) -> list[_PointSetup]:
