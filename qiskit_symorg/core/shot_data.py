@@ -27,6 +27,8 @@ class ShotData:
             the readout was twirled, those of all zeros alone.
         timed: Whether the shots come in order of time, so that they can show drift.
         copies: 2 if each setting holds the shots of one copy of the state, and then those of another.
+        tiles: How many places on the chip share the shots. Each took an equal stretch of the calibration, and
+            of every fixed setting or else of the random ones. Within a stretch, the shots are as above.
     """
 
     num_qubits: int
@@ -36,6 +38,7 @@ class ShotData:
     calibration: tuple[np.ndarray, ...] | None = None
     timed: bool = False
     copies: int = 1
+    tiles: int = 1
 
     @property
     def num_steps(self) -> int:
@@ -149,7 +152,7 @@ class ShotData:
         arrays = dict(zip(("zeros", "ones"), self.calibration or (), strict=False))
         settings: dict[str, Any] = {"num_qubits": self.num_qubits, "direct_axis": self.direct_axis}
         if self.timed:
-            settings |= {"timed": True, "copies": self.copies}
+            settings |= {"timed": True, "copies": self.copies, "tiles": self.tiles}
         for part in ("tomography", "direct"):
             settings[part] = [{"random": step.random} for step in getattr(self, part)]
             for number, step in enumerate(getattr(self, part)):
@@ -180,7 +183,7 @@ class ShotData:
             steps("direct"),
             settings["direct_axis"],
             tuple(arrays[name] for name in ("zeros", "ones") if name in arrays) or None,
-            **{name: settings[name] for name in ("timed", "copies") if name in settings},
+            **{name: settings[name] for name in ("timed", "copies", "tiles") if name in settings},
         )
 
     def __repr__(self) -> str:

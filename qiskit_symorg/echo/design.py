@@ -189,6 +189,7 @@ def _estimate_step(
     share = design.sampled_share
     folds = [shots for shots in folds if shots.counts[rows, 0].min() >= 2]
     batches = min(_BATCHES // design.states + 2, *(shots.counts[rows, 0].min() for shots in folds))
+    batches = -(-batches // folds[0].tiles) * folds[0].tiles
     (ratio, reference), *folded = (_divided(shots, rows, batches, signs, share, readout) for shots in folds)
     if folded:
         ratio = _extrapolated(ratio, folded[0][0], share)
@@ -218,10 +219,17 @@ def _divided(
     def echoes(z_values: np.ndarray) -> np.ndarray:
         return signs[:, None] * (z_values[..., 0] * (1 - ones) + z_values[..., 1] * ones)
 
-    kicked, plain = echoes(RAW_Z if readout is None else readout.z_values())
+    def by_batch(z_values: list[np.ndarray]) -> np.ndarray:
+        """From (…, qubits, 2) for each tile to (…, batches, qubits, 2)."""
+        return np.stack(z_values, axis=-3).repeat(batches // len(z_values), axis=-3)
+
+    kicked, plain = echoes(
+        RAW_Z if readout is None else by_batch([own.z_values() for own in readout.by_tile])
+    )
     recalibrated = np.zeros((2, 2, shots.num_bits))
     if readout is not None:
-        parts = readout.batch_z_values(min(_CALIBRATION_BATCHES, readout.most_batches))
+        count = min(_CALIBRATION_BATCHES, readout.most_batches // shots.tiles)
+        parts = by_batch([own.batch_z_values(count) for own in readout.by_tile])
         recalibrated = np.stack([echoes(part).mean(axis=(1, 2)) for part in parts], axis=1)
     quantile = stdtrit(len(signs) * (batches - 1) if share == 1 else len(signs) - 1, 0.975)
     reference = Estimate.normal(plain.mean(axis=(0, 1)), _stderr(plain, recalibrated[1], share), quantile)

@@ -3,6 +3,8 @@
 Batch b holds the b-th stretch of the shots of every step and of the readout calibration. Devices run a plan
 in passes and return shots in order of time, so the batches are blocks of time, each of which repeats the
 whole experiment. A resample reweights whole batches, and drift between them widens the intervals.
+
+With tiles, the batches go by tile and then by time, and every tile has equally many.
 """
 
 from __future__ import annotations
@@ -33,9 +35,16 @@ def capacity(readings: Readings) -> int:
     return int(np.count_nonzero(readings.counts) if readings.random else readings.counts.min())
 
 
-def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None) -> int:
+def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None, tiles: int = 1) -> int:
     """A number near `wanted`, which splits the scarcest readings evenly if it can."""
     most = min(map(capacity, steps))
+    if tiles > 1:
+        # A tile's own mean takes up one of its batches.
+        most, each = most // tiles, max(wanted // tiles + 1, 2)
+        counts = range(2, max(min(most, (limit or most * tiles) // tiles, 2 * each), 2) + 1)
+        return tiles * min(
+            counts, key=lambda count: (most % count > 0 and most < 3 * count, abs(count - each))
+        )
     top = min(most, limit or most, wanted * 3 // 2)
     even = [count for count in range(max(wanted // 2, FEWEST_BATCHES), top + 1) if most % count == 0]
     if even:
@@ -84,16 +93,33 @@ class Resampler:
 
     See Chernozhukov, Chetverikov and Kato, Ann. Stat. 41, 2786 (2013). The g_b are scaled by `widening`,
     so that the 95% quantiles are those of Student's t. `use` names their random stream.
+
+    Tiles are strata (Cochran, Sampling Techniques, chapter 5): the mean is over these very tiles, so a batch
+    is compared with those of its own tile alone. If the tiles are `alike`, the b-th batches of all hold the
+    same random draw, such as a round of probes, and count as one.
     """
 
-    def __init__(self, batches: int, use: str = "state", resamples: int = RESAMPLES) -> None:
-        self.batches = batches
+    def __init__(
+        self,
+        batches: int,
+        use: str = "state",
+        resamples: int = RESAMPLES,
+        tiles: int = 1,
+        alike: bool = False,
+    ) -> None:
+        self.batches, self._tiles, each = batches, tiles, batches // tiles
         self._rng = stream(0, "resamples", use)
+        batches, freedom = (each, each - 1) if alike else (batches, batches - tiles)
         # Orthogonal, mirrored multipliers reproduce the batches' mean and covariance exactly.
         half = np.linalg.qr(self._rng.standard_normal((max(resamples // 2, batches), batches)))[0]
-        self.widening = stdtrit(batches - 1, 0.975) / Z_95
-        scale = self.widening * np.sqrt(len(half) / (batches * (batches - 1)))
+        self.widening = stdtrit(freedom, 0.975) / Z_95
+        scale = self.widening * np.sqrt(len(half) / (batches * freedom))
         self._multipliers = np.stack([half, -half], axis=1).reshape(-1, batches) * scale
+        if alike:
+            self._multipliers = np.tile(self._multipliers / tiles, tiles)
+        elif tiles > 1:
+            by_tile = self._multipliers.reshape(-1, tiles, each)
+            by_tile -= by_tile.mean(axis=-1, keepdims=True)
 
     def mean(self, values: np.ndarray) -> Sampled:
         """The mean of (batches, …) values."""
@@ -114,6 +140,12 @@ class Resampler:
         # The jackknife counts the noise-times-noise part twice, and near 0 that part is all there is.
         quadratic = 2 * np.sum(residual**2, axis=(1, 2)) / (count**2 * (count - 1) * (count - 3))
         jackknife = 4 * np.sum(effects**2, axis=-1) / (count * (count - 1))
+        if self._tiles > 1:
+            # Unequal tiles would bias that value. In general it is ‖x̄‖² less the estimated variance of x̄.
+            centred = self._multipliers - self._multipliers.mean(axis=1, keepdims=True)
+            form = centred.T @ centred / (len(centred) * self.widening**2)
+            value = np.sum(gram * (1 / count**2 - form), axis=(1, 2))
+            jackknife = 4 * np.sum(effects @ form * effects, axis=-1)
         variance = np.maximum(jackknife - quadratic * count / (count - 2), quadratic)
         scale = 2 * np.sqrt(variance / np.maximum(jackknife, 1e-300))
         return Sampled(value, value + self._multipliers @ (effects * scale[:, None]).T)

@@ -44,9 +44,12 @@ def triple_p_value(readout: Readout, batches: int) -> float:
 
 def readout_checks(readout: Readout, batches: int, copies: int, timed: bool) -> dict[str, float]:
     checks = {"correlated readout": pair_p_values(readout, batches)[0]} if len(readout.blind) > 1 else {}
-    if timed and batches // copies >= FEWEST_BATCHES:
+    # Tiles run at the same time, as copies do.
+    together = copies * (tiles := len(readout.by_tile))
+    batches = batches if tiles == 1 else together * min(PASSES, readout.most_batches // together)
+    if timed and batches // together >= FEWEST_BATCHES:
         totals = sum(batch_means(bits.sum(axis=1, keepdims=True), batches) for bits in readout.misreads)
-        checks["readout drift"] = _drift_p_value(np.asarray(totals), copies)
+        checks["readout drift"] = _drift_p_value(np.asarray(totals), together)
     return checks
 
 

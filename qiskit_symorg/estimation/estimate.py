@@ -118,9 +118,10 @@ def sector_statistics(
 
     `use` names the stream of resamples. `states` gives each step's ideal state vector, for the fidelity,
     and is read only by tomography. `batches` fixes their number, in place of the one that suits the shots.
+    Every tile then has that many, and its b-th holds the same random draws as the other tiles'.
     """
     rule = symmetry.counting_rule
-    readout = Readout(data.calibration) if mitigate and data.calibration else None
+    readout = Readout.of(data.calibration, data.tiles) if mitigate and data.calibration else None
     if readout is not None and not readout.errors.any():
         readout = None
     tomography = [
@@ -155,7 +156,7 @@ def sector_statistics(
 
 def _beyond_mitigation(readout: Readout) -> Iterator[str]:
     """Notes on what the calibration shows and the correction leaves out."""
-    batches = min(readout.most_batches, COUNTING_BATCHES)
+    batches = min(readout.most_batches, COUNTING_BATCHES * len(readout.by_tile))
     if readout.blind.any():
         yield (
             f"Qubits {np.flatnonzero(readout.blind).tolist()} read out too badly to be corrected, so what "
@@ -207,7 +208,8 @@ def _fewest_shots(steps: Sequence[Readings]) -> int:
 def _checks(populations: np.ndarray, data: ShotData, readout: Readout | None) -> dict[str, float]:
     """From (batches, steps, sectors) populations."""
     of_readout = readout_checks(readout, len(populations), data.copies, data.timed) if readout else {}
-    return of_readout | state_checks(populations, data.copies, data.timed)
+    by_time = populations.reshape(data.tiles, -1, *populations.shape[1:]).mean(axis=0)
+    return of_readout | state_checks(by_time, data.copies, data.timed)
 
 
 def _from_counting(
@@ -222,9 +224,11 @@ def _from_counting(
     sectors, counted = len(symmetry.labels), rule.tally.qubits
     work = f"Analysing {len(direct):,} steps over {sectors:,} sectors"
     require_memory(len(direct) * counting_bytes(rule), work, "Use fewer steps or charges.")
-    batches = batches or batch_count(direct, COUNTING_BATCHES, readout.most_batches if readout else None)
-    batches -= batches % data.copies
-    resampler, shots = Resampler(batches, use, _counting_resamples(rule)), BatchedShots.of(direct, batches)
+    most, alike = readout.most_batches if readout else None, batches is not None
+    batches = batches * data.tiles if batches else batch_count(direct, COUNTING_BATCHES, most, data.tiles)
+    batches -= batches % (data.copies * data.tiles)
+    resampler = Resampler(batches, use, _counting_resamples(rule), data.tiles, alike)
+    shots = BatchedShots.of(direct, batches)
     values = apply_rule(rule, count_distributions(shots, rule.tally, readout))
     unbiased, resolution = resampler.mean(values), 1 / _fewest_shots(direct)
     found = SectorStatistics(symmetry, unbiased, resolution=resolution, widening=resampler.widening)
@@ -258,8 +262,9 @@ def _from_tomography(
 ) -> SectorStatistics:
     require_tomography_memory(data.num_qubits, PARTS_ADVICE)
     limits = [*map(capacity, direct), *([readout.most_batches] if readout else [])]
-    batches = batches or batch_count(steps, tomography_batches(data.num_qubits), min(limits, default=None))
-    resampler = Resampler(batches, use)
+    most, wanted, alike = min(limits, default=None), tomography_batches(data.num_qubits), batches is not None
+    batches = batches * data.tiles if batches else batch_count(steps, wanted, most, data.tiles)
+    resampler = Resampler(batches, use, tiles=data.tiles, alike=alike)
 
     # Outside shots in random bases get the plain shadow, so that they match what their authors published.
     fit_duals = bool(data.direct or data.calibration)

@@ -37,16 +37,20 @@ def calibration_task(num_bits: int, shots: int) -> Task:
 def calibration_bits(results: Mapping[str, Shots]) -> tuple[np.ndarray, ...] | None:
     """A plan's calibration in the form of `ShotData.calibration`, if enough of it came back."""
     for names in (_TWIRLED, _UNTWIRLED):
-        if all(name in results and len(results[name].packed) >= 2 * FEWEST_BATCHES for name in names):
+        if all(name in results and _is_enough(results[name]) for name in names):
             return tuple(unpack_bits(results[name].packed, results[name].num_bits) for name in names)
     return None
+
+
+def _is_enough(shots: Shots) -> bool:
+    return len(shots.packed) >= 2 * FEWEST_BATCHES * shots.tiles
 
 
 class Factors(NamedTuple):
     """The factors f_S of some Z strings under twirled readout.
 
     Attributes:
-        value: (strings,): over the whole run.
+        value: (strings,): over the whole run; (tiles, strings) if there are several.
         deviations: (batches, strings): f_S in each stretch of time, less `value`.
     """
 
@@ -59,6 +63,11 @@ class Factors(NamedTuple):
         The ratio θ = ȳ / f̄ is right under any drift, as both are means over the same run. Batch b becomes
         θ + (y_b − θ f_b) / f̄, whose mean is θ and whose scatter is that of the ratio.
         """
+        if self.value.ndim > 1:
+            parts = (np.split(part, len(self.value)) for part in (self.deviations, means))
+            for value, deviations, own in zip(self.value, *parts, strict=True):
+                Factors(value, deviations).undo(own, string)
+            return means
         value = self.value[string]
         ratio = means.mean(axis=0) / value
         for own, deviation in zip(means, self.deviations, strict=True):
@@ -76,11 +85,22 @@ class Readout:
 
     calibration: tuple[np.ndarray, ...]
 
-    @classmethod
-    def from_results(cls, results: Mapping[str, Shots]) -> Readout | None:
+    @staticmethod
+    def of(calibration: tuple[np.ndarray, ...], tiles: int) -> Readout:
+        """From a calibration in which each of `tiles` has its own stretch."""
+        if tiles == 1:
+            return Readout(calibration)
+        return TiledReadout(calibration, tuple(Readout((own,)) for own in split(calibration[0], tiles)))
+
+    @staticmethod
+    def from_results(results: Mapping[str, Shots]) -> Readout | None:
         """From the shots of a plan; `None` if its calibration is missing."""
         bits = calibration_bits(results)
-        return None if bits is None else cls(bits)
+        return None if bits is None else Readout.of(bits, max(shots.tiles for shots in results.values()))
+
+    @property
+    def by_tile(self) -> tuple[Readout, ...]:
+        return (self,)
 
     @property
     def twirled(self) -> bool:
@@ -183,6 +203,41 @@ class Readout:
         # Flips that come together only raise a factor. One far below Π f_q is noise, and could be 0.
         independent, mean = np.exp(supports @ np.log(self.contrast)), by_batch.mean(axis=0)
         return Factors(np.maximum(mean, independent / 2), by_batch - mean)
+
+
+@dataclass(frozen=True, eq=False)
+class TiledReadout(Readout):
+    """Batches go by tile, and each is corrected by its own tile's calibration.
+
+    One correction for all would weight each tile by how well it reads out.
+    """
+
+    tiles: tuple[Readout, ...]
+
+    @property
+    def by_tile(self) -> tuple[Readout, ...]:
+        return self.tiles
+
+    @property
+    def most_batches(self) -> int:
+        return len(self.tiles) * min(tile.most_batches for tile in self.tiles)
+
+    @cached_property
+    def blind(self) -> np.ndarray:
+        return np.any([tile.blind for tile in self.tiles], axis=0)
+
+    def amplification(self, qubits: Sequence[int]) -> float:
+        return float(np.mean([tile.amplification(qubits) for tile in self.tiles]))
+
+    def batch_z_values(self, batches: int) -> np.ndarray:
+        return np.concatenate([tile.batch_z_values(batches // len(self.tiles)) for tile in self.tiles])
+
+    def batch_pair_rates(self, batches: int) -> np.ndarray:
+        return np.concatenate([tile.batch_pair_rates(batches // len(self.tiles)) for tile in self.tiles])
+
+    def all_factors(self, batches: int) -> Factors:
+        own = [tile.all_factors(batches // len(self.tiles)) for tile in self.tiles]
+        return Factors(np.stack([f.value for f in own]), np.concatenate([f.deviations for f in own]))
 
 
 def covariances(bits: np.ndarray, batches: int) -> np.ndarray:

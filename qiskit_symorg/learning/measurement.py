@@ -61,7 +61,16 @@ class Measurement:
         self.bases = np.where(flips, np.where(signs, _Y, _X), _Z) if flips.any() else None
 
     def read(self, tasks: list[Shots], readout: Readout) -> RowMeans:
-        """The rows of all these tasks, in order."""
+        """The rows of all these tasks, in order: the mean of the tiles, each by its own calibration."""
+        by_tile = zip(*(task.by_tile() for task in tasks), strict=True)
+        tiles = [self._read_tile(*own, tasks[0].tiles) for own in zip(by_tile, readout.by_tile, strict=True)]
+        return RowMeans(
+            np.mean([tile.means for tile in tiles], axis=0),
+            np.mean([tile.covariances for tile in tiles], axis=0) / len(tiles),
+            np.mean([tile.calibration_errors for tile in tiles], axis=0),
+        )
+
+    def _read_tile(self, tasks: Sequence[Shots], readout: Readout, tiles: int) -> RowMeans:
         counts = np.concatenate([task.counts for task in tasks])
         outcomes, seen = _outcomes(np.concatenate([task.packed for task in tasks]), tasks[0].num_bits)
         # One row for each circuit and one entry for each shot, so that a product sums over the shots.
@@ -81,7 +90,7 @@ class Measurement:
             products = np.stack([own @ (values * column[:, None]) for column in values.T], axis=1)
             covariances += (products / shots - centre * centre.mT) / (shots - 1)
             # Shots that all agree do not rule out one that would not.
-            covariances += np.diag(np.ptp(values, axis=0) ** 2) / shots**2
+            covariances += np.diag(np.ptp(values, axis=0) ** 2) / (shots**2 * tiles)
         parts = np.moveaxis(means[..., 1:], -1, 0)
         shared = (parts - parts.mean(axis=0)) / np.sqrt(len(parts) * (len(parts) - 1))
         return RowMeans(means[..., 0], covariances, shared)

@@ -92,6 +92,18 @@ class Outcome:
     num_qubits: int
     copies: int = 1
 
+    @property
+    def tiles(self) -> int:
+        return max(shots.tiles for shots in self.results.values())
+
+    @cached_property
+    def by_tile(self) -> list[Outcome]:
+        """What each tile gave."""
+        if self.tiles == 1:
+            return [self]
+        split = zip(*(shots.by_tile() for shots in self.results.values()), strict=True)
+        return [replace(self, results=dict(zip(self.results, own, strict=True))) for own in split]
+
     @cached_property
     def readout(self) -> Readout | None:
         """`None` if the run has no calibration, or still waits for it."""
@@ -107,13 +119,14 @@ class Outcome:
     ) -> ShotData:
         """Readings with the run's calibration; `role` is the scheme behind the direct ones."""
         axis = self.design.schemes[role].axis if direct else None
-        return ShotData(self.num_qubits, tomography, direct, axis, calibration_bits(self.results))
+        calibration = calibration_bits(self.results)
+        return ShotData(self.num_qubits, tomography, direct, axis, calibration, tiles=self.tiles)
 
     @cached_property
     def data(self) -> ShotData:
         """The shots of the trajectory's states, without steps that are still waiting for theirs."""
         tomography, direct = self.readings("tomography"), self.readings("direct")
-        ready = [capacity(step) >= FEWEST_BATCHES for step in direct or tomography]
+        ready = [capacity(step) >= FEWEST_BATCHES * self.tiles for step in direct or tomography]
         if not any(ready):
             raise InputError("Too few shots have come back to analyse. Collect the run, or resume it.")
         tomography, direct = (

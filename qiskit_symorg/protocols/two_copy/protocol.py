@@ -178,9 +178,14 @@ def _first_half(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def _by_copy(shots: Shots, copies: int) -> Shots:
-    """Shots of half the width, in which each row and setting holds those of copy A and then those of B."""
+    """Shots of half the width, in which each row and setting holds those of copy A and then those of B.
+
+    With tiles, that is so within each tile's stretch.
+    """
     qubits = shots.num_bits // 2
     halves = np.split(unpack_bits(shots.packed, shots.num_bits), 2, axis=1)[:copies]
     cells = np.tile(np.repeat(np.arange(shots.counts.size), shots.counts.ravel()), copies)
-    packed = pack_bits(np.concatenate(halves))[np.argsort(cells, kind="stable")]
-    return Shots(copies * shots.counts, packed, qubits)
+    tile = None if shots.tile_of_shot is None else np.tile(shots.tile_of_shot, copies)
+    order = np.argsort(cells if tile is None else cells * shots.tiles + tile, kind="stable")
+    packed = pack_bits(np.concatenate(halves))[order]
+    return Shots(copies * shots.counts, packed, qubits, shots.tiles, None if tile is None else tile[order])

@@ -38,9 +38,10 @@ def _rates_between_pairs(readout: Readout | None, batches: int) -> np.ndarray | 
     """`Readout.batch_pair_rates` in the order of `pack_pairs`, without those that the pairing calibrates."""
     if readout is None or not readout.twirled or len(readout.calibration[0]) < 4 * batches:
         return None
-    side_by_side = np.stack(np.split(readout.calibration[0], 2), axis=-1)
+    by_tile = [np.stack(np.split(tile.calibration[0], 2), axis=-1) for tile in readout.by_tile]
+    side_by_side = np.concatenate(by_tile)
     pair = np.repeat(np.arange(side_by_side.shape[1]), 2)
-    rates = Readout((side_by_side.reshape(len(side_by_side), -1),)).batch_pair_rates(batches)
+    rates = Readout.of((side_by_side.reshape(len(side_by_side), -1),), len(by_tile)).batch_pair_rates(batches)
     return rates * (pair[:, None] != pair)
 
 
@@ -69,18 +70,19 @@ def paired_statistics(outcome: Outcome, base: SectorStatistics, mitigate: bool) 
     calibration = outcome.results.get(pairing.CALIBRATION) if mitigate else None
     most = min([*map(capacity, across), *([calibration.counts.min()] if calibration else [])], default=None)
     if (
-        min(map(capacity, within)) < FEWEST_BATCHES
-        or most in range(FEWEST_BATCHES)
+        min(map(capacity, within)) < FEWEST_BATCHES * outcome.tiles
+        or most in range(FEWEST_BATCHES * outcome.tiles)
         or steps > outcome.data.num_steps
     ):
         return "Shots of the two copies are missing"
-    batches = batch_count(within, COUNTING_BATCHES, most)
-    resampler = Resampler(batches, "pairs")
+    batches = batch_count(within, COUNTING_BATCHES, most, outcome.tiles)
+    resampler = Resampler(batches, "pairs", tiles=outcome.tiles)
     inverse = np.broadcast_to(np.eye(4), (batches, qubits, 4, 4))
     if calibration is not None:
-        if (measured := pairing.inverse_confusion(calibration, batches)) is None:
+        found = (pairing.inverse_confusion(tile, batches // outcome.tiles) for tile in calibration.by_tile())
+        if len(measured := [own for own in found if own is not None]) < outcome.tiles:
             return "The pairing gates are too noisy to calibrate"
-        inverse = measured
+        inverse = np.concatenate(measured)
 
     rates = _rates_between_pairs(outcome.readout if mitigate else None, batches)
     first, second = np.indices((qubits + 1, qubits + 1))
