@@ -144,7 +144,7 @@ def test_an_observable_is_corrected_by_the_factors_of_its_own_strings():
     circuit = QuantumCircuit(3)
     circuit.h(0)
     circuit.cx(0, [1, 2])
-    measurement = Measurement(SparsePauliOp(["XXX", "ZZI", "YYX"], [1, 2, -4]))
+    measurement = Measurement([SparsePauliOp(["XXX", "ZZI", "YYX"], [1, 2, -4])])
     task = Task(
         "model",
         circuit,
@@ -157,7 +157,7 @@ def test_an_observable_is_corrected_by_the_factors_of_its_own_strings():
     results = Hardware(READOUT, pairs=0.03).answer(Plan((task, calibration_task(3, 40_000))), 0)
     found = measurement.read([results["model"]], Readout.from_results(results))
     spread = found.resampled(400, np.random.default_rng(0)).std()
-    assert abs(found.means[0] - 7) < 3 * spread < 0.15
+    assert abs(found.means[0, 0] - 7) < 3 * spread < 0.15
 
 
 @pytest.mark.parametrize("n", [60, 100])
