@@ -91,6 +91,7 @@ class DeviceTable(TomlTable):
     account: str | None = None
     instance: str | None = None
     initial_layout: list[Whole] | None = None
+    tiles: Any = None
     optimization_level: Whole | None = None
     simulator: Word | None = None
     mode: Word | None = None

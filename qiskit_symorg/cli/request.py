@@ -221,7 +221,7 @@ class FileRequest:
         if out is not None:
             return out
         device = self.spec.device.given(
-            "initial_layout", "optimization_level", "sampler_options", "simulator"
+            "initial_layout", "tiles", "optimization_level", "sampler_options", "simulator"
         )
         identity = None if self.is_exact else self.device.identity
         request = digest([request_parts(self._request()), device, identity, self.spec.measurement.seed])

@@ -54,7 +54,7 @@ from qiskit_symorg.compiling.routing import (
     route_to,
 )
 from qiskit_symorg.compiling.shield import Shield
-from qiskit_symorg.compiling.tiles import used_qubits
+from qiskit_symorg.compiling.tiles import choose_places, moved, used_qubits
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Task
 
@@ -80,7 +80,7 @@ def compile_plan(
     backend, execution = checked_backend(backend), checked_execution(execution)
     try:
         if reuse is None:
-            tiles = [_Compiler(plan, backend, execution, None, confined).compile_all()]
+            tiles = _Compiler(plan, backend, execution, None, confined).compile_tiles()
         else:
             tiles = [
                 _Compiler(plan, backend, execution, own, confined).compile_all() for own in reuse.each_tile
@@ -123,6 +123,20 @@ class _Compiler:
     def compile_all(self) -> CompiledPlan:
         tasks = {task.name: self.compile(task) for task in self.plan.tasks}
         return CompiledPlan(self.readout_qubits, tasks)
+
+    def compile_tiles(self) -> list[CompiledPlan]:
+        """Every tile has the gates of the first, so that only the qubits tell them apart."""
+        first = self.compile_all()
+        if self.execution.tiles is None:
+            return [first]
+        _, *places = choose_places(self.plan, first, self.backend, self.execution.tiles)
+        return [first, *(moved(first, place, self._adapt) for place in places)]
+
+    def _adapt(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """Some couplers work in one direction only, which differs from place to place."""
+        if first_unsupported(self.shield.hide(circuit)[0], self.target) is not None:
+            self._check(circuit := self._finish(circuit))
+        return circuit
 
     def compile(self, task: Task) -> CompiledTask:
         rotated = task.bases is not None or task.twirl_readout

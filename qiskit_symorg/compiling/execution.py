@@ -25,6 +25,8 @@ class Execution:
     Attributes:
         initial_layout: The device qubit of each circuit qubit where the ansatz starts (twice as many
             for two copies). By default, the best calibrated ones.
+        tiles: How many copies of the circuits run side by side and share the shots, or "auto" for as many
+            well-calibrated ones as save time. Results are then for the mean of the tiles.
         optimization_level: Qiskit's, from 0 to 3.
         pass_manager: A staged pass manager replaces the built-in one, and chooses the layout. A plain
             one runs after it, on every circuit.
@@ -42,6 +44,7 @@ class Execution:
     """
 
     initial_layout: Sequence[int] | None = None
+    tiles: int | str | None = None
     optimization_level: int = 2
     pass_manager: PassManager | None = None
     mode: str = "job"
@@ -57,6 +60,8 @@ class Execution:
         whole_number("optimization_level", self.optimization_level, minimum=0, maximum=3)
         if self.initial_layout is not None:
             object.__setattr__(self, "initial_layout", _checked_layout(self.initial_layout))
+        if self.tiles is not None:
+            object.__setattr__(self, "tiles", _checked_tiles(self.tiles))
         for name, known in (("mode", MODES), ("simulator", SIMULATORS)):
             object.__setattr__(self, name, value := str(getattr(self, name)).casefold())
             if value not in known:
@@ -102,6 +107,14 @@ def checked_execution(execution: Any) -> Execution:
     if not isinstance(execution, Execution | None):
         raise InputError(f"execution is a {type(execution).__name__}. Give an Execution(…), or None.")
     return execution or Execution()
+
+
+def _checked_tiles(tiles: Any) -> int | str:
+    if not isinstance(tiles, str | bool):
+        return whole_number("tiles", tiles)
+    if str(tiles).casefold() != "auto":
+        raise InputError(f'tiles is {tiles!r}. Give "auto" or a number of tiles, or leave it out.')
+    return "auto"
 
 
 def _checked_layout(layout: Any) -> tuple[int, ...]:

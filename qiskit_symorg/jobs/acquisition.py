@@ -23,6 +23,7 @@ from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import draw_seed
+from qiskit_symorg.core.tiling import by_tile
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.provenance import provenance
@@ -159,6 +160,11 @@ class Acquisition:
         options = {key: value for key, value in ledger.execution.items() if key != "max_seconds"}
         return device, Execution(**options), CompiledPlan.from_request(self._store.get(ledger.compiled))
 
+    @property
+    def tiles(self) -> list[tuple[int, ...]]:
+        """`layout`, tile by tile."""
+        return by_tile(self.layout, self._ledger(0).tiles)
+
     def jobs(self, round: int = 0) -> list[Job]:
         return self._ledger(round).jobs
 
@@ -180,6 +186,11 @@ class Acquisition:
         return self._status(self._ledgers()).complete
 
     def plan(self, round: int = 0) -> Plan:
+        """As it was asked for, whatever the tiles."""
+        plan = self._plan_as_run(round)
+        return plan.untiled or plan
+
+    def _plan_as_run(self, round: int) -> Plan:
         return plan_from_record(self._store.get(self._ledger(round).plan))
 
     def details(self, round: int = 0) -> dict[str, Any]:
@@ -219,7 +230,7 @@ class Acquisition:
     def shots(self, round: int = 0) -> dict[str, Shots]:
         """The stored shots of each task, with counts of 0 where a job is missing."""
         stored = (self._store.get(job.shots) for job in self._ledger(round).jobs if job.shots)
-        return merge_shots(self.plan(round), stored)
+        return merge_shots(self._plan_as_run(round), stored)
 
     def submit(self, plan: Plan | None = None, round: int = 0, details: dict[str, Any] | None = None) -> None:
         """Send, or simulate, the round's jobs that are unsent, failed or cancelled.

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from qiskit_symorg.core.fingerprint import plain
-from qiskit_symorg.core.text import aligned
+from qiskit_symorg.core.text import aligned, counted
+from qiskit_symorg.core.tiling import layout_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,14 +19,17 @@ class Cost:
     Attributes:
         circuits: One for each row of parameter values and each measurement basis.
         depth: Of the deepest compiled circuit.
-        two_qubit_gates: In the compiled circuit that has the most.
+        two_qubit_gates: In the compiled circuit that has the most, on one tile.
         jobs: That an IBM device would be sent.
-        executions: Circuits times shots.
+        executions: Circuits times shots. All tiles take a shot in one execution.
         device_seconds: An estimate: 2 s a job, and the device's delay and the circuit for each execution.
-        layout: The device qubit that each bit is read from.
+        layout: The device qubit that each bit is read from, tile after tile.
         least_budget: The lowest `max_seconds` that leaves each job a margin before IBM stops it.
         longest_job: Its device seconds.
         instance: The IBM instance that would pay, with its plan and what it has left.
+        swaps: The most that routing adds to one circuit.
+        tiles: The copies of the circuits that run side by side.
+        seconds_with_tiles: Roughly, what `tiles="auto"` would take, where no tiles were asked for.
     """
 
     circuits: int
@@ -38,6 +43,9 @@ class Cost:
     least_budget: int = 0
     longest_job: float = 0
     instance: str | None = None
+    swaps: int = 0
+    tiles: int = 1
+    seconds_with_tiles: float | None = None
 
     @staticmethod
     def total(parts: list[tuple[Cost, int]], together: bool = False) -> Cost:
@@ -55,9 +63,14 @@ class Cost:
             sums["least_budget"] = math.ceil(round(sums["device_seconds"] + margin, 6))
         peaks = {
             name: max(getattr(part, name) for part, _ in parts)
-            for name in ("depth", "two_qubit_gates", "longest_job")
+            for name in ("depth", "two_qubit_gates", "longest_job", "swaps")
         }
-        return Cost(**sums, **peaks, layout=first.layout, notes=first.notes, instance=first.instance)
+        if any(part.seconds_with_tiles for part, _ in parts):
+            sums["seconds_with_tiles"] = sum(
+                (part.seconds_with_tiles or part.device_seconds) * times for part, times in parts
+            )
+        shared = {name: getattr(first, name) for name in ("layout", "tiles", "notes", "instance")}
+        return Cost(**sums, **peaks, **shared)
 
     def to_dict(self) -> dict[str, Any]:
         return plain({field.name: getattr(self, field.name) for field in fields(Cost)})
@@ -71,11 +84,24 @@ class Cost:
             "executions": f"{self.executions:,}",
             "device seconds": f"about {self.device_seconds:,.0f}",
             "least max_seconds": f"{self.least_budget:,}",
-            "layout": ", ".join(map(str, self.layout)),
+            **({"tiles": str(self.tiles)} if self.tiles > 1 else {}),
+            "layout": layout_text(self.layout, self.tiles),
         } | ({"instance": self.instance} if self.instance else {})
 
     def __repr__(self) -> str:
-        return "\n".join([aligned(list(self._rows().items())), *self.notes])
+        return "\n".join([aligned(list(self._rows().items())), *self._advice(), *self.notes])
+
+    def _advice(self) -> Iterator[str]:
+        if self.swaps:
+            yield (
+                f"Routing adds {counted(self.swaps, 'swap')} to a circuit, of up to 3 two-qubit gates each, "
+                "to join qubits that the chip does not couple."
+            )
+        if self.seconds_with_tiles:
+            yield (
+                f'With tiles="auto", copies side by side would take about {self.seconds_with_tiles:,.0f} '
+                "device seconds, on more of the chip's qubits."
+            )
 
     def against(self, max_seconds: float | None) -> Cost:
         """With a note, if it is above that budget."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +21,15 @@ from qiskit_symorg.backends.load import (
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.tiles import choose_places
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.ibm_internals import instance_of
 from qiskit_symorg.core.job_tags import job_tag
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.seeds import child_seed
+from qiskit_symorg.core.tiling import on_tiles, tiled_executions
 from qiskit_symorg.jobs.budget import Budget
-from qiskit_symorg.jobs.caps import least_cap
+from qiskit_symorg.jobs.caps import OVERHEAD_SECONDS, least_cap
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.ibm.footprint import Footprint, measure_footprints
 from qiskit_symorg.jobs.ibm.packing import PackedJob, pack, packing_record
@@ -124,6 +127,7 @@ class Device:
         if self.charges:
             self.check(execution)
         compiled = self.compile(plan, execution)
+        plan, one_tile = on_tiles(plan, len(compiled.each_tile)), compiled.each_tile[0].tasks.values()
         footprints = self.footprints(plan, compiled, execution)
         jobs = pack(plan, footprints, execution)
         executions = sum(job.executions(execution) for job in jobs)
@@ -133,8 +137,8 @@ class Device:
             notes.append(f"Twirling turns the {plan.executions:,} executions asked for into {executions:,}.")
         return Cost(
             circuits=sum(task.rows * task.settings for task in plan.tasks),
-            depth=max(footprint.depth for footprint in footprints),
-            two_qubit_gates=max(footprint.two_qubit_gates for footprint in footprints),
+            depth=max(task.depth for task in one_tile),
+            two_qubit_gates=max(task.two_qubit_gates for task in one_tile),
             jobs=len(jobs),
             executions=executions,
             device_seconds=sum(charges or estimates),
@@ -143,7 +147,23 @@ class Device:
             least_budget=sum(map(least_cap, estimates, map(max, estimates, charges or estimates))),
             longest_job=max(charges or estimates),
             instance=self.payer(execution),
+            swaps=max(task.swaps for task in one_tile),
+            tiles=plan.tiles,
+            seconds_with_tiles=None
+            if execution.tiles
+            else self._seconds_with_tiles(plan, compiled, estimates),
         ).against(execution.max_seconds)
+
+    def _seconds_with_tiles(self, plan: Plan, compiled: CompiledPlan, estimates: list[float]) -> float | None:
+        """The jobs' `estimates`, scaled to the executions of `tiles="auto"`. Nothing is compiled again."""
+        if not self.charges and getattr(self.backend, "default_rep_delay", None) is None:
+            return None  # no real chip stands behind it
+        tiles = len(choose_places(plan, compiled, self.backend, "auto"))
+        share = float(tiled_executions(plan, tiles).sum()) / plan.executions
+        shots_time = sum(estimates) - OVERHEAD_SECONDS * len(estimates)
+        return (
+            share * shots_time + OVERHEAD_SECONDS * math.ceil(share * len(estimates)) if tiles > 1 else None
+        )
 
     def _quote(
         self, plan: Plan, compiled: CompiledPlan, jobs: list[PackedJob], execution: Execution

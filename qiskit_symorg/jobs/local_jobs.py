@@ -16,6 +16,7 @@ from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import store_shots
 from qiskit_symorg.simulation.shots.options import as_in_version_1
 from qiskit_symorg.simulation.shots.simulate import checked_work, choose_route, simulate
+from qiskit_symorg.simulation.shots.tiles import apart, together
 
 _WORK_PER_JOB = 4e10
 """In the units of `checked_work`: somewhat under a minute."""
@@ -24,7 +25,7 @@ _FEWEST_ROWS = 4
 
 def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution) -> list[Job]:
     """The pieces depend on the plan alone, and not on the machine or its workers."""
-    work = checked_work(plan, compiled, backend, execution)
+    work = sum(checked_work(*tile, backend, execution) for tile in apart(plan, compiled, backend))
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
     if _by_passes(plan, compiled, backend, execution):
         count = min(count, PASSES)
@@ -69,7 +70,14 @@ def simulate_missing(
     def some_rows(number: int) -> dict[str, Shots]:
         parts = Plan(tuple(part for task in plan.tasks if (part := _part(task, number, count)).rows))
         own_seed = child_seed(seed, "simulation", ledger.number, number)
-        results = simulate(parts, compiled, backend, execution, own_seed)
+        results = together(
+            [
+                simulate(
+                    *tile, backend, execution, child_seed(own_seed, "tile", place) if place else own_seed
+                )
+                for place, tile in enumerate(apart(parts, compiled, backend))
+            ]
+        )
         for task in plan.tasks:
             if task.name in results:
                 counts = np.zeros((task.rows, task.settings), dtype=np.int64)

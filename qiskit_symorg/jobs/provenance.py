@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from qiskit_symorg.core.tiling import layout_text
 from qiskit_symorg.jobs.store.ledger import Attempt, Ledger, SessionRecord
 
 _MOST_JOB_IDS = 20
@@ -24,10 +25,11 @@ def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any
         rows["calibration gaps"] = " ".join(manifest.get("backend_notes", ())) or None
     if ledgers:
         rows |= {
-            "layout": ", ".join(map(str, ledgers[0].layout)),
+            "tiles": ledgers[0].tiles if ledgers[0].tiles > 1 else None,
+            "layout": layout_text(ledgers[0].layout, ledgers[0].tiles),
             "depth": max(ledger.depth for ledger in ledgers),
             "two-qubit gates": max(ledger.two_qubit_gates for ledger in ledgers),
-            "shots": sum(job.executions for job in done),
+            "shots": sum(job.executions for job in done) * ledgers[0].tiles,
             "jobs": f"{len(done)} of {len(jobs)} done",
             "job ids": ", ".join(ids[:_MOST_JOB_IDS]) + (", …" if ids[_MOST_JOB_IDS:] else "") or None,
             "device seconds charged": _total([each.seconds for each in billed]),

@@ -17,6 +17,7 @@ from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.plan import Plan
+from qiskit_symorg.core.tiling import on_tiles
 from qiskit_symorg.jobs.books import BUDGET
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device, device_of
@@ -24,7 +25,7 @@ from qiskit_symorg.jobs.store.ledger import Ledger
 from qiskit_symorg.jobs.store.memory import Store
 from qiskit_symorg.jobs.store.records import plan_from_record, plan_record
 
-_RECORDED = ("initial_layout", "optimization_level", "simulator", "mode", "max_job_executions")
+_RECORDED = ("initial_layout", "tiles", "optimization_level", "simulator", "mode", "max_job_executions")
 _FREE_OPTIONS = ("environment", "max_execution_time")
 """The Sampler options that leave the shots as they are, and so may change when a run resumes."""
 
@@ -96,18 +97,20 @@ class Submitter:
         self._compiled = {number: kept for number, kept in self._compiled.items() if number == 0}
         self._compiled[round] = compiled
 
+        plan, one_tile = on_tiles(plan, len(compiled.each_tile)), compiled.each_tile[0].tasks.values()
         jobs, packing = self.device.split(store, round, plan, compiled, execution)
         ledger = Ledger(
             number=round,
             layout=plain(compiled.readout_qubits),
-            depth=max(task.depth for task in compiled.tasks.values()),
-            two_qubit_gates=max(task.two_qubit_gates for task in compiled.tasks.values()),
+            depth=max(task.depth for task in one_tile),
+            two_qubit_gates=max(task.two_qubit_gates for task in one_tile),
             execution=_recorded(execution),
             details=plain(details),
             jobs=jobs,
             plan=store.put(plan_record(plan), round, "plan"),
             compiled=store.put(compiled.to_request(), round, "compiled"),
             packing=packing,
+            tiles=plan.tiles,
         )
         with self.budget:
             self.device.run(self.store, ledger, plan, compiled, execution, self.budget)
@@ -130,7 +133,7 @@ class Submitter:
         if earlier is None:
             return None
         first = self._compiled.get(0) or self._compiled_of(self.store.ledger(0) or earlier)
-        return replace(first, tasks=first.tasks | self._compiled_of(earlier).tasks)
+        return first.with_later(self._compiled_of(earlier))
 
     def _continuing(self, ledger: Ledger | None) -> Execution:
         """All the shots of a run are taken alike."""
@@ -144,6 +147,7 @@ class Submitter:
         return replace(
             self.execution,
             initial_layout=stored["initial_layout"],
+            tiles=stored.get("tiles"),
             optimization_level=stored["optimization_level"],
             simulator=stored.get("simulator", "auto"),
             sampler_options=fixed | free or None,

@@ -31,21 +31,27 @@ class Tile(Comparison):
 
 
 class Tiles(tuple[Tile, ...]):
-    """Each tile of a run, best first. Where nothing ranks them, they keep the calibration's order."""
+    """Each tile of a run, best first."""
 
     def __new__(cls, tiles: Iterable[Tile]) -> Self:
         ranked = list(tiles)
         if (name := _ranking_field(ranked)) is not None:
             ranked.sort(key=lambda tile: _RANKS[name] * _value(tile, name, missing=_RANKS[name] * np.inf))
+        else:
+            ranked.sort(key=_distance)
         return super().__new__(cls, ranked)
 
     @property
     def verdict(self) -> str:
         """Which tile is best, and how surely."""
         if (name := _ranking_field(self)) is None:
-            return "The tiles are not ranked, since that takes tomography or probes with enough shots."
+            if self[0].population_distance is None:
+                return "With no ideal to compare them to, the tiles keep the order of their calibration."
+            return "The tiles are in order of how far their populations are from the ideal ones."
         best, *others = self._estimates(name)
         rivals = sum(other.low <= best.high and best.low <= other.high for other in others)
+        if not others:
+            return f"Only the tile on qubits {cell_text(self[0].qubits)} has {FIELD_TITLES[name]}."
         return (
             f"Ranked by {FIELD_TITLES[name]}, the best tile is on qubits {cell_text(self[0].qubits)}. "
             f"Its 95% interval overlaps those of {rivals} of the other {len(others)}."
@@ -58,7 +64,11 @@ class Tiles(tuple[Tile, ...]):
     def _numbers(self) -> Numbers:
         names = [name for name in _SHOWN if any(getattr(tile.device, name) for tile in self)]
         rows = [(tile.qubits, *(getattr(tile.device, name) for name in names)) for tile in self]
-        return Numbers(("Qubits", *map(FIELD_TITLES.__getitem__, names)), rows)
+        header = ("Qubits", *map(FIELD_TITLES.__getitem__, names))
+        if _ranking_field(self) is None and self[0].population_distance:
+            header += ("Distance from the ideal",)
+            rows = [(*row, _distance(tile)) for row, tile in zip(rows, self, strict=True)]
+        return Numbers(header, rows)
 
     def sections(self) -> list[Section]:
         """For the run's report."""
@@ -91,6 +101,11 @@ def _ranking_field(tiles: Sequence[Tile]) -> str | None:
     if tiles[0].device.ansatz_breaks:
         del have["breaking"]  # It is then mostly the ansatz's own.
     return next((name for name, count in have.items() if 2 * count >= len(tiles)), None)
+
+
+def _distance(tile: Tile) -> float:
+    """The total variation between its populations and the ideal ones, as a mean over the steps."""
+    return float(np.mean(own.value)) if (own := tile.population_distance) else np.inf
 
 
 def _value(tile: Tile, name: str, missing: float) -> float:

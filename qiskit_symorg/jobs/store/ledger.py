@@ -143,6 +143,7 @@ class Ledger:
         budget: The path, from the run's folder, to the folder whose budget it spends.
         account: The name of the saved IBM account that sent its jobs.
         sessions: Those that were opened for it. Later rounds and other runs may have used them too.
+        tiles: How many copies of the circuits run side by side. `layout` has one after another.
     """
 
     number: int
@@ -158,6 +159,7 @@ class Ledger:
     budget: str | None = None
     account: str | None = None
     sessions: list[SessionRecord] = field(default_factory=list)
+    tiles: int = 1
 
     @property
     def active(self) -> bool:
