@@ -43,6 +43,7 @@ from qiskit_symorg.compiling.compiled import (
     numbered_parameters,
 )
 from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.folding import folded
 from qiskit_symorg.compiling.layout import choose_layout
 from qiskit_symorg.compiling.routing import (
     Placed,
@@ -117,8 +118,9 @@ class _Compiler:
         self.circuits: dict[tuple[int, tuple[int, ...]], tuple[QuantumCircuit, tuple[int, ...]]] = {
             (id(task.circuit), task.wires): (known.circuit, known.start)
             for task in plan.tasks
-            if (known := self.earlier.get(task.name))
+            if (known := self.earlier.get(task.name)) and not task.folded
         }
+        self.folds: dict[int, QuantumCircuit] = {}
 
     def compile_all(self) -> CompiledPlan:
         tasks = {task.name: self.compile(task) for task in self.plan.tasks}
@@ -134,8 +136,9 @@ class _Compiler:
 
     def _adapt(self, circuit: QuantumCircuit) -> QuantumCircuit:
         """Some couplers work in one direction only, which differs from place to place."""
-        if first_unsupported(self.shield.hide(circuit)[0], self.target) is not None:
-            self._check(circuit := self._finish(circuit))
+        if not self._is_native(circuit):
+            folds = any(task.folded for task in self.plan.tasks)
+            self._check(circuit := self._translate(circuit) if folds else self._finish(circuit))
         return circuit
 
     def compile(self, task: Task) -> CompiledTask:
@@ -161,6 +164,9 @@ class _Compiler:
         preparation = None if task.preparation is None else self._prepare(task.preparation, start)
         rotation = self.rotation if rotated else None
         swaps = self.swaps.get(id(circuit), 0) + self.swaps.get(id(preparation), 0)
+        if task.folded:
+            circuit = self._fold(circuit)
+            preparation = None if preparation is None else self._fold(preparation)
         return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation, swaps)
 
     @cached_property
@@ -174,6 +180,20 @@ class _Compiler:
     @cached_property
     def shield(self) -> Shield:
         return Shield(self.backend, self.target if self.chip else None)
+
+    def _fold(self, compiled: QuantumCircuit) -> QuantumCircuit:
+        if id(compiled) not in self.folds:
+            circuit = folded(compiled, self.shield.channels.spoken_of(compiled))
+            self.folds[id(compiled)] = circuit if self._is_native(circuit) else self._translate(circuit)
+        return self.folds[id(compiled)]
+
+    def _translate(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """To the backend's gates. Nothing is optimised, since folds would cancel."""
+        preset = generate_preset_pass_manager(0, target=self.target, qubits_initially_zero=False)
+        return _without_phase(self.shield.around(_after_routing(preset).run, circuit))
+
+    def _is_native(self, circuit: QuantumCircuit) -> bool:
+        return first_unsupported(self.shield.hide(circuit)[0], self.target) is None
 
     def _check(self, circuit: QuantumCircuit) -> None:
         check_instructions(self.shield.hide(circuit)[0], self.target, self.backend)
@@ -230,7 +250,7 @@ class _Compiler:
         if not all((a, b) in couplers or (b, a) in couplers for a, b in pairs):
             return None
         circuit = on_qubits(self._renamed(task.circuit, CIRCUIT), physical, self._width(physical))
-        if first_unsupported(self.shield.hide(circuit)[0], self.target) is not None:
+        if not self._is_native(circuit):
             circuit = self._finish(self.shield.around(_in_standard_gates, circuit))
         return Placed(circuit, physical, physical)
 

@@ -41,6 +41,8 @@ class Task:
             and setting, the settings of every row, or the rows.
         marginals: Whether only the mean of each bit is used. A simulation may then draw each qubit apart
             from the others, in its own light cone.
+        folded: Whether each compiled gate G of `preparation` and `circuit` runs as G G† G, for three times
+            the noise.
     """
 
     name: str
@@ -57,6 +59,7 @@ class Task:
     twirl_readout: bool = False
     interleave: Literal["shots", "settings", "rows"] = "shots"
     marginals: bool = False
+    folded: bool = False
 
     @property
     def rows(self) -> int:

@@ -15,7 +15,7 @@ from qiskit_symorg.jobs.store.memory import Store
 _CIRCUITS = ("circuit", "preparation")
 _ARRAYS = ("values", "preparation_values", "axes", "bases")
 _WIRES = ("measured", "physical")
-_PLAIN = ("name", "shots", "twirl", "twirl_readout", "interleave", "marginals")
+_PLAIN = ("name", "shots", "twirl", "twirl_readout", "interleave", "marginals", "folded")
 
 
 def plan_record(plan: Plan) -> Record:
