@@ -208,6 +208,7 @@ def analyze(
     json: o.Json = False,
     symmetry: o.SymmetryName = None,
     qubits: o.Qubits = None,
+    windows: o.Windows = None,
     register: o.Register = None,
     key: o.Key = None,
     label_order: o.LabelOrder = None,
@@ -220,7 +221,17 @@ def analyze(
     from qiskit_symorg.cli.outside import Source, analyze_paths
 
     source = Source(
-        paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases, calibration, twirled
+        paths,
+        symmetry,
+        qubits,
+        register,
+        key,
+        label_order,
+        num_qubits,
+        random_bases,
+        calibration,
+        twirled,
+        windows,
     )
     scoring = _given(
         w_h=w_h, w_d=w_d, w_m=w_m, gamma=gamma, multiplicity_share=multiplicity_share, compliance=compliance
@@ -357,6 +368,7 @@ def import_(
     title: Annotated[str | None, Option(metavar="TEXT", help="The report's title.")] = None,
     json: o.Json = False,
     qubits: o.Qubits = None,
+    windows: o.Windows = None,
     register: o.Register = None,
     key: o.Key = None,
     label_order: o.LabelOrder = None,
@@ -369,7 +381,17 @@ def import_(
     from qiskit_symorg.cli.outside import Source, import_files
 
     source = Source(
-        paths, symmetry, qubits, register, key, label_order, num_qubits, random_bases, calibration, twirled
+        paths,
+        symmetry,
+        qubits,
+        register,
+        key,
+        label_order,
+        num_qubits,
+        random_bases,
+        calibration,
+        twirled,
+        windows,
     )
     import_files(source, out, title, json)
 

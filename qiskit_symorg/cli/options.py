@@ -46,6 +46,9 @@ SymmetryName = Annotated[
     Option("--symmetry", metavar="NAME", help='For outside data: U1 (default), SU2, "U1 * Reflection", ...'),
 ]
 Qubits = Annotated[str | None, Option(metavar="LIST", help="Keep only these qubits, such as 5,7 or 0-3.")]
+Windows = Annotated[
+    int | None, Option(metavar="K", help="Score every K neighbouring qubits of outside data.")
+]
 Register = Annotated[str | None, Option(metavar="NAME", help="The register to read from an IBM download.")]
 Key = Annotated[
     str | None, Option(metavar="PATH", help="Where the counts are in the JSON, such as counts.run1.")
