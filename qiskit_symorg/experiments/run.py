@@ -34,6 +34,7 @@ from qiskit_symorg.protocols.base import Design, Outcome
 from qiskit_symorg.protocols.choice import PROTOCOLS
 from qiskit_symorg.protocols.probe_results import measured_breaking, probe_statistics
 from qiskit_symorg.reporting.report import describe, write_report
+from qiskit_symorg.reporting.tiles import Tile, Tiles
 from qiskit_symorg.simulation.states import state_vectors
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
@@ -52,16 +53,19 @@ class RunSummary:
     comparison: Comparison
     provenance: dict[str, Any]
     title: str | None
+    tiles: Tiles | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return self.comparison.to_dict() | {"title": self.title, "provenance": self.provenance}
+        tiles = {"tiles": self.tiles.to_dict()} if self.tiles else {}
+        return self.comparison.to_dict() | {"title": self.title, "provenance": self.provenance} | tiles
 
     def report(self, path: str | Path) -> Path:
-        return write_report(path, self.comparison, self.provenance, self.title)
+        more = self.tiles.sections() if self.tiles else []
+        return write_report(path, self.comparison, self.provenance, self.title, more)
 
     def __repr__(self) -> str:
         heading = "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
-        return f"{heading}\n\n{self.comparison!r}"
+        return f"{heading}\n\n{self.comparison!r}" + (f"\n\n{self.tiles!r}" if self.tiles else "")
 
 
 class Run(StoredRun):
@@ -302,6 +306,24 @@ class Run(StoredRun):
         measured, setup = self.index(), replace(self._setup, scoring=self.scoring, title=self.title)
         return predict(setup, *self._acquisition.as_run()).beside(measured)
 
+    def tiles(self, mitigate: bool = True, scoring: Scoring | None = None) -> Tiles:
+        """A `Comparison` for each tile, with its `.qubits`, best first. An untiled run has one."""
+        if self._imported:
+            raise InputError(
+                "Imported shots do not say which qubits they were read on, so they have no tiles."
+            )
+        each = (run.compare(mitigate, scoring) for run in self._by_tile)
+        places = self._acquisition.tiles
+        return Tiles(Tile(own.ideal, own.device, qubits) for own, qubits in zip(each, places, strict=True))
+
+    @cached_property
+    def _by_tile(self) -> list[Run]:
+        """This run, as if each tile's shots were all that it had."""
+        runs = [Run(self._acquisition, self._setup) for _ in self._outcome.by_tile]
+        for run, outcome in zip(runs, self._outcome.by_tile, strict=True):
+            run._outcome, run._partial = outcome, self._partial
+        return runs
+
     def provenance(self) -> dict[str, Any]:
         """What was run where and when, as flat, printable values."""
         facts: dict[str, Any] = {"symmetry": repr(self.symmetry)}
@@ -318,7 +340,9 @@ class Run(StoredRun):
         """`compare`, or `windows` for a run that has them, with the title and provenance; it prints well."""
         if self._window_size:
             return self.windows(None, mitigate, scoring)
-        return RunSummary(self.compare(mitigate, scoring), self.provenance(), self.title)
+        facts = self.provenance()
+        tiles = self.tiles(mitigate, scoring) if facts.get("tiles") else None
+        return RunSummary(self.compare(mitigate, scoring), facts, self.title, tiles)
 
     def to_dict(self) -> dict[str, Any]:
         return self.summary().to_dict()

@@ -38,7 +38,8 @@ _PARTLY_ERASED = (
 
 def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeStatistics | None:
     """Pool the probes of each sector. `None` if there are none, or if their shots are still missing."""
-    readings, symmetry = outcome.readings("probes"), found.symmetry
+    by_tile = [tile.readings("probes") for tile in outcome.by_tile]
+    readings, symmetry = by_tile[0], found.symmetry
     in_rounds = "probes steps" in outcome.design.rows
     starts = np.array(outcome.design.rows.get("probe sectors", []))
     ready = np.array([capacity(probe) >= (1 if in_rounds else FEWEST_BATCHES) for probe in readings], bool)
@@ -47,7 +48,7 @@ def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeSt
     if not members:
         return None
     sectors = starts[[own[0] for own in members]]
-    pooled = tuple(_pooled([readings[probe] for probe in own], in_rounds) for own in members)
+    pooled = tuple(_pooled([tile[probe] for tile in by_tile for probe in own], in_rounds) for own in members)
     counted = symmetry.counting_rule is not None
     data = outcome.shot_data(() if counted else pooled, pooled if counted else (), "probes")
     batches = _batches_of_whole_rounds(min(map(len, members)), outcome) if in_rounds else None
@@ -59,10 +60,8 @@ def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeSt
         ideal, rows = None, ideal_populations(stored_probes(outcome), symmetry)
         if rows is not None:
             means = [
-                _batch_means(
-                    rows[own], [len(readings[probe].packed) for probe in own], together, batches or 1
-                )
-                for own, together in zip(members, pooled, strict=True)
+                _batch_means(rows[own], [readings[probe] for probe in own], in_rounds, batches or 1)
+                for own in members
             ]
             ideal = Sampled.exact(np.stack(means)[:, 0])
             if batches:
@@ -74,7 +73,7 @@ def probe_statistics(outcome: Outcome, found: Defect, mitigate: bool) -> ProbeSt
 
 def _batches_of_whole_rounds(rounds: int, outcome: Outcome) -> int:
     """As many as the passes allow, and equally large if that costs at most half of them."""
-    most = min(rounds, PASSES, outcome.readout.most_batches if outcome.readout else PASSES)
+    most = min(rounds, PASSES, outcome.readout.most_batches // outcome.tiles if outcome.readout else PASSES)
     even = (count for count in range(most, max(most // 2, FEWEST_BATCHES) - 1, -1) if rounds % count == 0)
     return next(even, most)
 
@@ -88,9 +87,10 @@ def _pooled(probes: list[Readings], in_rounds: bool) -> Readings:
     return Readings(axes, counts, packed, in_rounds or probes[0].random, weights)
 
 
-def _batch_means(rows: np.ndarray, shots: Sequence[int], pooled: Readings, batches: int) -> np.ndarray:
+def _batch_means(rows: np.ndarray, probes: list[Readings], in_rounds: bool, batches: int) -> np.ndarray:
     """(batches, sectors): the (probes, sectors) `rows`, each weighted as its probe's shots are."""
-    batch, weight = assign(pooled, batches)
+    batch, weight = assign(_pooled(probes, in_rounds), batches)
+    shots = [len(probe.packed) for probe in probes]
     shares = np.zeros((batches, len(rows)))
     np.add.at(shares, (batch, np.repeat(np.arange(len(rows)), shots)), weight)
     return shares @ rows
@@ -139,22 +139,37 @@ def measured_breaking(
     )
     readout = outcome.readout if mitigate else None
     blocks, each = blocks_of_rounds(len(whole))
-    if blocks < FEWEST_BATCHES or (readout and len(readout.misreads[0]) < 2 * blocks):
+    if blocks < FEWEST_BATCHES or (readout and len(readout.misreads[0]) < 2 * blocks * outcome.tiles):
         return None, (_TOO_FEW,)
     by_block = whole[: blocks * each].reshape(blocks, each)
-    misreads = split(readout.misreads[0], blocks) if readout else None
+
+    def rounds(
+        tile: Outcome, role: str, probe: ChargeProbe | SectorProbe, own: np.ndarray
+    ) -> ProbeRounds | None:
+        misreads = split(tile.readout.misreads[0], blocks) if mitigate and tile.readout else None
+        if isinstance(probe, ChargeProbe):
+            return charge_rounds(probe, *_prepared_and_read(tile, role, probe, own[by_block]), misreads)
+        readings, sectors = tile.readings(role), np.array(rows[f"{role} sectors"])
+        return sector_rounds(probe, own[by_block][..., 0], sectors, readings, misreads)
 
     found = []
-    for role, probe, own in zip(roles, probes, places, strict=True):
-        if isinstance(probe, ChargeProbe):
-            rounds = charge_rounds(probe, *_prepared_and_read(outcome, role, probe, own[by_block]), misreads)
-        else:
-            readings, sectors = outcome.readings(role), np.array(rows[f"{role} sectors"])
-            rounds = sector_rounds(probe, own[by_block][..., 0], sectors, readings, misreads)
-        if rounds is None:
+    for kind in zip(roles, probes, places, strict=True):
+        by_tile = [own for tile in outcome.by_tile if (own := rounds(tile, *kind)) is not None]
+        if len(by_tile) < outcome.tiles:
             return None, (_ERASED,)
-        found.append(rounds)
+        found.append(_mean_of_tiles(by_tile))
     return _combined(probes, found), (_PARTLY_ERASED,) * any(own.slack for own in found)
+
+
+def _mean_of_tiles(tiles: Sequence[ProbeRounds]) -> ProbeRounds:
+    """All tiles ran the same probes at the same time, so a round stays one sample."""
+    breaking, one_shot, slack, drift = zip(*tiles, strict=True)
+    return ProbeRounds(
+        np.mean(breaking, axis=0),
+        max(one_shot) / len(tiles),
+        np.sqrt(np.mean(np.square(slack))),
+        None if drift[0] is None else np.mean(drift, axis=0),
+    )
 
 
 def _places(steps: np.ndarray, probe: ChargeProbe | SectorProbe) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The report of one run: verdict, heat maps, components, steps, transitions and provenance."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,19 @@ from qiskit_symorg.reporting.style import new_figure
 PURITY_CAPTIONS = {
     "purity": "The purity Tr ρ² falls through noise, and through entanglement with any other qubits.",
     "entanglement_asymmetry": "The asymmetry is 0 for a state with no coherence between sectors.",
-    "sector_purities": "The purity of the state within each sector. Grey sectors may be empty.",
+    "sector_purities": (
+        "The purity of the state within each sector. Grey sectors may be empty, and those with little "
+        "population have wide intervals, which the CSV file holds."
+    ),
 }
 
 
 def write_report(
-    path: str | Path, comparison: Comparison, provenance: Mapping[str, Any], title: str | None = None
+    path: str | Path,
+    comparison: Comparison,
+    provenance: Mapping[str, Any],
+    title: str | None = None,
+    more: Sequence[Section] = (),
 ) -> Path:
     """Write the page, with its figures as PDF and its numbers as CSV in a folder beside it."""
     comparison = as_comparison("comparison", comparison)
@@ -40,6 +47,7 @@ def write_report(
         *_purities(comparison),
         *_steps(comparison),
         *_transitions(device),
+        *more,
         Section("notes", "Notes", comparison.notes),
         provenance_section(provenance),
     ]
@@ -59,6 +67,8 @@ def describe(index: Index, provenance: Mapping[str, Any], subject: str | None = 
     parts = [subject or index.subject, counted(len(index.populations.value), "step")]
     if provenance.get("backend"):
         parts.append(f"{provenance['backend']}{' (simulated)' * bool(provenance.get('simulated'))}")
+    if provenance.get("tiles"):
+        parts.append(f"the mean of {provenance['tiles']} tiles")
     return " · ".join(parts + ["partial data"] * index.partial)
 
 
