@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,8 +39,8 @@ class Windows(Mapping[tuple[int, ...], Comparison]):
     provenance: Mapping[str, Any]
     title: str | None = None
 
-    def __getitem__(self, qubits: tuple[int, ...]) -> Comparison:
-        return self.comparisons[qubits]
+    def __getitem__(self, qubits: Iterable[int]) -> Comparison:
+        return self.comparisons[tuple(qubits)]
 
     def __iter__(self) -> Iterator[tuple[int, ...]]:
         return iter(self.comparisons)

@@ -26,17 +26,18 @@ class Difference:
     estimate: Estimate
     significant: bool
 
+    @property
+    def vague(self) -> bool:
+        """Whether the interval is too wide to show either a difference or agreement."""
+        return not self.significant and max(-self.estimate.low, self.estimate.high) > _VAGUE_ABOVE
+
 
 def verdict(
     device: Index, ideal: Index | None, differences: Mapping[str, Difference], findings: Sequence[str]
 ) -> str:
     """On the ansatz, the device's symmetry, its index, and the run's self-checks, in that order."""
     found = {name for name, gap in differences.items() if gap.significant}
-    vague = {
-        name
-        for name, gap in differences.items()
-        if name not in found and max(-gap.estimate.low, gap.estimate.high) > _VAGUE_ABOVE
-    }
+    vague = {name for name, gap in differences.items() if gap.vague}
     sentences = [
         *["Some shots are still missing, so this result is partial."] * device.partial,
         *_on_ansatz(device),
@@ -69,6 +70,8 @@ def windows_verdict(
             f"The device differs from the ideal in {differing} of the {count} windows, where shot noise "
             "alone does that in up to 5% on average."
         )
+    if vague := sum(own["psi"].vague for own in differences if "psi" in own):
+        sentences.append(f"In {vague} of them, these shots cannot tell whether Ψ_G agrees with the ideal.")
     losses = {
         device.subsystem: -gap.estimate.value
         for device, own in zip(devices, differences, strict=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.text import counted
 from qiskit_symorg.estimation.estimate import MAX_TOMOGRAPHY_QUBITS
 from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.choice import PROTOCOLS, choose
@@ -42,23 +43,21 @@ def for_windows(design: Design, chain: Goal, window: Goal) -> Design:
 
 def ways_to_psi(goal: Goal) -> str:
     """For a goal that "auto" leaves with populations alone: which of its parts, or two copies, give Ψ_G."""
-    ways = []
-    for size in range(min(goal.num_qubits - 1, MAX_TOMOGRAPHY_QUBITS), 0, -1):
-        first = (goal.num_qubits - size) // 2
+    assert goal.symmetry.counting_rule is not None
+    ways, acted_on = [], sorted(goal.symmetry.counting_rule.tally.qubits)
+    for size in range(min(goal.num_qubits - 1, len(acted_on), MAX_TOMOGRAPHY_QUBITS), 0, -1):
         with suppress(InputError):
-            if (
-                choose(on_qubits(goal, range(first, first + size)), "auto", lambda _: False).protocol
-                != "populations"
-            ):
+            if choose(on_qubits(goal, acted_on[:size]), "auto", lambda _: False).protocol != "populations":
+                windows = f", or with windows={size} for every {size} neighbours at once"
                 ways.append(
-                    f"These shots would give Ψ_G for a subsystem=[…] of up to {size} qubits, or with "
-                    f"windows={size} for every {size} neighbours at once."
+                    f"These shots would give Ψ_G for a subsystem=[…] of up to {counted(size, 'qubit')}"
+                    f"{windows * (len(acted_on) == goal.num_qubits)}."
                 )
                 break
     for more in (replace(goal, shots=goal.shots * factor) for factor in _MORE_SHOTS):
         with suppress(InputError):
-            paired, counted = (PROTOCOLS[name].design(more) for name in ("two-copy", "populations"))
-            if paired.expected_error < counted.expected_error:
+            paired, alone = (PROTOCOLS[name].design(more) for name in ("two-copy", "populations"))
+            if paired.expected_error < alone.expected_error:
                 shots = "" if more.shots == goal.shots else f" with shots={more.shots}"
                 ways.append(
                     f'protocol="two-copy"{shots} would give it for the whole circuit, on a device of '

@@ -84,7 +84,10 @@ def _maps(
         ax.set_ylabel(f"Sector {style.literal(sector)}\nStep" if sector else "Step")
     figure.colorbar(axes[0, 0].images[0], ax=axes[:, :2], location="bottom", label=title, aspect=50)
     if len(panels) > 1:
-        figure.colorbar(axes[0, 2].images[0], ax=axes[:, 2], location="bottom", label="Difference", aspect=25)
+        bar = figure.colorbar(
+            axes[0, 2].images[0], ax=axes[:, 2], location="bottom", label="Difference", aspect=25
+        )
+        bar.ax.locator_params(nbins=4)
         caption = f"{caption} {_COLOURS}"
     lines = [
         (

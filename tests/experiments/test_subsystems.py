@@ -177,6 +177,11 @@ def test_the_verdict_on_windows_finds_the_faulty_qubit():
     assert "purity" not in run.windows().verdict
 
 
+def test_the_verdict_on_windows_takes_no_lack_of_shots_for_agreement():
+    experiment = so.Experiment(uneven(4, 1), so.U1(4), windows=3, protocol="shadows", shots=60, seed=1)
+    assert "cannot tell" in experiment.run(AER).windows().verdict
+
+
 def test_imported_shadows_of_a_wide_chain_have_subsystems_and_windows(tmp_path):
     rng = np.random.default_rng(1)
     recipes = rng.integers(3, size=(4000, 20))
@@ -205,6 +210,8 @@ def test_the_plan_names_what_would_give_psi():
         chosen = so.Experiment(trajectory, so.U1(12), windows=size).plan(backend).protocol
         assert (chosen != "populations") == gives
     assert "two-copy" not in so.Experiment(trajectory, so.Parity(12)).plan(backend).reason
+    on_three = so.Experiment(trajectory, so.U1(12, qubits=[0, 1, 2])).plan(backend).reason
+    assert on_three.endswith("subsystem=[…] of up to 3 qubits.")
 
 
 def test_auto_gives_a_quench_of_ten_qubits_its_psi_from_two_copies():
