@@ -105,7 +105,8 @@ def check_pair(trajectory: Any, symmetry: Any) -> None:
         lost_layout = " If it was transpiled and saved as OpenQASM, which loses the layout, save it as QPY."
         raise InputError(
             f"symmetry {symmetry!r} is on {symmetry.num_qubits} qubits, but the trajectory has "
-            f"{trajectory.num_qubits} logical qubits. Give a group on {trajectory.num_qubits}."
+            f"{trajectory.num_qubits} logical qubits. Give a group on {trajectory.num_qubits}, with "
+            "subsystem=[…] to score some of the qubits alone."
             + lost_layout
             * (trajectory.num_qubits > symmetry.num_qubits)
         )
