@@ -224,6 +224,10 @@ def error_budget(
             "sweep the subsystem's noise."
         )
     execution = checked_execution(execution)
+    if execution.tiles not in (None, 1):
+        raise InputError(
+            "An error budget is for one place on the chip, and costs no device time. Leave tiles out for it."
+        )
     pool, execution = execution.pool, replace(execution, pool=None)
     simulator = adjustable(backend, "An error budget")
     if shots is None:
