@@ -104,11 +104,12 @@ def echo_plan(segments: Sequence[Segment], design: EchoDesign, seed: int) -> Pla
         width = segment.ansatz.num_qubits
         bits = np.concatenate([_basis_states(design, stream(seed, "echo", step)) for step in segment.steps])
         kicks = np.tile([np.pi, 0], len(bits))
+        circuit = echo_circuit(segment, design.butterfly)
         tasks += [
             segment.task(
                 _task_name(segment, folded),
                 shots,
-                circuit=echo_circuit(segment, design.butterfly, folded),
+                circuit=circuit,
                 values=np.column_stack([np.repeat(segment.weights, 2 * design.states, axis=0), kicks]),
                 preparation=preparations.setdefault(width, _preparation(num_qubits, width)),
                 preparation_values=np.pi * np.repeat(bits, 2, axis=0),
@@ -116,6 +117,7 @@ def echo_plan(segments: Sequence[Segment], design: EchoDesign, seed: int) -> Pla
                 twirl=True,
                 twirl_readout=True,
                 marginals=True,
+                folded=folded,
             )
             for folded, shots in design.row_shots.items()
         ]
