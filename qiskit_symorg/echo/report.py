@@ -79,7 +79,7 @@ class EchoSummary:
             return None
         reached = np.isfinite(self.arrivals.value)
         found = butterfly_velocity(self.distances[reached], self.exact_arrivals[reached])
-        return found and found.value
+        return None if found is None else found.value
 
     @property
     def on_velocity(self) -> str:

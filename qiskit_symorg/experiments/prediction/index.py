@@ -52,7 +52,7 @@ class PredictedIndex(Index):
         if self.truncation_error is None:
             return dict.fromkeys(TERMS, Bracket.fixed(0.0, high=1.0))
         moved = (
-            self.statistics.populations.value + displaced(self.error, _DIRECTIONS * self.error.any())
+            self.statistics.populations.value + displaced(self.error, _DIRECTIONS * bool(self.error.any()))
         ).clip(0)
         cases = [
             self.statistics,

@@ -68,6 +68,11 @@ def predict(
             "A prediction is for the sectors of all the qubits. Leave out subsystem and windows."
         )
     found, execution = setup.defect, replace(checked_execution(execution), simulator="auto")
+    if execution.tiles not in (None, 1):
+        raise InputError(
+            "A prediction is for one place on the chip, not for the mean of tiles. Use Experiment.predict "
+            "without tiles, and choose the place with initial_layout."
+        )
     goal = Goal(found.trajectory, setup.symmetry, _SHOTS, probed=found.judged)
     design = choose(goal, "populations" if setup.symmetry.counting_rule else "shadows", device.affords)
     plan, design = make_plan(goal, design, probes=True, calibration=False, seed=setup.seed or 0)

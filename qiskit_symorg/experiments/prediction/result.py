@@ -116,7 +116,7 @@ class Prediction(Comparison):
     def _table(self) -> Numbers:
         """The fields that were predicted: device, prediction and ideal."""
         names = [name for name in self.device.field_order if getattr(self.device, name)]
-        columns = {
+        columns: dict[str, list[Any]] = {
             "Quantity": [FIELD_TITLES[name] for name in names],
             "Device": [self.measured and getattr(self.measured, name) for name in names],
             "Prediction": [getattr(self.device, name) for name in names],
@@ -151,7 +151,7 @@ class Prediction(Comparison):
         table, breaking = self._table(), {name: side.step_breaking for name, side in known.items()}
         headlines = [
             Headline("Predicted breaking", self.device.breaking, "0 is symmetric, 1 is pure noise"),
-            Headline("Measured breaking", self.measured and self.measured.breaking),
+            Headline("Measured breaking", self.measured.breaking if self.measured else None),
             Headline("Explained", self.explained_share, "of what the device added"),
             Headline("Predicted leakage", self.device.leakage, "the chance of leaving a sector"),
         ]
@@ -213,7 +213,7 @@ def _breaking(sides: dict[str, Estimate]) -> Iterator[Section]:
         return
     figure, (ax,) = style.new_figure(2.8)
     for name, own in sides.items():
-        look = {} if name == "Device" else {"linestyle": "-", "marker": "none"}
+        look: dict[str, Any] = {} if name == "Device" else {"linestyle": "-", "marker": "none"}
         style.draw_intervals(ax, steps, own, color=_COLOURS[name], label=name, **look)
     ax.set(xlabel="Step", ylabel="Breaking")
     ax.locator_params(axis="x", integer=True)
