@@ -111,6 +111,35 @@ def test_a_circuit_for_each_step_needs_no_swap_among_the_unread_qubits():
     assert experiment.plan(so.load_backend("fake_fez")).two_qubit_gates == 2 * 2 * 29
 
 
+def test_noise_from_outside_the_ideal_light_cone_counts_as_in_aer():
+    """Gates on the qubits 2 and 3 cannot reach qubit 1 but for crosstalk."""
+    circuit = QuantumCircuit(4)
+    circuit.ry(1.3, range(4))
+    circuit.cz(2, 3)
+    experiment = so.Experiment(so.Trajectory(circuit), so.U1(4), subsystem=[1], shots=20_000, seed=1)
+    backend = so.Noise(crosstalk=0.9, amplitude_damping=0.05).backend(4)
+    fast, aer = (
+        experiment.run(backend, execution=so.Execution(simulator=own)).index().purity
+        for own in ("auto", "aer")
+    )
+    assert abs(fast.value - aer.value) < 4 * np.hypot(fast.stderr, aer.stderr)
+    assert fast.high < 0.85
+
+
+def test_tiles_each_read_their_own_subsystem():
+    experiment = so.Experiment(uneven(5, 1), so.U1(5), subsystem=[3, 1], shots=8000, seed=1)
+    run = experiment.run(so.load_backend("fake_fez"), execution=so.Execution(tiles=2))
+    for both in (run.compare(), *run.tiles()):
+        assert both.device.populations.value == pytest.approx(experiment.ideal.populations.value, abs=0.06)
+
+
+def test_a_subsystem_goes_through_ibms_client(ibm, tmp_path):
+    experiment = so.Experiment(uneven(4, 1), so.U1(4), subsystem=[3, 1], shots=2000, seed=1)
+    run = experiment.run(ibm.backend, tmp_path)
+    assert run.data.num_qubits == 2
+    assert run.index().populations.value == pytest.approx(experiment.ideal.populations.value, abs=0.08)
+
+
 def test_a_stored_run_remembers_its_subsystem(tmp_path):
     experiment = so.Experiment(uneven(6), so.U1(6), subsystem=np.array([4, 1]), seed=1)
     first = experiment.run(AER, tmp_path / "run").index()
@@ -198,6 +227,20 @@ def test_imported_shadows_of_a_wide_chain_have_subsystems_and_windows(tmp_path):
     with pytest.raises(so.InputError, match="windows is 21"):
         so.Run.from_data(data, so.U1(20), tmp_path / "none", windows=21)
     assert not (tmp_path / "none").exists()
+
+
+def test_a_window_of_measured_ions_has_the_published_purity(shared):
+    """Brydges et al., Science 364, 260 (2019), give the purity of the first k ions."""
+    folder = shared / "randomized"
+    files = [np.load(folder / f"brydges2019_xy10_t{time}ms.npz") for time in (0, 5)]
+    data = so.ShotData.from_unitaries(*([own[key] for own in files] for key in ("unitaries", "bits")))
+    purity = so.Run.from_data(data, so.U1(10), subsystem=range(4), windows=3).windows()[0, 1, 2].device.purity
+    reference = json.loads((folder / "brydges2019_xy10_reference.json").read_text(encoding="utf-8"))
+    published, stderr = (
+        np.array([reference[f"t{time}ms"][key][2] for time in (0, 5)])
+        for key in ("published_purity", "published_purity_stderr")
+    )
+    assert np.all(abs(purity.value - published) < 3 * np.hypot(purity.stderr, stderr))
 
 
 def test_the_plan_names_what_would_give_psi():
