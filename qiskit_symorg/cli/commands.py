@@ -56,6 +56,7 @@ def run(
     instance: o.Instance = None,
     shots: o.Shots = None,
     seed: o.Seed = None,
+    tiles: o.Tiles = None,
     out: o.Out = None,
     json: o.Json = False,
     yes: o.Yes = False,
@@ -67,10 +68,10 @@ def run(
     from qiskit_symorg.cli.request import FileRequest
 
     if so.is_run_folder(file):
-        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
+        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, tiles=tiles, out=out)
         measuring.resume(file, Login(context.obj, account, instance), json, yes, wait=True)
         return
-    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed)
+    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed, tiles)
     with request.spread(workers, scheduler) as execution:
         measuring.run(request, out, execution, json, yes)
 
@@ -87,6 +88,7 @@ def plan(
     ] = False,
     shots: o.Shots = None,
     seed: o.Seed = None,
+    tiles: o.Tiles = None,
     stderr: Annotated[
         float | None, Option(metavar="X", help="Find the shots that give the index this standard error.")
     ] = None,
@@ -98,7 +100,7 @@ def plan(
     from qiskit_symorg.cli.request import FileRequest
 
     measuring.plan(
-        FileRequest(file, Login(context.obj, account, instance), backend, shots, seed),
+        FileRequest(file, Login(context.obj, account, instance), backend, shots, seed, tiles),
         stderr,
         out,
         json,
@@ -130,6 +132,7 @@ def submit(
     instance: o.Instance = None,
     shots: o.Shots = None,
     seed: o.Seed = None,
+    tiles: o.Tiles = None,
     out: o.Out = None,
     json: o.Json = False,
     yes: o.Yes = False,
@@ -139,11 +142,14 @@ def submit(
     from qiskit_symorg.cli.request import FileRequest
 
     if so.is_run_folder(file):
-        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, out=out)
+        measuring.refuse_overrides(file, backend=backend, shots=shots, seed=seed, tiles=tiles, out=out)
         measuring.resume(file, Login(context.obj, account, instance), json, yes, wait=False)
     else:
         measuring.submit(
-            FileRequest(file, Login(context.obj, account, instance), backend, shots, seed), out, json, yes
+            FileRequest(file, Login(context.obj, account, instance), backend, shots, seed, tiles),
+            out,
+            json,
+            yes,
         )
 
 
@@ -309,6 +315,7 @@ def train(
     instance: o.Instance = None,
     shots: Annotated[int | None, Option(metavar="N", help="Shots for each circuit of the training.")] = None,
     seed: o.Seed = None,
+    tiles: o.Tiles = None,
     out: o.Out = None,
     json: o.Json = False,
     yes: o.Yes = False,
@@ -319,7 +326,7 @@ def train(
     from qiskit_symorg.cli.request import FileRequest
     from qiskit_symorg.cli.training_table import TrainingRequest
 
-    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed)
+    request = FileRequest(file, Login(context.obj, account, instance), backend, shots, seed, tiles)
     with request.spread(workers, scheduler) as execution:
         TrainingRequest(request).run(out, execution, json, yes)
 

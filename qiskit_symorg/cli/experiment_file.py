@@ -91,7 +91,7 @@ class DeviceTable(TomlTable):
     account: str | None = None
     instance: str | None = None
     initial_layout: list[Whole] | None = None
-    tiles: Any = None
+    tiles: Any = None  # Execution says what is wrong with it.
     optimization_level: Whole | None = None
     simulator: Word | None = None
     mode: Word | None = None

@@ -19,6 +19,9 @@ Account = Annotated[str | None, Option(metavar="NAME", help="A saved IBM account
 Instance = Annotated[str | None, Option(metavar="NAME", help="The IBM instance that pays: its name or CRN.")]
 Shots = Annotated[int | None, Option(metavar="N", help="Shots for one step, over all its bases.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The seed of the bases and of simulated shots.")]
+Tiles = Annotated[
+    str | None, Option(metavar="N", help="Run N copies side by side on the chip, or as many as pay: auto.")
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. By default, one under runs/.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Spend device time without asking.")]

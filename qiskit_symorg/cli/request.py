@@ -40,6 +40,7 @@ class FileRequest:
         backend: str | None = None,
         shots: int | None = None,
         seed: int | None = None,
+        tiles: str | None = None,
     ) -> None:
         self.path = path / "experiment.toml" if path.is_dir() else path
         if self.path.suffix.lower() == ".zip":
@@ -53,6 +54,8 @@ class FileRequest:
             (self.spec.training or self.spec.measurement).shots = shots
         if seed is not None:
             self.spec.measurement.seed = seed
+        if tiles is not None:
+            device.tiles = int(tiles) if tiles.isdecimal() else tiles
         named = self.spec.device.backend
         if named is not None and re.search(r"[./\\]", named):
             named = str(self._beside(named))
