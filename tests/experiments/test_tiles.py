@@ -112,7 +112,7 @@ def test_an_echo_corrects_each_tile_by_its_own_calibration():
 
 def test_a_training_follows_the_mean_of_the_tiles():
     model, inputs, targets = one_qubit_model(), None, [-1.0]
-    options = {"optimizer": so.SGD(0.2), "weights": [0.7], "epochs": 1, "seed": 0, "shots": 400_000}
+    options = {"optimizer": so.SGD(0.2), "initial": [0.7], "epochs": 1, "seed": 0, "shots": 400_000}
     mean = Hardware(flips=np.mean([tile.flips for tile in UNEQUAL]))
     tiled, alone = (
         so.train(model, inputs, targets, backend=tiled_device(own), **options) for own in (UNEQUAL, [mean])
