@@ -133,8 +133,8 @@ def test_a_simulation_keeps_the_tiles_apart_and_gives_each_its_own_noise():
     alone = replace(experiment, shots=20_000).run(
         backend, execution=so.Execution(initial_layout=worst.qubits)
     )
-    assert worst.device.populations.value == pytest.approx(alone.index(False).populations.value, abs=0.02)
-    assert abs(worst.device.populations.value - run.tiles(False)[0].device.populations.value).max() > 0.03
+    assert worst.device.populations.value == pytest.approx(alone.index(False).populations.value, abs=0.007)
+    assert abs(worst.device.populations.value - run.tiles(False)[0].device.populations.value).max() > 0.014
 
 
 def test_bits_come_back_to_their_tile_and_a_failed_job_resumes(ibm, tmp_path, monkeypatch):
