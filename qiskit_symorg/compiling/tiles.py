@@ -18,7 +18,7 @@ from qiskit_symorg.compiling.layout import best_place, pulses_per_qubit
 from qiskit_symorg.compiling.routing import interactions
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan
-from qiskit_symorg.core.tiling import most_tiles, quickest_count
+from qiskit_symorg.core.tiling import most_tiles, quickest_count, require_bases
 
 Place = dict[int, int]
 """For each qubit of the first tile, the one that does its work in another."""
@@ -41,10 +41,11 @@ def choose_places(plan: Plan, compiled: CompiledPlan, backend: BackendV2, tiles:
     if tiles == "auto":
         found = list(islice(places, min(most_tiles(plan), _MOST_AUTOMATIC)))
         return found[: quickest_count(plan, len(found))]
+    require_bases(plan, int(tiles))
     if len(found := list(islice(places, int(tiles)))) < int(tiles):
         raise InputError(
-            f"tiles is {tiles}, but the backend has room for {len(found)} of {len(found[0])} qubits, with a "
-            'gap between them. Give fewer, or "auto".'
+            f"tiles is {tiles}, but room was found for only {len(found)}, of {len(found[0])} qubits each and "
+            'with a gap between them. Give fewer, or "auto".'
         )
     return found
 

@@ -6,17 +6,19 @@ the shots of each basis. Either way, tile t gives the t-th stretch of what analy
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from qiskit_symorg.core.draws import VARIANTS
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots, Task, pack_bits, unpack_bits
 
-FEWEST_BASES = 8
+_FEWEST_BASES = 8
 """Random ones, on a tile: two for each of the four batches that its own error bars need."""
-FEWEST_CALIBRATION_SHOTS = 256
+_FEWEST_CALIBRATION_SHOTS = 256
 """On a tile. Dividing by a readout factor f from N shots errs by (1 − f²) / Nf²: 0.1% at f = 0.9."""
 
 
@@ -50,7 +52,21 @@ def quickest_count(plan: Plan, room: int) -> int:
 def most_tiles(plan: Plan) -> int:
     """As many as leave each enough of the first task, which is the protocol's own, for error bars."""
     first = plan.tasks[0]
-    return max(1, first.settings // FEWEST_BASES if _divides_bases(first) else first.shots // VARIANTS)
+    by_shots = [] if _divides_bases(first) else [first.shots // VARIANTS]
+    return max(1, min([*by_shots, *(bases // _FEWEST_BASES for bases in _random_bases(plan))]))
+
+
+def require_bases(plan: Plan, tiles: int) -> None:
+    """Shots can be rounded up, but random bases were drawn with the plan."""
+    if tiles > 1 and (bases := min(_random_bases(plan), default=math.inf)) < _FEWEST_BASES * tiles:
+        raise InputError(
+            f"tiles is {tiles}, but a step has {bases} random bases, and each tile needs {_FEWEST_BASES}. "
+            'Give more shots or settings, fewer tiles, or "auto".'
+        )
+
+
+def _random_bases(plan: Plan) -> list[int]:
+    return [task.settings for task in plan.tasks if _divides_bases(task)]
 
 
 def tiled_executions(plan: Plan, tiles: int) -> np.ndarray:
@@ -77,7 +93,7 @@ def _shots_of_a_tile(plan: Plan, tiles: int) -> list[int]:
             share = rounded_up(share, VARIANTS)
         if shares and task.preparation is None and not len(task.circuit):
             # The readout calibration. As a multiple of the first task's shots, it joins that task's jobs.
-            share = max(share, FEWEST_CALIBRATION_SHOTS)
+            share = max(share, _FEWEST_CALIBRATION_SHOTS)
             share = rounded_up(share, shares[0]) if shares[0] < share else share
         shares.append(share)
     return shares

@@ -44,14 +44,14 @@ class Tiles(tuple[Tile, ...]):
     @property
     def verdict(self) -> str:
         """Which tile is best, and how surely."""
+        if len(self) == 1:
+            return 'The run has one tile. Execution(tiles="auto") gives more to compare.'
         if (name := _ranking_field(self)) is None:
             if self[0].population_distance is None:
                 return "With no ideal to compare them to, the tiles keep the order of their calibration."
             return "The tiles are in order of how far their populations are from the ideal ones."
         best, *others = self._estimates(name)
         rivals = sum(other.low <= best.high and best.low <= other.high for other in others)
-        if not others:
-            return f"Only the tile on qubits {cell_text(self[0].qubits)} has {FIELD_TITLES[name]}."
         return (
             f"Ranked by {FIELD_TITLES[name]}, the best tile is on qubits {cell_text(self[0].qubits)}. "
             f"Its 95% interval overlaps those of {rivals} of the other {len(others)}."

@@ -190,7 +190,7 @@ def test_tiles_come_from_the_file_or_the_option(symorg, experiment):
     file = experiment('seed = 1\n[device]\nbackend = "fake_guadalupe"\ntiles = "auto"')
     assert symorg("plan", file, "--json").json["tiles"] > 2
     assert symorg("plan", file, "--tiles", "1", "--json").json["tiles"] == 1
-    assert "room for" in symorg("run", file, "--tiles", "9", code=2).err
+    assert "room was found" in symorg("run", file, "--tiles", "9", code=2).err
     ran = symorg("run", file, "--tiles", "2", "--out", "run")
     assert "the mean of 2 tiles" in ran.out
     assert len(symorg("analyze", "run", "--json").json["tiles"]["ranking"]) == 2

@@ -83,8 +83,15 @@ def test_the_first_tile_keeps_a_given_layout(heron):
 @pytest.mark.parametrize("name", ["fake_lagos", None])
 def test_too_many_tiles_are_refused(name):
     backend = so.load_backend(name) if name else so.Noise(readout=0.01).backend(7)
-    with pytest.raises(so.InputError, match=r"tiles is 3, but the backend has room for [12] of 3 qubits"):
+    with pytest.raises(so.InputError, match=r"tiles is 3, but room was found for only [12], of 3 qubits"):
         compile_plan(Plan((star(3),)), backend, so.Execution(tiles=3))
+
+
+def test_every_tile_needs_some_of_the_random_bases(heron):
+    experiment = so.Experiment(random_trajectory(so.ansatzes.xy(2, 1), 2), so.U1(2), settings=24)
+    assert experiment.plan(heron, AUTO).tiles == 3
+    with pytest.raises(so.InputError, match="tiles is 4, but a step has 24 random bases"):
+        experiment.plan(heron, so.Execution(tiles=4))
 
 
 @pytest.mark.parametrize("tiles", [0, -1, 2.5, True, "all", [2]])
