@@ -280,7 +280,9 @@ def sweep(
     ] = None,
     seed: Annotated[str | None, Option(metavar="LIST", help="Seeds: several, or one for all.")] = None,
     budget: Annotated[bool, Option("--budget", help="Switch off each source of error in turn.")] = False,
-    backend: o.Backend = None,
+    backend: Annotated[
+        str | None, Option(metavar="LIST", help="A backend as for `run`, or several to compare.")
+    ] = None,
     account: o.Account = None,
     instance: o.Instance = None,
     out: o.Out = None,
@@ -289,7 +291,7 @@ def sweep(
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Vary noise, depth, shots or seed, or make an error budget."""
+    """Vary noise, depth, shots or seed, compare backends or settings, or make an error budget."""
     from qiskit_symorg.cli.sweeping import run_sweep, sweep_request
 
     request = sweep_request(

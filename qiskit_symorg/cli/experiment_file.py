@@ -79,10 +79,11 @@ class MeasurementTable(TomlTable):
     seed: Whole | None = None
     probes: bool | None = None
     calibration: bool | None = None
+    extrapolate: bool | None = None
 
     def for_experiments(self) -> dict[str, Any]:
         """The choices that have no meaning for an echo or a training."""
-        chosen = self.given("windows", "protocol", "settings", "probes", "calibration")
+        chosen = self.given("windows", "protocol", "settings", "probes", "calibration", "extrapolate")
         return {name: value for name, value in chosen.items() if value != "auto"}
 
 
@@ -156,7 +157,15 @@ class TrainingTable(TomlTable):
         return self
 
 
+class ExecutionTable(DeviceTable):
+    """Keys that replace those of [device] at one point of a sweep."""
+
+    name: str | None = None
+
+
 class SweepTable(TomlTable):
+    backend: list[str] | None = None
+    execution: list[ExecutionTable] | None = None
     noise: list[Real] | None = None
     depth: list[Whole] | None = None
     shots: list[Whole] | None = None

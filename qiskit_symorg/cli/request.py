@@ -56,10 +56,11 @@ class FileRequest:
             self.spec.measurement.seed = seed
         if tiles is not None:
             device.tiles = int(tiles) if tiles.isdecimal() else tiles
-        named = self.spec.device.backend
-        if named is not None and re.search(r"[./\\]", named):
-            named = str(self._beside(named))
-        self.backend_name = backend or named
+        self.backend_name = backend or (device.backend and self.located(device.backend))
+
+    def located(self, backend: str) -> str:
+        """A backend that the file names. A path starts from the file's folder."""
+        return str(self._beside(backend)) if re.search(r"[./\\]", backend) else backend
 
     def _beside(self, name: str) -> Path:
         return self.path.parent / checked_path("The file's name", name)

@@ -99,7 +99,9 @@ def sample(item, shots, rng):
         values = extras.pop("parameter_values")
     else:
         values = item.circuit_arguments
-    options = {"backend_options": {"method": "statevector", "max_parallel_threads": 1}}
+    # Tiles make a circuit wide, but entangle only a few qubits each.
+    method = "statevector" if item.circuit.num_clbits <= 16 else "matrix_product_state"
+    options = {"backend_options": {"method": method, "max_parallel_threads": 1}}
     sampler = SamplerV2(seed=int(rng.integers(2**31)), options=options)
     registers = sampler.run([(item.circuit, values)], shots=shots).result()[0].data
     return extras | {name: bits.to_bool_array("little") for name, bits in registers.items()}
