@@ -215,7 +215,7 @@ def tables(quick, python):
     yield from against_shots(backend, [(4, 2, 4000)] if quick else [(8, 10, 1_000_000), (16, 1, 400_000)])
     if python:
         yield from against_peers(backend, width, depth, python)
-    yield from echoes(backend, *((4, 1, [6]) if quick else (8, 2, [12, 16, 22])))
+    yield from echoes(backend, *((4, 1, [6]) if quick else (7, 3, [12, 16, 22])))
 
 
 def main():
