@@ -1,0 +1,1 @@
+"""Find where a device breaks the symmetry, and a layout that avoids it."""
