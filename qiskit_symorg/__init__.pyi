@@ -20,6 +20,9 @@ from .experiments.check import plan_check as plan_check
 from .experiments.error_budget import ErrorBudget as ErrorBudget
 from .experiments.error_budget import error_budget as error_budget
 from .experiments.experiment import Experiment as Experiment
+from .experiments.locate.run import BreakingMap as BreakingMap
+from .experiments.locate.run import locate_breaking as locate_breaking
+from .experiments.locate.run import plan_locating as plan_locating
 from .experiments.planner import ExperimentPlan as ExperimentPlan
 from .experiments.prediction.result import Prediction as Prediction
 from .experiments.run import Run as Run
