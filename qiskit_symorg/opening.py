@@ -19,12 +19,13 @@ _CLASSES = {
     "training": "Training",
     "sweep": "Sweep",
     "check": "Check",
+    "locate": "BreakingMap",
 }
 """The public name of each kind's `StoredRun`, which is imported only when such a folder is opened."""
 
 
 def open_run(folder: str | Path, service: QiskitRuntimeService | None = None) -> Any:
-    """The `Run`, `EchoRun`, `Training`, `Sweep` or `Check` that `folder` holds.
+    """The `Run`, `EchoRun`, `Training`, `Sweep`, `Check` or `BreakingMap` that `folder` holds.
 
     Each has `status`, `collect`, `resume`, `cancel`, `provenance`, `to_dict` and `report`. Opening writes
     nothing. `service` replaces the saved account, which is used only for jobs that are open or to be sent.

@@ -171,6 +171,27 @@ def check(
 
 
 @app.command()
+def locate(
+    context: Context,
+    file: o.File,
+    backend: o.Backend = None,
+    account: o.Account = None,
+    instance: o.Instance = None,
+    shots: Annotated[int | None, Option(metavar="N", help="Shots for each layer; 8,000 by default.")] = None,
+    seed: o.Seed = None,
+    out: o.Out = None,
+    json: o.Json = False,
+    yes: o.Yes = False,
+) -> None:
+    """Find the couplers and qubits that break the symmetry, and a layout without them."""
+    from qiskit_symorg.cli import locating
+    from qiskit_symorg.cli.request import FileRequest
+
+    request = FileRequest(file, Login(context.obj, account, instance), backend, seed=seed)
+    locating.locate(request, shots, out, json, yes)
+
+
+@app.command()
 def status(context: Context, folder: o.Folder, account: o.Account = None, json: o.Json = False) -> None:
     """Show where a run's jobs stand. Those that have finished are stored."""
     from qiskit_symorg.cli import measuring

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -37,7 +38,7 @@ def run(request: FileRequest, out: Path | None, execution: so.Execution, as_json
     if request.spec.training:
         TrainingRequest(request).run(out, execution, as_json, yes)
         return
-    _finish(*_submitted(request, out, execution, yes), as_json, wait=True)
+    finish(*_submitted(request, out, execution, yes), as_json, wait=True)
 
 
 def submit(request: FileRequest, out: Path | None, as_json: bool, yes: bool) -> None:
@@ -54,7 +55,7 @@ def resume(folder: Path, login: Login, as_json: bool, yes: bool, wait: bool) -> 
         _confirm_resuming(run, login.instance, yes)
     run.resume(login.instance)
     if wait:
-        _finish(run, folder, as_json, wait)
+        finish(run, folder, as_json, wait)
     else:
         show_status(run.status(), folder, as_json)
 
@@ -67,7 +68,7 @@ def check(name: str, login: Login, out: Path | None, max_seconds: float, as_json
         cost = replace(so.plan_check(device.backend, execution), instance=device.payer(execution, folder))
         confirm_spending(repr(cost), device.name, yes)
     tell(f"Checking {device.name} in {folder}")
-    _finish(so.check(device.backend, folder, execution, wait=False), folder, as_json, wait=True)
+    finish(so.check(device.backend, folder, execution, wait=False), folder, as_json, wait=True)
 
 
 def show_jobs(folder: Path, login: Login, as_json: bool, cancel: bool = False) -> None:
@@ -76,10 +77,10 @@ def show_jobs(folder: Path, login: Login, as_json: bool, cancel: bool = False) -
 
 
 def collect(folder: Path, login: Login, as_json: bool, wait: bool) -> None:
-    _finish(so.open_run(folder, login.service), folder, as_json, wait)
+    finish(so.open_run(folder, login.service), folder, as_json, wait)
 
 
-def _finish(run: so.StoredRun, folder: Path, as_json: bool, wait: bool) -> None:
+def finish(run: so.StoredRun, folder: Path, as_json: bool, wait: bool) -> None:
     """Show what has come back. After waiting, whatever is still missing is a failure."""
     status = run.status()
     if wait and status.counts.keys() & {"queued", "running"}:
@@ -114,15 +115,20 @@ def refuse_overrides(folder: Path, **options: Any) -> None:
 def _submitted(
     request: FileRequest, out: Path | None, execution: so.Execution, yes: bool
 ) -> tuple[so.StoredRun, Path]:
-    measurement, device, folder = request.measurement, request.device, request.folder(out)
-    is_stored = so.is_run_folder(folder)
+    measurement, folder = request.measurement, request.folder(out)
+    announce(request, folder, lambda: measurement.plan(request.backend, execution), yes)
+    return measurement.submit(request.backend, folder, execution), folder
+
+
+def announce(request: FileRequest, folder: Path, cost: Callable[[], so.Cost], yes: bool) -> None:
+    """Say which run is about to start or resume, and ask first if it spends device time."""
+    device, is_stored = request.device, so.is_run_folder(folder)
     if device.charges:
         if is_stored and (stored := so.open_run(folder, device.service)).status().jobs:
-            _confirm_resuming(stored, execution.instance, yes)
+            _confirm_resuming(stored, request.execution.instance, yes)
         else:
-            confirm_spending(repr(measurement.plan(request.backend, execution)), device.name, yes)
+            confirm_spending(repr(cost()), device.name, yes)
     tell(f"{'Resuming' if is_stored else 'Starting'} the run on {device.name} in {folder}")
-    return measurement.submit(request.backend, folder, execution), folder
 
 
 def _confirm_resuming(run: so.StoredRun, instance: str | None, yes: bool) -> None:

@@ -11,6 +11,9 @@ from qiskit_symorg.core.fingerprint import plain
 from qiskit_symorg.core.text import aligned, counted
 from qiskit_symorg.core.tiling import layout_text
 
+_WORTH_TILES = 0.75
+"""Of the device time. A smaller saving is not worth leaving the chip's best qubits for."""
+
 
 @dataclass(frozen=True, repr=False)
 class Cost:
@@ -97,7 +100,7 @@ class Cost:
                 f"Routing adds {counted(self.swaps, 'swap')} to a circuit, of up to 3 two-qubit gates each, "
                 "to join qubits that the chip does not couple."
             )
-        if self.seconds_with_tiles:
+        if self.seconds_with_tiles and self.seconds_with_tiles <= _WORTH_TILES * self.device_seconds:
             yield (
                 f'With tiles="auto", copies side by side would take about {self.seconds_with_tiles:,.0f} '
                 "device seconds, on more of the chip's qubits."

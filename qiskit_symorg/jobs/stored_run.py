@@ -53,7 +53,7 @@ class StoredRun(ABC):
 
     @property
     def kind(self) -> str:
-        """One of "experiment", "data", "echo", "training", "sweep" and "check"."""
+        """One of "experiment", "data", "echo", "training", "sweep", "check" and "locate"."""
         return self._acquisition.kind
 
     @property

@@ -38,6 +38,7 @@ def test_the_starter_takes_a_sixth_of_the_time(heron):
     assert tiled.layout[:4] == alone.layout
     assert alone.seconds_with_tiles == pytest.approx(tiled.device_seconds, rel=0.05)
     assert 'With tiles="auto"' in repr(alone)
+    assert 'With tiles="auto"' not in repr(so.plan_check(heron))
     assert 'With tiles="auto"' not in repr(tiled) + repr(experiment.plan(so.load_backend("aer")))
 
 
