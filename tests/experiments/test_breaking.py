@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,3 +241,9 @@ def test_two_copies_probe_both():
     )
     (found,) = breakings(experiment, Hardware(readout=(0.01, 0.03), flips=0.02), 1)
     assert near(found.mean, 0.04) and not near(found.mean, 0)
+
+
+def test_a_released_run_keeps_its_device_defect_with_a_note_on_its_probes():
+    index = so.open_run(Path(__file__).parents[1] / "released" / "run-version-1").index()
+    assert index.device_defect and index.psi_device and index.breaking is None
+    assert any("probes are those of version 0.1.0" in note for note in index.notes)
