@@ -341,7 +341,7 @@ class Run(StoredRun):
         if self._window_size:
             return self.windows(None, mitigate, scoring)
         facts = self.provenance()
-        tiles = self.tiles(mitigate, scoring) if facts.get("tiles") else None
+        tiles = self.tiles(mitigate, scoring) if facts.get("tiles") and self.has_all_shots else None
         return RunSummary(self.compare(mitigate, scoring), facts, self.title, tiles)
 
     def to_dict(self) -> dict[str, Any]:
