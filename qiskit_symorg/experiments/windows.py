@@ -71,7 +71,7 @@ class Windows(Mapping[tuple[int, ...], Comparison]):
     def table(self) -> Numbers:
         """One row for each window, over all steps."""
         both = self.values()
-        columns = {
+        columns: dict[str, list[Any]] = {
             "Ψ_G": [own.device.shown("psi") for own in both],
             "Ideal Ψ_G": [own.shown_ideal("psi") for own in both],
             "Purity": [own.device.mean_purity for own in both],

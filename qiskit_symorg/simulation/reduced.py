@@ -111,7 +111,7 @@ def _traced(sites: list[np.ndarray], sets: Sequence[Sequence[int]]) -> np.ndarra
         both = chain @ site[:, None]
         if keep:
             return both.swapaxes(0, 1).reshape(len(chain), -1, site.shape[-1])
-        return np.linalg.qr(both.reshape(2 * len(chain), -1), "r").reshape(-1, *both.shape[2:])
+        return np.reshape(np.linalg.qr(both.reshape(2 * len(chain), -1), "r"), (-1, *both.shape[2:]))
 
     end = np.ones((1, 1, 1), complex)
     lefts = list(accumulate(sites, joined, initial=end))
