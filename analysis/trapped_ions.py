@@ -52,12 +52,6 @@ def simulated_quench(ions: int = 4, settings: int = 60, shots: int = 50) -> so.S
     return so.ShotData.from_unitaries([unitaries] * len(TIMES), bits)
 
 
-def purities(index: so.Index) -> tuple[np.ndarray, np.ndarray]:
-    """Tr ρ² at each time, as the sum of all squared block norms, and its standard error."""
-    blocks = index.statistics.blocks
-    return blocks.value.sum(axis=(1, 2)), blocks.resamples.sum(axis=(2, 3)).std(axis=0)
-
-
 def published_purities(published: dict[str, Any], ions: int) -> np.ndarray:
     keys = ("published_purity", "published_purity_stderr")
     return np.array([[published[f"t{time}ms"][key][ions - 1] for time in TIMES] for key in keys])
@@ -80,7 +74,12 @@ def plot(indices: dict[int, so.Index], published: dict[str, Any] | None) -> Figu
         )
         if ions <= 6:
             right.errorbar(
-                np.add(TIMES, shift), *purities(index), fmt="o", color=colour, label=f"{ions} ions"
+                np.add(TIMES, shift),
+                index.purity.value,
+                index.purity.stderr,
+                fmt="o",
+                color=colour,
+                label=f"{ions} ions",
             )
             if published:
                 right.plot(
@@ -107,13 +106,14 @@ def main() -> None:
     sizes = [
         ions for ions in (4, 6, 10) if ions <= (min(data.num_qubits, 6) if options.quick else data.num_qubits)
     ]
-    indices = {ions: so.estimate(data.marginal(range(ions)), so.U1(ions)) for ions in sizes}
+    indices = {ions: so.estimate(data, so.U1(data.num_qubits), subsystem=range(ions)) for ions in sizes}
     reference = options.data and options.data / "brydges2019_xy10_reference.json"
     published = json.loads(reference.read_text()) if reference and reference.exists() else None
     for ions, index in indices.items():
         print(index)
         if published:
-            (value, stderr), (theirs, their_stderr) = purities(index), published_purities(published, ions)
+            value, stderr = index.purity.value, index.purity.stderr
+            theirs, their_stderr = published_purities(published, ions)
             print("Purity:", value.round(3), "±", stderr.round(3), "\nPublished:", theirs.round(3))
             print(
                 "Gap in combined standard errors:",
