@@ -293,7 +293,8 @@ def plan_locating(
     """What `locate_breaking` would take. Nothing is sent."""
     device, execution = device_of(backend), _checked(trajectory, symmetry, shots, execution)
     plan, compiled, _ = plan_survey(trajectory, symmetry, shots, device, execution, 0)
-    return replace(device, circuits=compiled).cost(plan, replace(execution, initial_layout=None))
+    cost = replace(device, circuits=compiled).cost(plan, replace(execution, initial_layout=None))
+    return replace(cost, seconds_with_tiles=None)
 
 
 def _checked(

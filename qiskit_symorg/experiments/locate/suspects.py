@@ -141,8 +141,12 @@ def _chip(record: Mapping[str, Any], survey: Survey, excess: Mapping[Place, floa
     """Where all qubits are coupled, those in use and a spare for each marked place will do."""
     if record["wiring"] is None:
         size = min(max(survey.qubits) + 1 + len(excess), record["size"] or np.inf)
-        flawless = dict.fromkeys(range(size), 0.0)
-        return Chip(flawless, flawless, dict.fromkeys(combinations(range(size), 2), _NOMINAL_ERROR), size)
+        flawless, measured = dict.fromkeys(range(size), 0.0), set(survey.places)
+        # A coupler that was measured and found sound is a better bet than one that was not measured.
+        errors = {
+            pair: _NOMINAL_ERROR * (0.99 if pair in measured else 1) for pair in combinations(range(size), 2)
+        }
+        return Chip(flawless, flawless, errors, size)
     readout, pulse = ({own[0]: own[column] for own in record["qubits"]} for column in (1, 2))
     couplers = {(a, b): error for a, b, error in record["couplers"]}
     if not any(couplers.values()):
