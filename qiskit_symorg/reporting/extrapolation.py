@@ -1,0 +1,63 @@
+"""The device, its extrapolation to no noise and the ideal, side by side."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.index.comparison import Comparison
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
+from qiskit_symorg.reporting import style
+from qiskit_symorg.reporting.page import Section
+
+_FIELDS = ("psi", "breaking", *TERMS, "mean_fidelity", "mean_purity")
+_LOOKS = {
+    "Device": {"color": style.DEVICE},
+    "Extrapolated": {"color": style.COLOURS[2], "marker": "s"},
+    "Ideal": {"color": style.IDEAL, "marker": "D", "markerfacecolor": "none"},
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BesideExtrapolation:
+    """The part of a run's summary that shows its `extrapolated` index."""
+
+    comparison: Comparison
+    extrapolated: Index
+
+    def _table(self) -> Numbers:
+        rows = [
+            (FIELD_TITLES[name], own, getattr(self.extrapolated, name), self.comparison.reference(name))
+            for name in _FIELDS
+            if (own := getattr(self.comparison.device, name))
+        ]
+        return Numbers(("Quantity", *_LOOKS), rows)
+
+    @property
+    def _notes(self) -> list[str]:
+        return [note for note in self.extrapolated.notes if note not in self.comparison.notes]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.extrapolated.to_dict()
+
+    def sections(self) -> list[Section]:
+        table = self._table()
+        titles, *columns = zip(*table.rows, strict=True)
+        figure, (ax,) = style.new_figure(0.9 + 0.42 * len(titles))
+        for offset, cells, (label, look) in zip((-0.22, 0, 0.22), columns, _LOOKS.items(), strict=True):
+            if any(cells):
+                places = np.arange(len(titles)) + offset
+                style.draw_intervals(ax, places, Estimate.stack(cells), True, label=label, **look)
+        ax.set_yticks(range(len(titles)), titles)
+        ax.set_ylim(len(titles) - 0.5, -0.5)
+        ax.grid(color="#e8e8e8")
+        ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+        return [
+            Section("extrapolation", "Device, extrapolated and ideal", figure, " ".join(self._notes), table),
+            Section("extrapolated", "Extrapolated numbers", table),
+        ]
+
+    def __repr__(self) -> str:
+        return f"{self._table()!r}\n\n{wrapped(*self._notes)}"
