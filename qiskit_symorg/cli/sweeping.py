@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,19 @@ def sweep_request(
     asked: dict[str, Any] = {name: _numbers(name, text) for name, text in lists.items() if text is not None}
     asked |= {"budget": True} if budget else {}
     fixed = {name: asked.pop(name)[0] for name in ("shots", "seed") if len(asked.get(name, ())) == 1}
+    if backend and "," in backend and not Path(backend).exists():
+        asked["backend"], backend = [name.strip() for name in backend.split(",") if name.strip()], None
     request = FileRequest(path, login, backend, **fixed)
     if request.spec.training or request.spec.echo:
         raise InputError(f"{path} describes a training or an echo. A sweep needs a plain experiment.")
+    table = request.spec.sweep or SweepTable()
+    if "backend" in asked:
+        # The file's executions stay, unless another list takes their place.
+        asked["execution"] = table.execution if len(asked) == 1 else None
     if asked:
         request.spec.sweep = SweepTable(**asked)
+    elif table.backend:
+        table.backend = [backend] if backend else list(map(request.located, table.backend))
     return request
 
 
@@ -51,23 +60,53 @@ def run_sweep(
     shots_given: bool,
 ) -> None:
     axis = {name: values for name, values in (request.spec.sweep or SweepTable()).given().items() if values}
-    if len(axis) != 1:
+    backends, executions = axis.pop("backend", None), axis.pop("execution", None)
+    asked = [*axis, *["setting"] * bool(backends or executions)]
+    if len(asked) != 1:
         raise InputError(
-            f"The sweep asks for {' and '.join(axis) or 'nothing'}. Give one of --noise, --depth, --shots or "
-            "--seed with a list such as 1,2,4, or --budget; or put that key under [sweep]."
+            f"The sweep asks for {' and '.join(asked) or 'nothing'}. Give one of --noise, --depth, --shots "
+            "or --seed with a list such as 1,2,4, several --backend with commas between, or --budget; "
+            "or put that key, or execution, under [sweep]."
         )
-    (name,), experiment, backend = axis, request.experiment, request.backend
+    (name,), experiment = asked, request.experiment
+    if backends:
+        request.backend_name = backends[0]
     folder = request.folder(out, name)
     _refuse_foreign(folder, name)
     if name == "budget":
         shots = experiment.shots if shots_given else None
-        show_result(so.error_budget(experiment, backend, shots=shots, execution=execution), as_json, folder)
+        show_result(
+            so.error_budget(experiment, request.backend, shots=shots, execution=execution), as_json, folder
+        )
         return
-    if request.device.charges:
-        cost = so.plan_sweep(experiment, backend, execution=execution, **axis)
-        confirm_spending(repr(request.billed(cost, folder)), backend.name, yes)
-    tell(f"Sweeping {name} on {backend.name} in {folder}")
-    show_run(so.sweep(experiment, backend, execution=execution, directory=folder, **axis), folder, as_json)
+    loaded = [request.backend, *map(request._login.backend, (backends or ())[1:])]
+    backend = _labelled([Path(own).name for own in backends], loaded) if backends else request.backend
+    axis["execution"] = _executions(executions, execution) if executions else execution
+    if paid := ", ".join(own.name for own in loaded if so.device_of(own).charges):
+        cost = so.plan_sweep(experiment, backend, **axis)
+        if len(loaded) == 1:
+            cost = request.billed(cost, folder)
+        confirm_spending(repr(cost), paid, yes)
+    tell(f"Sweeping {name} on {', '.join(own.name for own in loaded)} in {folder}")
+    show_run(so.sweep(experiment, backend, directory=folder, **axis), folder, as_json)
+
+
+def _executions(tables: list[dict[str, Any]], shared: so.Execution) -> Any:
+    """The file's [[sweep.execution]], each on top of [device]."""
+    names = [table.pop("name", None) for table in tables]
+    if misplaced := {"backend", "account", "instance", "max_seconds"}.intersection(set().union(*tables)):
+        raise InputError(
+            f"[[sweep.execution]] has {', '.join(sorted(misplaced))}. That is for the whole sweep, under "
+            "[device]; several backends go in a list under [sweep]."
+        )
+    if any(names) and (None in names or len(set(names)) < len(names)):
+        raise InputError("Give every [[sweep.execution]] a name of its own, or give none a name.")
+    return _labelled(names, [replace(shared, **table) for table in tables])
+
+
+def _labelled(names: list[Any], items: list[Any]) -> Any:
+    """A mapping if the names tell the items apart, and else a list, which `sweep` labels."""
+    return dict(zip(names, items, strict=True)) if all(names) and len(set(names)) == len(names) else items
 
 
 def _refuse_foreign(folder: Path, axis: str) -> None:
