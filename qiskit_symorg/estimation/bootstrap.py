@@ -35,6 +35,11 @@ def capacity(readings: Readings) -> int:
     return int(np.count_nonzero(readings.counts) if readings.random else readings.counts.min())
 
 
+def fewest_batches(tiles: int) -> int:
+    """Each tile needs two, since its batches are compared with its own alone."""
+    return max(FEWEST_BATCHES, 2 * tiles)
+
+
 def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None, tiles: int = 1) -> int:
     """A number near `wanted`, which splits the scarcest readings evenly if it can."""
     most = min(map(capacity, steps))

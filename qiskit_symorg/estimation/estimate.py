@@ -12,7 +12,14 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
-from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, RESAMPLES, Resampler, batch_count, capacity
+from qiskit_symorg.estimation.bootstrap import (
+    FEWEST_BATCHES,
+    RESAMPLES,
+    Resampler,
+    batch_count,
+    capacity,
+    fewest_batches,
+)
 from qiskit_symorg.estimation.checks import pair_p_values, readout_checks, state_checks, triple_p_value
 from qiskit_symorg.estimation.deconvolution import charge_blur, deconvolve, shrink_towards_raw, uniform_blur
 from qiskit_symorg.estimation.erasure import erasure, total_erasure
@@ -124,15 +131,14 @@ def sector_statistics(
     readout = Readout.of(data.calibration, data.tiles) if mitigate and data.calibration else None
     if readout is not None and not readout.errors.any():
         readout = None
-    tomography = [
-        step if step.random else step.select(step.counts >= FEWEST_BATCHES) for step in data.tomography
-    ]
+    fewest = fewest_batches(data.tiles)
+    tomography = [step if step.random else step.select(step.counts >= fewest) for step in data.tomography]
     direct = _direct_readings(data, rule)
     notes = [] if readout is None else list(_beyond_mitigation(readout))
 
     # A single fixed basis holds nothing that counting does not get, at any width.
     only_counts = direct and all(len(step.counts) <= 1 and not step.random for step in tomography)
-    too_few = min(map(capacity, tomography), default=0) < FEWEST_BATCHES
+    too_few = min(map(capacity, tomography), default=0) < fewest
     if rule and direct and (only_counts or too_few or data.num_qubits > MAX_TOMOGRAPHY_QUBITS):
         statistics = _from_counting(direct, data, symmetry, rule, readout, use, batches)
     elif too_few:

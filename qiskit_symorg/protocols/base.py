@@ -16,7 +16,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
-from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, capacity, fewest_batches
 from qiskit_symorg.estimation.estimate import sector_statistics
 from qiskit_symorg.estimation.readout import Readout, calibration_bits
 from qiskit_symorg.index.statistics import SectorStatistics
@@ -126,7 +126,7 @@ class Outcome:
     def data(self) -> ShotData:
         """The shots of the trajectory's states, without steps that are still waiting for theirs."""
         tomography, direct = self.readings("tomography"), self.readings("direct")
-        ready = [capacity(step) >= FEWEST_BATCHES * self.tiles for step in direct or tomography]
+        ready = [capacity(step) >= fewest_batches(self.tiles) for step in direct or tomography]
         if not any(ready):
             raise InputError("Too few shots have come back to analyse. Collect the run, or resume it.")
         tomography, direct = (
