@@ -41,7 +41,7 @@ FIELDS = {
     "device_defect": "Device defect",
     "psi_device": "Ψ_device",
 }
-MTHREE_SEEDS = 10
+MTHREE_SEEDS = 5
 """It takes seconds for each run on 50 qubits."""
 
 
