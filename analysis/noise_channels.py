@@ -76,7 +76,8 @@ def sensitivity_to_noise(scan: Scan, case: Case) -> list[object]:
         for name in ("psi", "psi_device", "breaking", "mean_fidelity")
     ]
     rises = sum(clearly_above(later.psi_device, earlier.psi_device) for earlier, later in pairwise(indices))
-    return [*firsts, rises, f"{interval(indices[-1], 'psi_device')[0] / indices[-1].ideal.psi.value:.0%}"]
+    kept, exact = indices[-1].psi_device, indices[-1].ideal.psi
+    return [*firsts, rises, f"{kept.value / exact.value:.0%}" if kept else "–"]
 
 
 def plot(scans: Mapping[str, Scan], ideals: Mapping[str, float], pair: tuple[Case, Case], path: Path) -> None:
