@@ -6,12 +6,15 @@ end. Circuits are transpiled without their measurements, which keeps their final
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CircuitInstruction, Delay
 from qiskit.dagcircuit import DAGCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import (
@@ -23,6 +26,7 @@ from qiskit.transpiler import (
     generate_preset_pass_manager,
 )
 from qiskit.transpiler.passes import MinimumPoint, VF2PostLayout
+from qiskit.utils import apply_prefix
 
 from qiskit_symorg.backends.chip import (
     ONE_QUBIT_GATES,
@@ -32,6 +36,7 @@ from qiskit_symorg.backends.chip import (
     active_qubits,
     check_instructions,
     first_unsupported,
+    with_instructions,
 )
 from qiskit_symorg.backends.load import checked_backend, compilation_target, qubit_limit
 from qiskit_symorg.compiling.compiled import (
@@ -319,7 +324,7 @@ class _Compiler:
         if isinstance(own, StagedPassManager):
             return _without_phase(_after_routing(own).run(circuit))
         if self.finisher is not None:
-            circuit = self.shield.around(self.finisher.run, circuit)
+            circuit = self.shield.around(self.finisher.run, _with_aligned_delays(circuit, self.target))
         return _without_phase(circuit if own is None else own.run(circuit))
 
     @cached_property
@@ -331,6 +336,22 @@ class _Compiler:
             level, target=self.target, seed_transpiler=0, qubits_initially_zero=False
         )
         return _after_routing(preset)
+
+
+def _with_aligned_delays(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Each delay to the nearest time at which the device can start a pulse or a readout: nanoseconds."""
+    grid = math.lcm(target.pulse_alignment, target.acquire_alignment)
+    if grid == 1 or target.dt is None or "delay" not in circuit.count_ops():
+        return circuit
+
+    def aligned(item: CircuitInstruction) -> CircuitInstruction:
+        if item.name != "delay" or not isinstance(length := item.params[0], numbers.Real):
+            return item
+        unit = item.operation.unit
+        samples = float(length) if unit == "dt" else apply_prefix(float(length), unit) / target.dt
+        return item.replace(operation=Delay(grid * round(samples / grid)))
+
+    return with_instructions(circuit, map(aligned, circuit.data))
 
 
 def _in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:

@@ -71,11 +71,11 @@ def choose_layout(
     if found is not None:
         return route_from(circuit, [qubits[node] for node in found], chip, chip.num_qubits)
 
-    largest = sorted(max(rx.connected_components(chip.graph()), key=len))
+    largest = max(map(sorted, rx.connected_components(chip.graph())), key=len)
     linked = sorted({wire for pair in before + own for wire in pair})
     if len(linked) <= len(largest) < circuit.num_qubits:
         # Sabre fails on a circuit wider than the part of the chip that it picks, so it places these alone.
-        links = [(linked.index(a), linked.index(b)) for a, b in before + own]
+        links: list[Pair] = [(linked.index(a), linked.index(b)) for a, b in before + own]
         _, nodes, _, _ = _sabre(_skeleton(links, len(linked)), [], chip, largest)
         place = {wire: largest[node] for wire, node in zip(linked, nodes, strict=True)}
         free = iter(sorted(chip.readout.keys() - place.values(), key=lambda q: (chip.readout[q], q)))

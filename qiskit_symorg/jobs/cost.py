@@ -57,7 +57,7 @@ class Cost:
         Parts that wait in the queue `together` each need their margin. Others hand it on to the next.
         """
         first = parts[0][0]
-        sums = {
+        sums: dict[str, Any] = {
             name: sum(getattr(part, name) * times for part, times in parts)
             for name in ("circuits", "jobs", "executions", "device_seconds", "least_budget")
         }

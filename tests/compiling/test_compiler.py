@@ -21,6 +21,7 @@ from qiskit_symorg.backends.load import twin_of
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.routing import interactions
+from qiskit_symorg.core.plan import Task
 from tests.simulation.sampled import (
     encoder,
     fits,
@@ -320,3 +321,13 @@ def test_angles_that_cancel_in_translation_compile_at_the_highest_level():
     state = Statevector(compiled.body.assign_parameters(compiled.body_values(task)[0]))
     wanted = Statevector(circuit.assign_parameters(task.values[0]))
     assert state.equiv(wanted if compiled.readout_qubits == (0, 1) else wanted.reverse_qargs())
+
+
+def test_a_delay_off_the_devices_grid_moves_to_the_nearest_point():
+    backend, circuit = load_backend("fake_manila"), QuantumCircuit(1)
+    circuit.x(0)
+    circuit.delay(2, unit="us")
+    compiled = compile_plan(Plan((Task("wait", circuit, np.zeros((1, 0)), 10),)), backend)
+    (delay,) = compiled.tasks["wait"].circuit.get_instructions("delay")
+    assert delay.params[0] % backend.target.acquire_alignment == 0
+    assert delay.params[0] * backend.dt == pytest.approx(2e-6, abs=2e-9)
