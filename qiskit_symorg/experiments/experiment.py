@@ -46,6 +46,8 @@ class Experiment(ExperimentSetup):
         probes: Whether to send probe states through the ansatz, for `breaking` and `psi_device`. None are
             sent for a subsystem or windows, whose sectors are not conserved.
         calibration: Whether to calibrate the readout. It and the probes add at most a quarter to the shots.
+        extrapolate: Whether a quarter of the shots go to circuits with three times the noise, for
+            `Run.extrapolated`. Two-qubit gates are then twirled.
         scoring: The weights of the index.
         title: For the report.
 
@@ -75,6 +77,8 @@ class Experiment(ExperimentSetup):
             "scoring": self.scoring or Scoring(),
         }
         vars(self).update(checked)
+        if self.extrapolate and self.windows:
+            raise InputError("windows cannot be extrapolated. Give one of them as the subsystem.")
         if not isinstance(self.scoring, Scoring):
             raise InputError(f"scoring must be a Scoring, such as Scoring(gamma=1), but is {self.scoring!r}.")
         whole = Goal(self.trajectory, self.symmetry, self.shots, self.settings)

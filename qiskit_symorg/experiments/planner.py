@@ -16,6 +16,7 @@ from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device
+from qiskit_symorg.protocols.folds import SHARES
 
 _ROUGH_PILOTS, _FINAL_PILOTS = range(6), range(6, 54)
 _ROUGH_ROUNDS = 5
@@ -105,7 +106,8 @@ def shots_for(
 
 def _fewest_shots(experiment: ExperimentSetup) -> int:
     bases = 3 ** len(experiment._parts[0]) if experiment.protocol == "pauli" else 0
-    return max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
+    shares = SHARES if experiment.extrapolate else 1
+    return shares * max(_FEWEST_SHOTS, 5 * bases, 2 * (experiment.settings or 0))
 
 
 def _scatter(
@@ -118,7 +120,8 @@ def _scatter(
         device = replace(device, circuits=device.compile(experiment._plan(device, 0)[0], execution))
     for pilot in progress(pilots, "Simulating pilot runs"):
         seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
-        psi = Run.begin(seeded, device, None, execution).resume().index().psi
+        run = Run.begin(seeded, device, None, execution).resume()
+        psi = (run.extrapolated() if experiment.extrapolate else run.index()).psi
         if psi is None:
             return None
         values.append(psi.value)

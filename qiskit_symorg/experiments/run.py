@@ -17,6 +17,7 @@ from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.estimate import check_data, estimate, sector_statistics
+from qiskit_symorg.experiments.extrapolation import TWIRLED, extrapolated
 from qiskit_symorg.experiments.prediction.predict import predict
 from qiskit_symorg.experiments.prediction.result import Prediction
 from qiskit_symorg.experiments.setup import ExperimentSetup
@@ -32,7 +33,9 @@ from qiskit_symorg.jobs.device import Device
 from qiskit_symorg.jobs.stored_run import StoredRun
 from qiskit_symorg.protocols.base import Design, Outcome
 from qiskit_symorg.protocols.choice import PROTOCOLS
+from qiskit_symorg.protocols.folds import folded_outcome
 from qiskit_symorg.protocols.probe_results import measured_breaking, probe_statistics
+from qiskit_symorg.reporting.extrapolation import BesideExtrapolation
 from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.reporting.tiles import Tile, Tiles
 from qiskit_symorg.simulation.states import state_vectors
@@ -54,18 +57,23 @@ class RunSummary:
     provenance: dict[str, Any]
     title: str | None
     tiles: Tiles | None = None
+    extrapolated: BesideExtrapolation | None = None
+
+    @property
+    def _more(self) -> dict[str, Tiles | BesideExtrapolation]:
+        return {name: own for name in ("extrapolated", "tiles") if (own := getattr(self, name))}
 
     def to_dict(self) -> dict[str, Any]:
-        tiles = {"tiles": self.tiles.to_dict()} if self.tiles else {}
-        return self.comparison.to_dict() | {"title": self.title, "provenance": self.provenance} | tiles
+        more = {name: own.to_dict() for name, own in self._more.items()}
+        return self.comparison.to_dict() | {"title": self.title, "provenance": self.provenance} | more
 
     def report(self, path: str | Path) -> Path:
-        more = self.tiles.sections() if self.tiles else []
+        more = [section for own in self._more.values() for section in own.sections()]
         return write_report(path, self.comparison, self.provenance, self.title, more)
 
     def __repr__(self) -> str:
         heading = "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
-        return f"{heading}\n\n{self.comparison!r}" + (f"\n\n{self.tiles!r}" if self.tiles else "")
+        return "\n\n".join([heading, *map(repr, [self.comparison, *self._more.values()])])
 
 
 class Run(StoredRun):
@@ -278,7 +286,7 @@ class Run(StoredRun):
     def _beside(self, statistics: SectorStatistics, ideal: Index, remarks: list[str]) -> Index:
         """The index of a run's own statistics, with its ideal where the two can be compared."""
         found, steps = self._setup.defect, len(statistics.populations.value)
-        notes = [*found.notes, *self.simulation_notes, *remarks]
+        notes = [*found.notes, *self.simulation_notes, *remarks, *[TWIRLED] * self._has_folds]
         exact: Index | None = ideal.rescore(self.scoring)
         if steps < found.trajectory.num_steps:
             exact = None
@@ -298,6 +306,31 @@ class Run(StoredRun):
         device = self.index(mitigate)
         device = device.rescore(scoring) if scoring else device
         return Comparison(device.ideal, device)
+
+    def extrapolated(self) -> Index:
+        """The index at no noise, for `Experiment(extrapolate=True)`.
+
+        Where the noise is too strong for a field, that is `None`, and the `notes` say so.
+        """
+        if not self._has_folds:
+            raise InputError(
+                "This run has no folded circuits. Run Experiment(…, extrapolate=True) for those."
+            )
+        if not self._acquisition.complete:
+            raise InputError("Extrapolation needs all of the run's shots. Collect the run, or resume it.")
+        return self._extrapolated
+
+    @property
+    def _has_folds(self) -> bool:
+        return self._acquisition.request.settings.get("extrapolate", False)
+
+    @cached_property
+    def _extrapolated(self) -> Index:
+        if self._partial:  # An earlier analysis lacked shots that another process has fetched since.
+            self._forget()
+        acquisition, folded = self._acquisition, Run(self._acquisition, self._setup)
+        folded._outcome = folded_outcome(self._outcome.design, acquisition.plan(), acquisition.shots())
+        return extrapolated(self.index(), folded.index(), calibrated=self._outcome.readout is not None)
 
     def predict(self) -> Prediction:
         """`Experiment.predict` for the run's own circuits and calibration, beside the measured index."""
@@ -342,7 +375,12 @@ class Run(StoredRun):
             return self.windows(None, mitigate, scoring)
         facts = self.provenance()
         tiles = self.tiles(mitigate, scoring) if facts.get("tiles") and self.has_all_shots else None
-        return RunSummary(self.compare(mitigate, scoring), facts, self.title, tiles)
+        comparison, extrapolation = self.compare(mitigate, scoring), None
+        if self._has_folds and mitigate and self._acquisition.complete:
+            extrapolation = BesideExtrapolation(
+                comparison, self.extrapolated().rescore(comparison.device.scoring)
+            )
+        return RunSummary(comparison, facts, self.title, tiles, extrapolation)
 
     def to_dict(self) -> dict[str, Any]:
         return self.summary().to_dict()

@@ -9,6 +9,7 @@ from functools import cached_property
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.index.defect.defect import Defect, defect
@@ -18,6 +19,7 @@ from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.choice import choose, make_plan
+from qiskit_symorg.protocols.folds import SHARES, with_folds
 from qiskit_symorg.protocols.parts import for_windows, on_qubits, ways_to_psi
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
@@ -42,6 +44,7 @@ class ExperimentSetup:
     seed: int | None = None
     probes: bool = True
     calibration: bool = True
+    extrapolate: bool = False
     scoring: Scoring = field(default_factory=Scoring)
     title: str | None = None
 
@@ -68,7 +71,16 @@ class ExperimentSetup:
         return windows_along(chain, len(chain) if self.windows is None else self.windows)
 
     def _design(self, whole: Goal, fits: Callable[[int], bool]) -> tuple[Goal, Design]:
-        """What the tasks read, and how. Windows take the design of the one with the most sectors."""
+        """What the tasks read, and how. To extrapolate, that is for the folded share of the shots."""
+        if not self.extrapolate:
+            return self._design_of(whole, fits)
+        try:
+            return self._design_of(replace(whole, shots=whole.shots // SHARES), fits)
+        except InputError as error:
+            raise InputError(f"With extrapolate, a quarter of the shots must be enough: {error}") from None
+
+    def _design_of(self, whole: Goal, fits: Callable[[int], bool]) -> tuple[Goal, Design]:
+        """Windows take the design of the one with the most sectors."""
         if self._is_whole:
             return whole, choose(whole, self.protocol, fits)
         read = whole if self.subsystem is None else on_qubits(whole, self.subsystem)
@@ -79,10 +91,12 @@ class ExperimentSetup:
     def _plan(self, backend: BackendV2 | Device, seed: int) -> tuple[Plan, Design]:
         goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings, self.defect.judged)
         goal, design = self._design(goal, device_of(backend).affords)
-        if self.protocol == "auto" and design.protocol == "populations":
+        if self.protocol == "auto" and design.protocol == "populations" and not self.extrapolate:
             ways = ways_to_psi(goal)
             design = replace(design, reason=f"{design.reason} {ways}".strip())
-        return make_plan(goal, design, bool(self.probes) and self._is_whole, bool(self.calibration), seed)
+        probes = bool(self.probes) and self._is_whole
+        plan, design = make_plan(goal, design, probes, bool(self.calibration), seed)
+        return with_folds(plan) if self.extrapolate else plan, design
 
     def to_request(self) -> Record:
         """What identifies the experiment in a run folder. The title and the scoring do not."""
@@ -91,7 +105,7 @@ class ExperimentSetup:
             {name: getattr(self, name) for name in _STORED}, symmetry=self.symmetry.to_dict()
         )
         given = {name: getattr(self, name) for name in _STORED_IF_GIVEN if getattr(self, name) is not None}
-        request.settings.update(given)
+        request.settings.update(given | ({"extrapolate": True} if self.extrapolate else {}))
         return request
 
     @staticmethod
@@ -100,4 +114,5 @@ class ExperimentSetup:
         symmetry = symmetry_from_dict(request.settings["symmetry"])
         stored = {name: request.settings[name] for name in _STORED}
         stored |= {name: request.settings.get(name) for name in _STORED_IF_GIVEN}
+        stored["extrapolate"] = request.settings.get("extrapolate", False)
         return ExperimentSetup(Trajectory.from_request(request), symmetry, **stored)

@@ -470,17 +470,19 @@ def _distance(term: Bracket, ideal: float) -> Bracket:
     )
 
 
-def _distributions(statistics: SectorStatistics) -> Estimate:
-    """max(p − τ, 0), with τ such that each row adds up to 1: the Euclidean projection onto the simplex.
+def nearest_distribution(rows: np.ndarray) -> np.ndarray:
+    """max(p − τ, 0), with τ such that each row adds up to 1: the Euclidean projection onto the simplex."""
+    descending = -np.sort(-rows, axis=-1)
+    shifts = (descending.cumsum(axis=-1) - 1) / np.arange(1, descending.shape[-1] + 1)
+    return np.maximum(rows - shifts.max(axis=-1, keepdims=True), 0)
 
-    The intervals are those of the populations before the projection.
-    """
+
+def _distributions(statistics: SectorStatistics) -> Estimate:
+    """The `nearest_distribution` of each step, with the intervals of the populations before that."""
     rows, resolution = statistics.populations, statistics.resolution
     if not resolution:
         return Estimate.exact(rows.value).clip(0, 1)
-    descending = -np.sort(-rows.value, axis=-1)
-    shifts = (descending.cumsum(axis=-1) - 1) / np.arange(1, descending.shape[-1] + 1)
-    value = np.maximum(rows.value - shifts.max(axis=-1, keepdims=True), 0)
+    value = nearest_distribution(rows.value)
     low, high = statistics.population_limits()
     return Estimate(value, rows.stderr, np.minimum(low, value), np.maximum(high, value)).clip(0, 1)
 
