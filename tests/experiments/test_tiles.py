@@ -189,3 +189,20 @@ def test_echoes_and_trainings_run_on_tiles_through_ibms_client(ibm, tmp_path):
     training = so.open_run(tmp_path / "training", ibm.service).resume()
     assert training.weights == pytest.approx(training.ideal.weights, abs=0.1)
     assert len(ibm.jobs[-1].program.items[0].circuit.clbits) == 2 * model.num_qubits
+
+
+@pytest.mark.parametrize("finished", [1, 2, 3])
+def test_a_partial_run_gives_what_its_few_shots_a_tile_allow(ibm, tmp_path, finished):
+    ibm.use_device("guadalupe")
+    trajectory = random_trajectory(so.ansatzes.xy(2, 1), 1)
+    options = {"protocol": "pauli", "shots": 144, "probes": False, "calibration": False, "seed": 0}
+    experiment = so.Experiment(trajectory, so.Reflection(2), **options)
+    ibm.failing.update(range(finished, 4))
+    run = experiment.run(ibm.backend, tmp_path, so.Execution(tiles=4, max_job_executions=9))
+    assert len(ibm.jobs) == 4
+    if finished == 1:
+        with pytest.raises(so.InputError, match="Too few shots have come back"):
+            run.summary()
+    else:
+        entropy = run.summary().comparison.device.sector_entropy
+        assert entropy.covers(experiment.ideal.sector_entropy.value)
