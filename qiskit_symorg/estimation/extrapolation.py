@@ -14,11 +14,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.estimation.deconvolution import Blur
 from qiskit_symorg.estimation.erasure import erasure
 from qiskit_symorg.index.index import nearest_distribution
 from qiskit_symorg.index.probes import MeasuredBreaking
@@ -191,7 +192,8 @@ def extrapolated_statistics(
         if erased := once.erasure or thrice.erasure:
             step = _plus(once.unbiased, thrice.unbiased, -1).map(lambda gap: gain * gap)
             found = replace(
-                found, erasure=erasure(_plus(once.unbiased, step), best.value, erased.blur, resolution)
+                found,
+                erasure=erasure(_plus(once.unbiased, step), best.value, cast(Blur, erased.blur), resolution),
             )
         if not decays:
             return found

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from qiskit.providers import BackendV2
 from qiskit.transpiler import StagedPassManager
@@ -32,7 +32,7 @@ from qiskit_symorg.jobs.stored_run import require_complete
 MAX_DEPTH = 10_000
 
 _T = TypeVar("_T")
-OneOrSeveral = _T | Sequence[_T] | Mapping[str, _T]
+OneOrSeveral: TypeAlias = Sequence[_T] | Mapping[str, _T] | _T
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +187,7 @@ def _points(experiment: Experiment, given: list[Setting], **axes: Any) -> tuple[
 
 
 def _axis(axes: dict[str, Any]) -> tuple[str, list[Any]]:
-    checks = {
+    checks: dict[str, Callable[[Any], Any]] = {
         "noise": checked_factor,
         "depth": lambda value: whole_number("Each depth", value, maximum=MAX_DEPTH),
         "shots": lambda value: whole_number("Each number of shots", value),

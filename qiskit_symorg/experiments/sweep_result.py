@@ -16,7 +16,7 @@ from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.text import Numbers, wrapped
 from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.comparison import Comparison
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.stored_run import StoredRun
 from qiskit_symorg.reporting.page import (
@@ -53,12 +53,13 @@ _BREAKING = ("breaking", "device_defect", "leakage")
 class Point(NamedTuple):
     comparison: Comparison
     provenance: dict[str, Any]
+    extrapolated: Index | None = None
 
 
 def analysed(run: Run) -> Point:
     comparison = run.compare()
     comparison.differences  # noqa: B018 - cached, so that a worker does the resampling
-    return Point(comparison, run.provenance())
+    return Point(comparison, run.provenance(), run.extrapolated() if run._has_folds else None)
 
 
 class Sweep(StoredRun):
@@ -113,6 +114,11 @@ class Sweep(StoredRun):
         return tuple(point.provenance for point in self._points.values())
 
     @property
+    def extrapolated(self) -> tuple[Index | None, ...]:
+        """Each point's `Run.extrapolated`, if the experiment asks for that."""
+        return tuple(point.extrapolated for point in self._points.values())
+
+    @property
     def title(self) -> str | None:
         return self._acquisition.annotations.get("title") or next(
             (run.title for run in self.parts.values()), None
@@ -157,6 +163,9 @@ class Sweep(StoredRun):
             [value, *(getattr(own.device, field) for field in shown), own.reference(reference)]
             for value, own in zip(self.values, self.comparisons, strict=True)
         ]
+        if any(self.extrapolated):
+            header.append(f"Extrapolated {FIELD_TITLES[reference]}")
+            rows = [[*row, getattr(own, reference)] for row, own in zip(rows, self.extrapolated, strict=True)]
         for fact in ("protocol", "layout", "two-qubit gates") if self.axis == "setting" else ("protocol",):
             if len(set(column := [own.get(fact) for own in self.provenances])) > 1:
                 header.append(fact.capitalize())
@@ -175,8 +184,8 @@ class Sweep(StoredRun):
         if len(self.values) == 1:
             return self.comparisons[0].verdict
         if self.axis == "setting":
-            named = (dict(zip(self.values, own, strict=True)) for own in (self.comparisons, self.provenances))
-            return SideBySide(*named).verdict
+            comparisons = dict(zip(self.values, self.comparisons, strict=True))
+            return SideBySide(comparisons, dict(zip(self.values, self.provenances, strict=True))).verdict
         # H is known at every point, so it is the last resort.
         field = self._measured([*_INDICES, "breaking", "leakage", "sector_entropy"], points=2)[0]
         title, measured = FIELD_TITLES[field], self.device(field)
@@ -245,13 +254,14 @@ class Sweep(StoredRun):
 
     def to_dict(self) -> dict[str, Any]:
         """Every point's comparison, ready for JSON."""
-        points = zip(self.values, self.comparisons, self.provenances, strict=True)
         return {
             "axis": self.axis,
             "values": list(self.values),
             "verdict": self.verdict,
             "points": [
-                {"value": value, **own.to_dict(), "provenance": facts} for value, own, facts in points
+                {"value": value, **own.comparison.to_dict(), "provenance": own.provenance}
+                | ({"extrapolated": own.extrapolated.to_dict()} if own.extrapolated else {})
+                for value, own in self._points.items()
             ],
         }
 
