@@ -86,21 +86,32 @@ class _Decay:
     def at_zero(self, side: int) -> Sampled:
         """u₀; for a `side` of ±1, with the largest or the least gain.
 
-        The best value leans on the common decay (1 − x²) u₁ as far as that is surer than an entry's own gap.
+        The best value leans on the common decay (1 − x²) u₁, and on the other steps, as far as those are
+        surer than an entry's own u₁ − u₃.
         """
-        kept, trust = self.kept.map(lambda x: np.maximum(x, _LEAST_KEPT**self.power)[..., None]), 1.0
+        kept, gap = self.kept.map(lambda x: np.maximum(x, _LEAST_KEPT**self.power)[..., None]), self._gap
         if not side:
-            common = (1 - kept.value**2) * self.once.value
-            excess = np.mean((self._gap.value - common) ** 2 - self._gap.variance).clip(0)
-            scatter = np.maximum(_SPREAD**2 * np.mean(common**2, axis=-1, keepdims=True), excess)
-            trust = (scatter + _TINY) / (scatter + self._gap.variance + _TINY)
-
-        def moved(once: np.ndarray, gap: np.ndarray, x: np.ndarray) -> np.ndarray:
-            return once + _gain(x, side) * (trust * gap + (1 - trust) * (1 - x**2) * once)
-
-        value = moved(self.once.value, self._gap.value, kept.value)
-        resamples = moved(self.once.resamples, self._gap.resamples, kept.resamples)
+            kept = _pooled_over_steps(kept, 0.0, keep_mean=True)
+            common = Sampled(
+                (1 - kept.value**2) * self.once.value, (1 - kept.resamples**2) * self.once.resamples
+            )
+            least = _SPREAD**2 * np.mean(common.value**2)
+            gap = _plus(common, _pooled_over_steps(_plus(gap, common, -1), least, keep_mean=False))
+        value = self.once.value + _gain(kept.value, side) * gap.value
+        resamples = self.once.resamples + _gain(kept.resamples, side) * gap.resamples
         return Sampled(value, resamples - resamples.mean(axis=0) + value)
+
+
+def _pooled_over_steps(values: Sampled, least: float, keep_mean: bool) -> Sampled:
+    """(steps, entries): each step shrunk towards their mean, and that towards 0 unless it is kept."""
+    mean = values.map(lambda own: own.mean(axis=-2, keepdims=True))
+    return _plus(mean if keep_mean else _shrunk(mean, least), _shrunk(_plus(values, mean, -1), 0.0))
+
+
+def _shrunk(values: Sampled, least: float) -> Sampled:
+    """Times τ² / (τ² + σ²), the empirical Bayes estimate. τ² is the variance beyond shot noise, or `least`."""
+    scatter = max(np.mean(values.value**2 - values.variance), least) + _TINY
+    return values.map(lambda own: own * scatter / (scatter + values.variance))
 
 
 def _gain(kept: np.ndarray, side: int = 0) -> np.ndarray:
@@ -138,7 +149,8 @@ def extrapolated_breaking(once: MeasuredBreaking, thrice: MeasuredBreaking) -> E
     kept = np.where(decay.seen, decay.kept.value, np.nan)
     if decay.too_strong or not decay.seen.all():
         return ExtrapolatedBreaking(None, kept)
-    values, ends = (1 - decay.at_zero(side).value[:, 0] for side in (0, 1))
+    others, ends = (1 - decay.at_zero(side).value[:, 0] for side in (-1, 1))
+    values = (others + ends) / 2  # Unpooled, so that each step's interval lies around its own value.
 
     def estimate(
         value: np.ndarray, end: np.ndarray, x: np.ndarray, near: Estimate, far: Estimate
@@ -170,7 +182,7 @@ def extrapolated_statistics(
         near, far = (_plus(_flat(own.blocks), _mixed_blocks(own), -1) for own in both if own.blocks)
         decays["blocks"] = blocks = _Decay(near, far, 2, expected**2)
         known, expected = known | blocks.seen, np.sqrt(blocks.kept.value)
-        near, far = (_plus(own.purities, _mixed_purities(own), -1) for own in both if own.purities)
+        near, far = (_plus(own.purities, _mixed_purities(own), -1)[None, :] for own in both if own.purities)
         # The few purities decay as the many blocks do, which fix that rate far better.
         decays["purities"] = _Decay(near, far, 2, expected.mean() ** 2, faint=1.0)
     near, far = (own.populations.map(lambda values: values - mixed) for own in both)
@@ -201,7 +213,7 @@ def extrapolated_statistics(
         return replace(
             found,
             blocks=blocks.map(lambda values: values.reshape(*values.shape[:-1], -1, len(mixed))),
-            purities=_plus(decays["purities"].at_zero(side), _mixed_purities(found)),
+            purities=_plus(decays["purities"].at_zero(side)[0, :], _mixed_purities(found)),
             fidelity=_fidelity(once, thrice, expected, side),
         )
 
