@@ -58,10 +58,12 @@ def lines(noises, numbers, *options):
     for noise in noises:
         backend, found = NOISES[noise](), defaultdict(list)
         for number in numbers:
-            for name, numbers_of_field in measured(experiment(number, *options), backend):
-                found[name].append(numbers_of_field)
-        groups = {"components": [own for name in COMPONENTS for own in found[name]]} | found
-        for name, values in groups.items():
+            plain = experiment(number, *options)
+            for name, errors in measured(plain, backend):
+                pooled = ["components", f"components, {type(plain.symmetry).__name__}"] * (name in COMPONENTS)
+                for group in (*pooled, name):
+                    found[group].append(errors)
+        for name, values in sorted(found.items()):
             if known := list(filter(None, values)):
                 before, after, covered, half = np.transpose(known)
                 errors = rms(before), rms(after)

@@ -109,7 +109,7 @@ def _pooled_over_steps(values: Sampled, least: float, keep_mean: bool) -> Sample
 
 
 def _shrunk(values: Sampled, least: float) -> Sampled:
-    """Times τ² / (τ² + σ²), the empirical Bayes estimate. τ² is the variance beyond shot noise, or `least`."""
+    """Times τ² / (τ² + σ²), as in empirical Bayes. τ² is the variance beyond shot noise, or `least`."""
     scatter = max(np.mean(values.value**2 - values.variance), least) + _TINY
     return values.map(lambda own: own * scatter / (scatter + values.variance))
 
