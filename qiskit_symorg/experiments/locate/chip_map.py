@@ -43,23 +43,23 @@ def chip_map(
     top = np.nanmax([1e-4, *(value for own in maps.values() for value in own.values())])
     scale = ScalarMappable(Normalize(0, top), SEQUENTIAL)
     for ax, (title, values) in zip(panels, maps.items(), strict=True):
-        colour = {place: scale.to_rgba(value) for place, value in values.items() if np.isfinite(value)}
+        colour = {place: scale.cmap(value / top) for place, value in values.items() if np.isfinite(value)}
         for drawn, colours, thickness in (
             ([place for place in marked if len(place) == 2], _MARKED, 0.62),
             (pairs, [colour.get(pair, ABSENT) for pair in pairs], 0.3),
         ):
             lines = [[at[a], at[b]] for a, b in drawn]
             ax.add_collection(LineCollection(lines, colors=colours, linewidths=thickness * unit, zorder=1))
-        for drawn, colours, size in (
-            ([(qubit,) for qubit in offered], _OFFERED, 0.8),
-            ([place for place in marked if len(place) == 1], _MARKED, 0.95),
-            ([(qubit,) for qubit in qubits], [colour.get((qubit,), ABSENT) for qubit in qubits], 0.6),
+        for ringed, colours, size in (
+            (offered, _OFFERED, 0.8),
+            ([place[0] for place in marked if len(place) == 1], _MARKED, 0.95),
+            (qubits, [colour.get((qubit,), ABSENT) for qubit in qubits], 0.6),
         ):
-            spots = np.reshape([at[qubit] for (qubit,) in drawn], (-1, 2)).T
-            ax.scatter(*spots, (size * unit) ** 2, color=colours, linewidths=0, zorder=2)
-        for qubit in qubits:
+            x, y = np.reshape([at[qubit] for qubit in ringed], (-1, 2)).T
+            ax.scatter(x, y, (size * unit) ** 2, color=colours, linewidths=0, zorder=2)
+        for qubit, (x, y) in at.items():
             shade = "white" if values.get((qubit,), top) < top / 2 else "black"
-            ax.text(*at[qubit], str(qubit), size=0.3 * unit, color=shade, ha="center", va="center_baseline")
+            ax.text(x, y, str(qubit), size=0.3 * unit, color=shade, ha="center", va="center_baseline")
         (left, bottom), (right, upper) = points.min(axis=0) - 0.5, points.max(axis=0) + 0.5
         ax.set(title=title, aspect="equal", xlim=(left, right), ylim=(bottom, upper))
         ax.set_axis_off()

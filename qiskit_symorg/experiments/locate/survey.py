@@ -53,7 +53,7 @@ class Survey:
     def places(self) -> list[tuple[int, ...]]:
         """The device's couplers, then its qubits, in the order of every array of results."""
         couplers = [(self.qubits[a], self.qubits[b]) for layer in self.layers for a, b in layer]
-        return couplers + [(qubit,) for qubit in self.qubits]
+        return [*couplers, *((qubit,) for qubit in self.qubits)]
 
 
 def charge_probes(symmetry: Symmetry) -> list[ChargeProbe]:

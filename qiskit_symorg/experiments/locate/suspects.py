@@ -140,7 +140,7 @@ def better_layout(
 def _chip(record: Mapping[str, Any], survey: Survey, excess: Mapping[Place, float]) -> Chip:
     """Where all qubits are coupled, those in use and a spare for each marked place will do."""
     if record["wiring"] is None:
-        size = min(max(survey.qubits) + 1 + len(excess), record["size"] or np.inf)
+        size = int(min(max(survey.qubits) + 1 + len(excess), record["size"] or np.inf))
         flawless, measured = dict.fromkeys(range(size), 0.0), set(survey.places)
         # A coupler that was measured and found sound is a better bet than one that was not measured.
         errors = {
