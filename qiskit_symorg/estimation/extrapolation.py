@@ -18,7 +18,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.estimation.deconvolution import Blur
 from qiskit_symorg.estimation.erasure import erasure
 from qiskit_symorg.index.index import nearest_distribution
@@ -81,7 +81,14 @@ class _Decay:
 
     @property
     def too_strong(self) -> bool:
-        return bool((self.kept.value < _LEAST_KEPT**self.power).any())
+        """On average, or clearly at one step. Among many steps, shot noise alone would take one that far."""
+        least, kept = _LEAST_KEPT**self.power, self.kept
+        return bool(kept.value.mean() < least or (kept.value + Z_95 * kept.stderr < least).any())
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """(steps,): x, with less of each step's own shot noise."""
+        return _pooled_over_steps(self.kept[:, None], 0.0, keep_mean=True).value[:, 0]
 
     def at_zero(self, side: int) -> Sampled:
         """u₀; for a `side` of ±1, with the largest or the least gain.
@@ -161,7 +168,7 @@ def extrapolated_breaking(once: MeasuredBreaking, thrice: MeasuredBreaking) -> E
         return Estimate(value, np.hypot(slope * near.stderr, back * far.stderr), value - down, value + up)
 
     mean = estimate(values.mean(), ends.mean(), kept.mean(), once.mean, thrice.mean)
-    steps = estimate(values, ends, kept, once.steps, thrice.steps)
+    steps = estimate(values, ends, kept.clip(_LEAST_KEPT), once.steps, thrice.steps)
     return ExtrapolatedBreaking(MeasuredBreaking(mean, steps, None), kept)
 
 
@@ -181,7 +188,7 @@ def extrapolated_statistics(
     if once.blocks and thrice.blocks and once.purities and thrice.purities:
         near, far = (_plus(_flat(own.blocks), _mixed_blocks(own), -1) for own in both if own.blocks)
         decays["blocks"] = blocks = _Decay(near, far, 2, expected**2)
-        known, expected = known | blocks.seen, np.sqrt(blocks.kept.value)
+        known, expected = known | blocks.seen, np.sqrt(blocks.pooled)
         near, far = (_plus(own.purities, _mixed_purities(own), -1)[None, :] for own in both if own.purities)
         # The few purities decay as the many blocks do, which fix that rate far better.
         decays["purities"] = _Decay(near, far, 2, expected.mean() ** 2, faint=1.0)
@@ -196,7 +203,7 @@ def extrapolated_statistics(
         best = populations.at_zero(side).map(lambda values: values + mixed)
         if not side:
             best = _with_physical_mean(best)
-        gain = _gain(populations.kept.value, side)[:, None]
+        gain = _gain(populations.kept.value.clip(_LEAST_KEPT), side)[:, None]
         resolution = float(np.max((1 + gain) * once.resolution + gain * thrice.resolution))
         found = SectorStatistics(
             symmetry, best, resolution=resolution, widening=once.widening, checks=once.checks

@@ -116,6 +116,12 @@ def test_populations_like_those_of_a_mixed_state_are_no_sign_of_strong_noise():
     assert asked.run(so.Noise(t1=5e-6).backend(3)).extrapolated().psi.covers(asked.ideal.psi.value)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_few_shots_over_many_steps_are_no_sign_of_strong_noise(seed):
+    asked = experiment(steps=20, shots=4000, seed=seed)
+    assert asked.run(NOISE.scaled(0.4).backend(4)).extrapolated().psi.covers(asked.ideal.psi.value)
+
+
 def test_a_perfect_device_stays_at_the_ideal():
     found = experiment(3).run(so.load_backend("aer")).extrapolated()
     assert found.psi.covers(found.ideal.psi.value) and found.psi.high - found.psi.low < 0.05
