@@ -70,6 +70,8 @@ from .learning.train import train as train
 from .opening import open_run as open_run
 from .reporting import plots as plots
 from .reporting.side_by_side import SideBySide as SideBySide
+from .reporting.tiles import Tile as Tile
+from .reporting.tiles import Tiles as Tiles
 from .symmetries.base import Symmetry as Symmetry
 from .symmetries.groups.parity import Parity as Parity
 from .symmetries.groups.parity import SpinFlip as SpinFlip

@@ -7,19 +7,14 @@ from qiskit_symorg.circuits.normalise import inverse
 from qiskit_symorg.circuits.segment import Segment
 
 
-def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> QuantumCircuit:
+def echo_circuit(segment: Segment, butterfly: str) -> QuantumCircuit:
     """U, W and U†. The parameters are U's and then an angle: π applies W, and 0 runs the same gates without.
 
-    `folded` runs U U† U in place of U, for three times the noise. The barriers keep a transpiler from
-    cancelling U against U†.
+    The barriers keep a transpiler from cancelling U against U†.
     """
     *weights, kick = ParameterVector("echo", segment.ansatz.num_parameters + 1)
     forward = segment.ansatz.assign_parameters(weights)
-    half = forward.copy()
-    for part in [inverse(forward), forward] if folded else []:
-        half.barrier()
-        half.compose(part, inplace=True)
-    circuit = half.copy("echo")
+    circuit = forward.copy("echo")
     circuit.barrier()
     for qubit, letter in enumerate(reversed(butterfly)):
         if letter != "I":
@@ -27,7 +22,7 @@ def echo_circuit(segment: Segment, butterfly: str, folded: bool = False) -> Quan
                 kick, segment.measured[qubit] if segment.measured else qubit
             )
     circuit.barrier()
-    circuit.compose(inverse(half), inplace=True)
+    circuit.compose(inverse(forward), inplace=True)
     # A weight that lives only in the phase would cancel there, and lose its column.
     circuit.global_phase = forward.global_phase
     return circuit

@@ -15,6 +15,7 @@ from qiskit_symorg.backends.load import backend_identity
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.compiling.folding import folded
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.echo.circuit import echo_circuit
 from qiskit_symorg.simulation.shots.options import option_notes
@@ -211,7 +212,7 @@ def test_an_edited_target_is_read_again():
 
 def test_an_echo_keeps_a_label_on_the_way_back():
     (segment,) = so.Trajectory(excited(XXPlusYYGate(Parameter("w"), label="mine")), [0.3]).segments
-    assert [item.label for item in echo_circuit(segment, "IX", folded=True).data].count("mine") == 6
+    assert [item.label for item in folded(echo_circuit(segment, "IX")).data].count("mine") == 6
 
 
 def test_an_unknown_simulator_is_refused():
