@@ -55,6 +55,12 @@ def _read_qpy(path: Path) -> QuantumCircuit:
             circuits = qpy.load(file)
     except Exception as error:  # A damaged file fails wherever its bytes lead the reader.
         raise InputError(f"{path} is not a readable QPY file ({error}). Save it with qpy.dump.") from None
+    # QPY keeps the label of an inverted StatePreparation, at any depth, but loads it as not inverted.
+    if b"State Preparation Dg" in path.read_bytes():
+        raise InputError(
+            f"{path} holds the inverse of a StatePreparation, which Qiskit loads without the inverse. "
+            "Save the circuit after decompose()."
+        )
     if len(circuits) != 1:
         raise InputError(f"{path} holds {len(circuits)} circuits. Save each in a file of its own.")
     return _relinked(circuits[0])

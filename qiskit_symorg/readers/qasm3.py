@@ -67,7 +67,7 @@ def _refuse_faulty_export(program: ast.Program) -> None:
     """
     inputs = {own.identifier.name for own in program.statements if isinstance(own, ast.IODeclaration)}
     uncalled: dict[str, list[ast.Identifier]] = {}
-    for statement in program.statements:
+    for statement in _unboxed(program.statements):
         calls: list[Any] = [statement]
         if isinstance(statement, ast.QuantumGateDefinition):
             calls, names = statement.body, [own.name for own in statement.arguments]
@@ -87,6 +87,14 @@ def _refuse_faulty_export(program: ast.Program) -> None:
                 )
 
 
+def _unboxed(statements: list[Any]) -> list[Any]:
+    return [
+        inner
+        for statement in statements
+        for inner in (_unboxed(statement.body) if isinstance(statement, ast.Box) else [statement])
+    ]
+
+
 class _Rewriter(QASMTransformer[None]):
     """Renames what the file defines, and gathers in `supplied` the definitions that it lacks."""
 
@@ -103,7 +111,7 @@ class _Rewriter(QASMTransformer[None]):
             line = node.span.start_line if node.span else 1
             raise ValueError(f"{line},0: this pragma may change the state. Write it as gates, or remove it")
 
-    def visit_QuantumPhase(self, node: ast.QuantumPhase) -> ast.QuantumPhase:
+    def visit_QuantumPhase(self, node: ast.QuantumPhase) -> ast.QASMNode:
         if not node.modifiers:
             node.qubits = []
         return self.generic_visit(node)

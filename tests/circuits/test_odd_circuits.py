@@ -17,7 +17,8 @@ from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
 from qiskit_symorg.circuits.lowering import lower
-from qiskit_symorg.echo.circuit import echo_circuit, exact_otoc
+from qiskit_symorg.echo.circuit import echo_circuit
+from qiskit_symorg.echo.exact import exact_otoc
 from tests.differential.circuits import ODD_NAMES
 
 W, X = ParameterVector("w", 2), Parameter("x")
@@ -39,7 +40,7 @@ def test_a_parameter_that_cancels_turns_nothing(angle):
     assert model.predict(WEIGHTS) == pytest.approx([0.9211], abs=1e-4)
     gradient = [0, -2 * z * np.sin(0.4)]
     assert model.gradient(WEIGHTS, None, [0]) == pytest.approx(gradient)
-    assert exact_otoc(trajectory.segments, "IZ", None)[0, 0] == pytest.approx(np.cos(0.8))
+    assert exact_otoc(trajectory.segments, "IZ", None).value[0, 0] == pytest.approx(np.cos(0.8))
 
     populations = [(1 + z) / 2, (1 - z) / 2, 0]
     assert so.ideal(trajectory, so.U1(2)).populations.value[0] == pytest.approx(populations)
@@ -93,7 +94,7 @@ def test_an_echo_undoes_gates_whose_inverse_is_no_standard_gate():
     segments = so.Trajectory(circuit).segments
     assert Operator(echo_circuit(segments[0], "IX").assign_parameters([0])).equiv(np.eye(4))
     # Z on the control commutes with CSX, and iSWAP only moves it to the other qubit.
-    assert exact_otoc(segments, "IZ", None)[0] == pytest.approx([1, 1])
+    assert exact_otoc(segments, "IZ", None).value[0] == pytest.approx([1, 1])
 
 
 def test_an_echo_keeps_labels_on_the_way_back():

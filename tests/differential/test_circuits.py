@@ -43,7 +43,8 @@ pytestmark = pytest.mark.filterwarnings(
 SEEDS = range(5000 if LONG else 60)
 STEP = 1e-5
 REFUSALS = {
-    "not a readable QPY file .(MSGate|label expects)": "refused: Qiskit cannot read it back",
+    "not a readable QPY file .(MSGate|UGate|label expects)": "refused: Qiskit cannot read it back",
+    "loads without the inverse": "refused: Qiskit reads back another circuit",
     "seems transpiled": "refused: it looks routed, with a spare qubit",
     "Qiskit cannot read this expression": "refused: an expression beyond Qiskit's reader",
     "is not the circuit that was exported": "refused: the export applies an angle twice",
@@ -274,3 +275,13 @@ def test_random_circuits_are_right_or_clearly_refused(tmp_path):
     for form, share in (("QPY", 0.95), ("OpenQASM 2", 0.9), ("OpenQASM 3", 0.55)):
         right = sum(count for key, count in outcomes.items() if key[0] == form and key[1].endswith("right"))
         assert right >= share * len(SEEDS)
+
+
+@pytest.mark.parametrize("seed", [1839, 2322, 2531])
+def test_a_faulty_export_inside_a_box_is_refused(seed, tmp_path):
+    assert check_qasm(Case(seed), tmp_path, qasm3).startswith("refused: the export applies an angle twice")
+
+
+@pytest.mark.parametrize("seed", [2553, 2918])
+def test_an_inverse_that_qpy_loses_is_refused(seed, tmp_path):
+    assert check_qpy(Case(seed), tmp_path) == "refused: Qiskit reads back another circuit"
