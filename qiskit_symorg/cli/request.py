@@ -49,7 +49,7 @@ class FileRequest:
             raise InputError(f"{path} is not an experiment file. `symorg example DIR` writes one to adapt.")
         self.spec, login = read_experiment_file(self.path), login or Login()
         device = self.spec.device
-        self._login = Login(login.given, login.account or device.account, login.instance or device.instance)
+        self.login = Login(login.given, login.account or device.account, login.instance or device.instance)
         if shots is not None:
             (self.spec.training or self.spec.measurement).shots = shots
         if seed is not None:
@@ -192,7 +192,7 @@ class FileRequest:
 
     @cached_property
     def backend(self) -> BackendV2:
-        return self._login.backend(self.backend_name or "aer")
+        return self.login.backend(self.backend_name or "aer")
 
     @cached_property
     def device(self) -> so.Device:
@@ -206,7 +206,7 @@ class FileRequest:
     @cached_property
     def execution(self) -> so.Execution:
         options = self.spec.device.model_dump(exclude={"backend", "account", "instance"}, exclude_none=True)
-        return so.Execution(**options, instance=self._login.instance)
+        return so.Execution(**options, instance=self.login.instance)
 
     def billed(self, cost: so.Cost, folder: Path | None) -> so.Cost:
         """With the instance that would pay for `folder`, which may hold a run that began on another."""

@@ -79,7 +79,7 @@ def run_sweep(
             so.error_budget(experiment, request.backend, shots=shots, execution=execution), as_json, folder
         )
         return
-    loaded = [request.backend, *map(request._login.backend, (backends or ())[1:])]
+    loaded = [request.backend, *map(request.login.backend, (backends or ())[1:])]
     backend = _labelled([Path(own).name for own in backends], loaded) if backends else request.backend
     axis["execution"] = _executions(executions, execution) if executions else execution
     if paid := ", ".join(own.name for own in loaded if so.device_of(own).charges):

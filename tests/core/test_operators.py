@@ -22,7 +22,8 @@ ZI = np.diag([1.0, 1, -1, -1])
 def test_observables_generators_and_butterflies_take_the_same_forms(form):
     ansatz = QuantumCircuit(2)
     ansatz.ry(Parameter("w"), 1)
-    np.testing.assert_array_equal(so.Model(ansatz, form).observable.to_matrix(), ZI)
+    (observable,) = so.Model(ansatz, form).observables
+    np.testing.assert_array_equal(observable.to_matrix(), ZI)
     np.testing.assert_array_equal(so.Symmetry.from_generators([form]).generators[0].to_matrix(), ZI)
     assert pauli_label(form, "butterfly", 2) == "ZI"
 
