@@ -16,7 +16,6 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 import qiskit_symorg as so
-from qiskit_symorg.circuits.values import chosen_parameters
 from qiskit_symorg.cli.console import tell_unused
 from qiskit_symorg.cli.experiment_file import Group, read_experiment_file
 from qiskit_symorg.cli.login import Login
@@ -27,7 +26,7 @@ from qiskit_symorg.core.workers import worker_pool
 from qiskit_symorg.readers.arrays import read_array
 from qiskit_symorg.readers.circuits import read_circuit
 from qiskit_symorg.readers.qasm_layout import ADVICE, ORDER_LOST
-from qiskit_symorg.readers.values import is_array_file, read_columns, read_values
+from qiskit_symorg.readers.values import input_names, is_array_file, read_columns, read_values
 
 
 class FileRequest:
@@ -126,11 +125,13 @@ class FileRequest:
             table = read_columns(path, columns)
             return table if len(columns) > 1 else table[:, 0]
         ansatz = self.circuits["ansatz"]
-        inputs = chosen_parameters(ansatz, self.spec.trajectory.input_params, "input_params")
+        inputs = input_names(ansatz, self.spec.trajectory.input_params)
         if key.endswith("weights"):
-            return read_values(path, ansatz, [own.name for own in ansatz.parameters if own not in inputs])
+            return read_values(
+                path, ansatz, [own.name for own in ansatz.parameters if own.name not in inputs]
+            )
         if inputs:
-            return read_values(path, ansatz, [own.name for own in inputs])
+            return read_values(path, ansatz, inputs)
         if "encoder" in self.circuits:
             return read_values(path, self.circuits["encoder"])
         if not is_array_file(path):

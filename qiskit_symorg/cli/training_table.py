@@ -5,13 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from qiskit import QuantumCircuit
+
 import qiskit_symorg as so
 from qiskit_symorg.cli.console import confirm_spending, tell, tell_unused
 from qiskit_symorg.cli.experiment_file import TrainingTable
 from qiskit_symorg.cli.request import FileRequest
 from qiskit_symorg.cli.results import show_result, tell_gaps
 from qiskit_symorg.core.errors import InputError, suggest, whole_number
-from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
 
 
 class TrainingRequest:
@@ -37,8 +38,8 @@ class TrainingRequest:
         self._symmetry = request.symmetry(self.model.num_qubits) if request.spec.symmetry else None
         self._subsystem = request.spec.measurement.subsystem
         if self._subsystem is not None:  # Refused now, and not after the training.
-            symmetry = request.symmetry(self.model.num_qubits)
-            restricted(symmetry, checked_subsystem(self._subsystem, symmetry))
+            idle = so.Trajectory(QuantumCircuit(self.model.num_qubits))
+            so.ideal(idle, request.symmetry(self.model.num_qubits), subsystem=self._subsystem)
         self._scoring = so.Scoring(**request.spec.scoring.given())
         self._data = (self.model, request.values.get("inputs"), request.values["targets"])
         self._options: dict[str, Any] = table.given("epochs", "loss", "tangents")

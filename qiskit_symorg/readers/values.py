@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from qiskit import QuantumCircuit, qasm3
 
-from qiskit_symorg.circuits.values import exported_name, vector_element
+from qiskit_symorg.circuits.values import chosen_parameters, exported_name, vector_element
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import listed
 from qiskit_symorg.readers.arrays import read_array
@@ -21,6 +21,11 @@ _GATE_NAMES = {gate.name for gate in qasm3.STDGATES_INC_GATES}
 
 def is_array_file(path: str | Path) -> bool:
     return Path(path).suffix.lower() == ".npy"
+
+
+def input_names(circuit: QuantumCircuit, input_params: Sequence[str] | None) -> list[str]:
+    """The columns of a table of inputs, where `input_params` may name whole vectors."""
+    return [own.name for own in chosen_parameters(circuit, input_params, "input_params")]
 
 
 def read_values(path: str | Path, circuit: QuantumCircuit, names: Sequence[str] | None = None) -> np.ndarray:

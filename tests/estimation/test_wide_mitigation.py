@@ -52,6 +52,14 @@ def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
     assert mitigated.metastability.covers(0)
 
 
+@pytest.mark.parametrize("worst", [0.18, 0.2, 0.3])
+def test_mitigation_is_no_worse_than_none_under_hopeless_readout(worst):
+    mitigated, raw, truth = misread_product("U(1)", 100, worst, 4)
+    distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
+    assert distances[0] <= distances[1] + 1e-9
+    assert mitigated.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
+
+
 def test_fitted_populations_are_covered_for_every_charge():
     shares = covered_shares(misread_product(*case, count) for case in CHARGES for count in UNDECIDED.values())
     assert shares.sum() >= fewest_covered(len(shares))

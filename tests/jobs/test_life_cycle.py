@@ -50,6 +50,7 @@ def numbers(run):
     """The results, without when they were taken."""
     return json.loads(
         json.dumps(run.to_dict()),
+        parse_float=lambda text: round(float(text), 12),  # The last bit depends on an array's layout.
         object_hook=lambda part: {k: v for k, v in part.items() if k != "provenance"},
     )
 

@@ -35,7 +35,7 @@ def test_reuploading_under_permutations(reference):
     assert found.breaking.steps.tolist() == [0, 0, 0]
     assert found.judged.weights.tolist() == trajectory.weights[:, :2].tolist()
     # The states are still those of the whole circuit.
-    as_weights = Trajectory(circuit, trajectory.weights)
+    as_weights = Trajectory(circuit, trajectory.segments[0].weights)
     index, judged_whole = ideal(trajectory, Permutation(2)), ideal(as_weights, Permutation(2))
     assert index.populations.value == pytest.approx(judged_whole.populations.value)
     assert index.compliance.value == 1 > judged_whole.compliance.value
