@@ -56,7 +56,7 @@ def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
 def test_mitigation_is_no_worse_than_none_under_hopeless_readout(worst):
     mitigated, raw, truth = misread_product("U(1)", 100, worst, 4)
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
-    assert distances[0] <= distances[1] + 1e-9
+    assert distances[0] <= distances[1] + 1 / 4000  # One shot.
     assert mitigated.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
 
 

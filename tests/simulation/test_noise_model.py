@@ -125,11 +125,11 @@ def test_the_populations_are_those_of_the_circuit_as_written(case, execution):
 def test_errors_that_touch_no_gate_are_named():
     backend = simulator(cx=STRONG, t=depolarizing_error(0.1, 1), mine=STRONG)
     backend.options.noise_model.add_quantum_error(WEAK, "cx", [4, 5], warnings=False)
-    assert route(fixed_task(excited(CXGate())), backend) == (
+    assert route(fixed_task(excited(CXGate())), backend)[:2] == (
         "fast",
         ("The noise model's errors on mine, t, cx on [4, 5] touch no gate of the circuits.",),
     )
-    assert route(fixed_task(excited(CXGate())), simulator(cx=STRONG)) == ("fast", ())
+    assert route(fixed_task(excited(CXGate())), simulator(cx=STRONG))[:2] == ("fast", ())
 
 
 def test_what_is_not_known_to_match_goes_to_aer():
@@ -166,7 +166,7 @@ def test_aer_and_the_fast_simulation_agree_on_a_device_which_ignores_labels(name
         for own in ("auto", "aer")
     )
     notes = tuple(option_notes(None, fast))
-    assert (route(task, backend, fast), route(task, backend, slow)) == (("fast", notes), ("aer", notes))
+    assert [route(task, backend, own)[:2] for own in (fast, slow)] == [("fast", notes), ("aer", notes)]
     assert same_source(*(histograms(simulated(task, backend, own)) for own in (fast, slow))) > ACCEPT
 
 

@@ -65,8 +65,8 @@ def kinds(monkeypatch):
     """The methods that the simulation has chosen."""
     chosen = []
 
-    def choose(*arguments):
-        method = methods.choose_method(*arguments)
+    def choose(*arguments, **options):
+        method = methods.choose_method(*arguments, **options)
         chosen.append(method.kind)
         return method
 
