@@ -47,7 +47,7 @@ def table(n, seeds):
     yield f"{n} qubits, {seeds} seeds.\n"
     yield header("Group", "Truth", "Mean error", "Scatter", "Standard error", "Covered", "Steps covered")
     for name, (group, slope) in GROUPS.items():
-        experiment = so.Experiment(exchanges(n), group(n))
+        experiment = so.Experiment(exchanges(n), group(n), protocol="populations")
         for flips in (0, 0.05):
             hardware, truth = Hardware(readout=(0.01, 0.02), pairs=0.005, flips=flips), slope * flips
             found = [measure(experiment, hardware, seed) for seed in range(seeds)]

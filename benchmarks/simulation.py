@@ -119,7 +119,8 @@ def aer_seconds(task, compiled, backend, rows):
 
 
 def tomography_rows(quick):
-    steps, bases = (4, 40) if quick else (20, 500)
+    # These leave 48 shots or more for each basis once the protocol has taken its share for populations.
+    steps, bases, each = (4, 40, 120) if quick else (20, 500, 58)
     yield header(
         "Noise", "Qubits", "Two-qubit gates", "Shots a basis", "Ours, s", "Aer, s", "Ratio", "Peak MB"
     )
@@ -130,8 +131,9 @@ def tomography_rows(quick):
         for n in (4,) if quick else (6, 8):
 
             def fresh(n=n):
-                # 58 leaves 48 or more for each basis once the protocol has taken its share for populations.
-                return experiment(ring_ansatz(n), steps, protocol="shadows", settings=bases, shots=bases * 58)
+                return experiment(
+                    ring_ansatz(n), steps, protocol="shadows", settings=bases, shots=bases * each
+                )
 
             times = []
             for _ in range(4):  # the first loads modules, and a new backend each time defeats any cache
