@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 import qiskit_symorg as so
-from qiskit_symorg.estimation.readout import Readout
 
 
 def example_run(shots: int) -> so.Run:
@@ -35,7 +34,8 @@ def main() -> None:
     if calibration is None:
         parser.error(f"{arguments.run} holds no readout calibration. Collect it, or run jobs/readout.")
 
-    errors = Readout(calibration).errors
+    zeros, *ones = (bits.mean(axis=0) for bits in calibration)
+    errors = np.stack([zeros, 1 - ones[0] if ones else zeros], axis=1)
     stderrs = np.sqrt(errors * (1 - errors) / len(calibration[0]))
     print(f"Layout: {run.provenance().get('layout', 'unknown')}\n\nbit  P(1|0)           P(0|1)")
     for bit, row in enumerate(zip(errors, stderrs, strict=True)):

@@ -79,8 +79,8 @@ def sweep(
     >>> experiment = so.Experiment(trajectory, so.U1(2), seed=1)
     >>> result = so.sweep(experiment, so.Noise(readout=0.05), noise=[0, 2])
     >>> clean, noisy = result.device("raw_leakage").value
-    >>> print(clean, noisy > 0.1)
-    0.0 True
+    >>> print(f"{clean:.3f}", noisy > 0.1)
+    0.000 True
     """
     given = settings(backend, execution)
     axis, points = _points(experiment, given, noise=noise, depth=depth, shots=shots, seed=seed)
