@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-lowest lint benchmarks
 
 demo: $(VENV)/installed
 	test -f starter/experiment.toml || $(BIN)/symorg example starter
@@ -11,6 +11,15 @@ demo: $(VENV)/installed
 # One thread for each worker, or the workers fight over the cores.
 test: $(VENV)/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+
+# The same tests, with each dependency at its lower bound.
+LOWEST = $(VENV)/lowest
+test-lowest: $(VENV)/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask --python $(LOWEST) pyproject.toml > $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[dev]"
+	touch $(LOWEST)/installed-dev
+	$(MAKE) test VENV=$(LOWEST)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

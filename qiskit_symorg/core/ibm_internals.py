@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -53,10 +54,10 @@ def http_status(error: BaseException | None) -> int | None:
 
 def decode_result(text: str, program: str) -> Any:
     """What `job.result()` makes of the downloaded result of an "executor" or a "sampler" job."""
-    from qiskit_ibm_runtime.decoders.defaults import DEFAULT_DECODERS
+    from qiskit_ibm_runtime import RuntimeJobV2
 
-    result: Any = text
-    for decoder in DEFAULT_DECODERS[program]:
-        if decoder.is_applicable(result):
-            result = decoder.decode(result)
-    return result
+    # The chain of decoders differs between versions of the client, so a finished job applies it.
+    download = SimpleNamespace(job_results=lambda job_id: text)
+    job = RuntimeJobV2(backend=None, api_client=download, job_id="download", program_id=program, service=None)
+    job._status = "DONE"
+    return job.result()

@@ -8,7 +8,8 @@ import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
-from qiskit_ibm_runtime import RuntimeDecoder, RuntimeEncoder, Sampler
+from qiskit_ibm_runtime import RuntimeDecoder, RuntimeEncoder
+from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.readers import ibm_results as downloads

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from time import sleep
 
-from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2, Sampler
+from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2
+from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qiskit_symorg.backends.ibm_account import ask, redact
 from qiskit_symorg.compiling.compiled import CompiledPlan

@@ -15,7 +15,8 @@ from qiskit_symorg.core.plan import Plan
 
 def check_device(backend: IBMBackend, execution: Execution) -> None:
     """Refuse what would not give real, recoverable shots."""
-    if backend.is_mock or backend.name.startswith("mock_"):
+    # Version 0.50 of the client knows its mock devices by name alone.
+    if getattr(backend, "is_mock", False) or backend.name.startswith("mock_"):
         raise InputError(
             f"backend is {backend.name}, a dry-run device that returns random bits. Use a real one."
         )

@@ -6,7 +6,8 @@ from functools import partial
 from time import sleep
 from typing import Any
 
-from qiskit_ibm_runtime import IBMBackend, Sampler
+from qiskit_ibm_runtime import IBMBackend
+from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qiskit_symorg.backends.ibm_account import (
     BACK_OFF_SECONDS,

@@ -2,8 +2,9 @@
 
 import pytest
 from qiskit import QuantumCircuit
-from qiskit_ibm_runtime import Sampler, Session
+from qiskit_ibm_runtime import Session
 from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
+from qiskit_ibm_runtime.executor_sampler import Sampler
 
 from qiskit_symorg.core.ibm_internals import (
     decode_result,
