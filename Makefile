@@ -29,16 +29,24 @@ lint: $(VENV)/installed-dev
 
 # The peers pin their own versions of shared libraries, so they get an environment of their own.
 PEERS = $(VENV)/peers
+# These measure a second core in wall time, so they run last and alone.
+ALONE = output/gradient.log output/workers.log
+TOGETHER = $(filter-out $(ALONE),$(patsubst benchmarks/%.py,output/%.log,$(sort $(wildcard benchmarks/[a-z]*.py))))
+JOBS ?= 2
 benchmarks: $(VENV)/installed-dev $(PEERS)/installed
-	set -e; export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1; \
-	for script in benchmarks/[!_]*.py; do \
-	    echo "## $$script"; \
-	    $(BIN)/python $$script $$(grep -q -e --peer-python $$script && echo --peer-python $(PEERS)/bin/python); \
-	done
+	$(MAKE) --keep-going --jobs $(JOBS) $(TOGETHER)
+	$(MAKE) $(ALONE)
+
+# A script runs again only if the code has changed since it last ended.
+output/%.log: benchmarks/%.py $(wildcard benchmarks/_*.py) $(shell find qiskit_symorg -name '*.py')
+	rm -rf output/$* && mkdir -p output
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python $< \
+	    $$(grep -q -e peer_options -e --peer-python $< && echo --peer-python $(PEERS)/bin/python) > $@.part
+	mv $@.part $@
 
 $(PEERS)/installed:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet pennylane pennylane-catalyst qiskit-experiments qiskit-machine-learning mthree quimb pauli-prop
+	$(PEERS)/bin/python -m pip install --quiet pennylane pennylane-catalyst qiskit-experiments qiskit-machine-learning mthree quimb pauli-prop qulacs
 	touch $@
 
 $(BIN)/python:
