@@ -40,11 +40,11 @@ def symorg(
 @app.command()
 def example(directory: Annotated[Path, Argument(metavar="DIR", help="The folder to write.")]) -> None:
     """Write a starter experiment. No file is overwritten."""
-    from qiskit_symorg.cli.console import command
+    from qiskit_symorg.cli.console import command, show
     from qiskit_symorg.cli.starter import write_starter
 
     path = write_starter(directory)
-    print(f"Wrote {path} with its circuits and tables. Next: {command('run', path)}")
+    show(False, f"Wrote {path} with its circuits and tables. Next: {command('run', path)}", dict)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
@@ -14,9 +15,16 @@ from qiskit_symorg.core.errors import RunError
 from qiskit_symorg.core.text import printable
 
 
-def command(*words: str | Path) -> str:
-    """A command for the user to paste, with its paths quoted."""
-    return printable(shlex.join(["symorg", *map(str, words)]))
+def command(name: str, path: Path) -> str:
+    """A command for the user to paste into a POSIX shell, PowerShell or cmd.exe.
+
+    All three take forward slashes and double quotes. What the first two would expand even within those gets
+    single quotes.
+    """
+    word = path.as_posix()
+    if not re.fullmatch(r"[\w./:-]+", word):
+        word = shlex.quote(word) if re.search(r'[$`!"\\]', word) else f'"{word}"'
+    return printable(f"symorg {name} {word}")
 
 
 def tell(text: str) -> None:

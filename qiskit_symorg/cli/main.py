@@ -1,7 +1,6 @@
 """The entry point of `symorg`."""
 
 import gc
-import io
 import signal
 import sys
 import warnings
@@ -33,8 +32,6 @@ def main(argv: Sequence[Any], service: Any = None) -> int:
 
 
 def run_command_line() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show Ψ.
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"  # no line of our source
     # The libraries load some 300,000 objects that live to the end. Searching them for garbage again
     # and again, and once more on exit, would take a fifth of a short run.

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.core.text import cell_text
+from qiskit_symorg.core.result import Block, Result, Row
+from qiskit_symorg.core.text import Numbers, cell_text, printable
 
 Z_95 = 1.959963984540054
 """Standard errors in half of a two-sided 95% normal interval."""
+_SHOWN = 20
+"""Entries of an array that a notebook shows, which is about a screen."""
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
+class Estimate(Result, np.lib.mixins.NDArrayOperatorsMixin):
     """A value, its standard error and its 95% interval: four floats, or four arrays of one shape.
 
     The interval also allows for bias that the data cannot rule out, so it can be lopsided and wider
@@ -111,8 +115,21 @@ class Estimate(np.lib.mixins.NDArrayOperatorsMixin):
         """The four fields, ready for JSON, with `None` for what is not finite."""
         return {name: np.ma.masked_invalid(part).tolist() for name, part in vars(self).items()}
 
+    def _frame_rows(self) -> Iterator[Row]:
+        for at in np.ndindex(np.shape(self.value)):
+            axes = {f"axis_{axis}": place for axis, place in enumerate(at)}
+            yield axes | {"quantity": "estimate", "value": self[at] if at else self}
+
+    def _blocks(self) -> Iterator[Block]:
+        if not np.ndim(self.value):
+            yield cell_text(self)
+            return
+        rows = [(at, self[at]) for at in islice(np.ndindex(self.value.shape), _SHOWN)]
+        yield Numbers(("Entry", "Value [95% interval]"), rows)
+        yield f"… of an array of shape {self.value.shape}" * (self.value.size > _SHOWN)
+
     def __repr__(self) -> str:
         if np.ndim(self.value):
             value, stderr = (np.array2string(part, precision=4) for part in (self.value, self.stderr))
             return f"Estimate(value={value},\n         stderr={stderr})"
-        return cell_text(self)
+        return printable(cell_text(self))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, printable, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
 from qiskit_symorg.echo.front import FEWEST_DISTANCES, THRESHOLD, arrival_times, butterfly_velocity
 from qiskit_symorg.echo.growth import Growth
@@ -24,7 +26,7 @@ _MOST_QUBITS_SHOWN = len(style.COLOURS)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class EchoSummary:
+class EchoSummary(Result):
     """Everything that is said about one echo run."""
 
     title: str
@@ -147,7 +149,21 @@ class EchoSummary:
             "notes": self.notes,
         }
 
-    def __repr__(self) -> str:
+    def _frame_rows(self) -> Iterator[Row]:
+        otoc, reference, _ = self.estimates
+        fitted = {"growth_rate": self.growth.rate, "scrambling_time": self.growth.scrambling_time}
+        for step, qubit in np.ndindex(otoc.value.shape):
+            at = {"step": step, "time": self.times[step], "qubit": qubit}
+            ideal = self.exact and self.exact.value[step, qubit]
+            yield at | {"quantity": "otoc", "value": otoc[step, qubit], "ideal": ideal}
+            yield at | {"quantity": "reference", "value": reference[step, qubit], "ideal": 1.0}
+        for qubit, _, arrival, exact in self.arrival_table().rows:
+            yield {"qubit": qubit, "quantity": "arrival_time", "value": arrival, "ideal": exact}
+        if self.velocity:
+            yield {"quantity": "butterfly_velocity", "value": self.velocity, "ideal": self.exact_velocity}
+        yield from rows_of(fitted)
+
+    def _blocks(self) -> Iterator[Block]:
         otoc, reference, _ = self.estimates
         qubits = self.shown_qubits
         reach = np.fmax.reduce(np.fmax(otoc.high - otoc.value, otoc.value - otoc.low), axis=1)
@@ -156,12 +172,11 @@ class EchoSummary:
             [f"{time:.4g}", *(None if np.isnan(cell) else f"{cell: .3f}" for cell in cells)]
             for time, cells in zip(self.times, columns, strict=True)
         ]
-        table = Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
-        heading = f"{printable(self.title)}. {self.description}."
-        arrivals = self.arrival_table()
-        front = ["", f"When 1 − F reaches {THRESHOLD}:", repr(arrivals), ""] if arrivals.rows else []
-        remarks = wrapped(self.verdict, self.on_velocity, repr(self.growth), *self.notes)
-        return "\n".join([heading, repr(table), *front, remarks])
+        yield f"{self.title}. {self.description}."
+        yield Numbers(["t", *(f"F q{qubit}" for qubit in qubits), "widest ±", "lowest reference"], rows)
+        if (arrivals := self.arrival_table()).rows:
+            yield from (f"When 1 − F reaches {THRESHOLD}:", arrivals)
+        yield [self.verdict, self.on_velocity, repr(self.growth), *self.notes]
 
 
 def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.estimate import Estimate
+from qiskit_symorg.core.result import Block, Row, labelled
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates, echo_plan, estimate_echo
 from qiskit_symorg.echo.exact import exact_otoc
 from qiskit_symorg.echo.front import THRESHOLD, arrival_times, butterfly_velocity, distances
@@ -17,7 +19,7 @@ from qiskit_symorg.echo.growth import Growth, fit_growth
 from qiskit_symorg.echo.report import EchoSummary, light_cone, write_echo_report
 from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.jobs.acquisition import Acquisition
-from qiskit_symorg.jobs.stored_run import StoredRun
+from qiskit_symorg.jobs.stored_run import StoredRun, run_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,8 +100,11 @@ class EchoRun(StoredRun):
         """Every result, ready for JSON."""
         return self._summary().to_dict()
 
-    def __repr__(self) -> str:
-        return repr(self._summary())
+    def _frame_rows(self) -> Iterator[Row]:
+        return labelled(self._summary(), **run_labels(self.provenance(), self.title))
+
+    def _blocks(self) -> Iterator[Block]:
+        return self._summary()._blocks()
 
     def _estimates(self, mitigate: bool) -> EchoEstimates:
         plan, shots = self._acquisition.plan(), self._acquisition.shots()

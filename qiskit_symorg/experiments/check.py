@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +15,15 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, RunError
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.record import Record
-from qiskit_symorg.core.text import Numbers, aligned
+from qiskit_symorg.core.result import Block, Row
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.experiments.known_states import KnownStates, cause, plain_states, states_for_the_sampler
 from qiskit_symorg.jobs.acquisition import Acquisition, folder_for
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.caps import least_cap
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device, device_of
-from qiskit_symorg.jobs.stored_run import StoredRun, require_complete
+from qiskit_symorg.jobs.stored_run import StoredRun, require_complete, run_labels
 from qiskit_symorg.reporting.page import Section, provenance_section, write_page
 
 _TWIRLED = "twirled"
@@ -118,10 +120,14 @@ class Check(StoredRun):
         sections = [Section("findings", "Known states", self._table()), provenance_section(self.provenance())]
         return write_page(path, "Check of the path to the device", self._verdict(), sections)
 
-    def __repr__(self) -> str:
-        if not self.has_all_shots:
-            return f"The check in {self.directory} lacks shots."
-        return f"{aligned(self._table().rows)}\n{self._verdict()}"
+    def _frame_rows(self) -> Iterator[Row]:
+        """The value is 1 for passed, 0 for failed and NaN for not judged."""
+        for name, (passed, detail) in self.findings.items():
+            row = {"check": name, "detail": detail, "quantity": "passed", "value": passed}
+            yield run_labels(self.provenance()) | row
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self._table(), self._verdict())
 
 
 Check._PART = Check

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +17,9 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.compiling.routing import interactions
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Z_95, Estimate
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
 from qiskit_symorg.core.seeds import draw_seed
-from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.core.workers import spread
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.experiments.sweep import (
@@ -29,11 +30,8 @@ from qiskit_symorg.experiments.sweep import (
 )
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.jobs.device import device_of
-from qiskit_symorg.reporting.page import (
-    Section,
-    provenance_section,
-    write_page,
-)
+from qiskit_symorg.jobs.stored_run import run_labels
+from qiskit_symorg.reporting.page import Section, provenance_section, write_page
 from qiskit_symorg.reporting.style import COLOURS, IDEAL, axes_or_new, draw_intervals, new_figure
 
 if TYPE_CHECKING:
@@ -64,7 +62,7 @@ _OVERLAP = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ErrorBudget:
+class ErrorBudget(Result):
     """How much of the gap to the ideal closes when each source alone is switched off.
 
     Attributes:
@@ -96,22 +94,27 @@ class ErrorBudget:
         }
 
     def table(self) -> Numbers:
-        """A `header`, and one of its `rows` for each source and for the whole gap."""
-        shares = {
-            name: None if share is None else f"{round(100 * share)}%" for name, share in self.shares.items()
+        """A `header`, and one of its `rows` for each source that has any effect and for the whole gap."""
+        columns: dict[str, list[Any]] = {
+            "Source": [*map(SOURCES.get, self._sources), "Whole gap"],
+            "As read": self._column(self.contributions, self.gap),
+            "Share": self._column(
+                {name: None if own is None else f"{own:z.0%}" for name, own in self.shares.items()}, None
+            ),
+            "After readout mitigation": self._column(self.mitigated_contributions, self.mitigated_gap),
         }
-        rows = [
-            [SOURCES[name], own, shares[name], self.mitigated_contributions[name]]
-            for name, own in self.contributions.items()
-        ]
-        header = ["Source", "As read", "Share", "After readout mitigation"]
-        rows.append(["Whole gap", self.gap, "", self.mitigated_gap])
-        if self.breaking is None:
-            return Numbers(header, rows)
-        broken = [row[-1] for row in self.breaking.table().rows]
-        return Numbers(
-            [*header, "Breaking, mitigated"], [[*row, own] for row, own in zip(rows, broken, strict=True)]
-        )
+        if own := self.breaking:
+            columns["Breaking, mitigated"] = self._column(own.mitigated_contributions, own.mitigated_gap)
+        return Numbers.of_columns(columns)
+
+    @property
+    def _sources(self) -> list[str]:
+        """Switching off a source that the noise does not have leaves every shot as it was."""
+        budgets = [own for own in (self, self.breaking) if own]
+        return [name for name in self.contributions if any(own.contributions[name].value for own in budgets)]
+
+    def _column(self, by_source: Mapping[str, Any], whole: Any) -> list[Any]:
+        return [*(by_source[name] for name in self._sources), whole]
 
     @property
     def verdict(self) -> str:
@@ -194,8 +197,18 @@ class ErrorBudget:
         ]
         return write_page(path, self.title or "Error budget", self.verdict, sections)
 
-    def __repr__(self) -> str:
-        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        """The source "all" is the whole gap."""
+        labels = run_labels(self.provenance, self.title) | {"field": self.field}
+        mitigated = self.mitigated_contributions | {"all": self.mitigated_gap}
+        for source, own in (self.contributions | {"all": self.gap}).items():
+            values = {"contribution": own, "mitigated_contribution": mitigated[source]}
+            yield from rows_of(values | {"share": self.shares.get(source)}, **labels, source=source)
+        if self.breaking:
+            yield from self.breaking._frame_rows()
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self.table(), [self.verdict, *self.notes])
 
 
 _Variant = tuple[Experiment, BackendV2, Execution]

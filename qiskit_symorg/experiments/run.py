@@ -15,6 +15,7 @@ from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.core.result import Block, Result, Row, labelled
 from qiskit_symorg.core.shot_data import ShotData
 from qiskit_symorg.estimation.estimate import check_data, estimate, sector_statistics
 from qiskit_symorg.experiments.extrapolation import TWIRLED, extrapolated
@@ -30,7 +31,7 @@ from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.device import Device
-from qiskit_symorg.jobs.stored_run import StoredRun
+from qiskit_symorg.jobs.stored_run import StoredRun, run_labels
 from qiskit_symorg.protocols.base import Design, Outcome
 from qiskit_symorg.protocols.choice import PROTOCOLS
 from qiskit_symorg.protocols.folds import folded_outcome
@@ -50,7 +51,7 @@ _NO_PROBES = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RunSummary:
+class RunSummary(Result):
     """One analysis of a run, for the terminal, JSON and the report."""
 
     comparison: Comparison
@@ -71,9 +72,16 @@ class RunSummary:
         more = [section for own in self._more.values() for section in own.sections()]
         return write_report(path, self.comparison, self.provenance, self.title, more)
 
-    def __repr__(self) -> str:
-        heading = "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
-        return "\n\n".join([heading, *map(repr, [self.comparison, *self._more.values()])])
+    def _frame_rows(self) -> Iterator[Row]:
+        labels = run_labels(self.provenance, self.title)
+        yield from labelled(self.comparison, **labels)
+        if self.extrapolated:
+            yield from labelled(self.extrapolated, **labels)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
+        for own in (self.comparison, *self._more.values()):
+            yield from own._blocks()
 
 
 class Run(StoredRun):
@@ -391,9 +399,11 @@ class Run(StoredRun):
             return self.summary().report(path)
         return write_report(path, comparison, self.provenance(), self.title)
 
-    def __repr__(self) -> str:
-        state = "complete" if self._acquisition.complete else "incomplete"
-        return f"Run({self.symmetry!r}, {state}, in {self.directory or 'memory'})"
+    def _frame_rows(self) -> Iterator[Row]:
+        return self.summary()._frame_rows()
+
+    def _blocks(self) -> Iterator[Block]:
+        return self.summary()._blocks()
 
 
 def _ideal_states(trajectory: Trajectory) -> Iterator[np.ndarray]:

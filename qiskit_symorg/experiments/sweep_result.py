@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from textwrap import fill
@@ -13,17 +13,15 @@ import numpy as np
 from qiskit_symorg.core.errors import InputError, suggest
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.progress import progress
-from qiskit_symorg.core.text import Numbers, wrapped
-from qiskit_symorg.experiments.run import Run
+from qiskit_symorg.core.result import Block, Row, labelled
+from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.experiments.run import Run, RunSummary
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.stored_run import StoredRun
-from qiskit_symorg.reporting.page import (
-    Section,
-    provenance_section,
-    write_page,
-)
+from qiskit_symorg.reporting.extrapolation import BesideExtrapolation
+from qiskit_symorg.reporting.page import Section, provenance_section, write_page
 from qiskit_symorg.reporting.side_by_side import SideBySide
 from qiskit_symorg.reporting.style import (
     COLOURS,
@@ -287,8 +285,14 @@ class Sweep(StoredRun):
         title = self.title or ("Settings compared" if by_rows else f"Sweep of {self.axis}")
         return write_page(path, title, self.verdict, sections, explanation=explanation)
 
-    def __repr__(self) -> str:
-        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self.notes)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        for value, (comparison, provenance, extrapolated) in self._points.items():
+            beside = extrapolated and BesideExtrapolation(comparison, extrapolated)
+            point = RunSummary(comparison, provenance, self.title, extrapolated=beside)
+            yield from labelled(point, **{self.axis: value})
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self.table(), [self.verdict, *self.notes])
 
 
 def _listed(fields: Sequence[str]) -> list[str]:

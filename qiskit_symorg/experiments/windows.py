@@ -8,17 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from qiskit_symorg.core.text import Numbers, counted, listed, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, labelled
+from qiskit_symorg.core.text import Numbers, counted, listed
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import qubit_text
 from qiskit_symorg.index.verdict import windows_verdict
+from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting.page import Section, provenance_section, write_page
 from qiskit_symorg.reporting.report import describe
 from qiskit_symorg.reporting.windows import window_sections
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Windows(Mapping[tuple[int, ...], Comparison]):
+class Windows(Result, Mapping[tuple[int, ...], Comparison]):
     """A mapping from the qubits of each window to its `Comparison`, in order along the chain.
 
     Each interval holds for its own window. Windows share their shots, so neighbours err together.
@@ -72,14 +74,14 @@ class Windows(Mapping[tuple[int, ...], Comparison]):
         """One row for each window, over all steps."""
         both = self.values()
         columns: dict[str, list[Any]] = {
+            "Qubits": list(map(qubit_text, self)),
             "Ψ_G": [own.device.shown("psi") for own in both],
             "Ideal Ψ_G": [own.shown_ideal("psi") for own in both],
             "Purity": [own.device.mean_purity for own in both],
             "Ideal purity": [own.reference("mean_purity") for own in both],
             "Differs": [own.finds_difference if own.ideal else None for own in both],
         }
-        shown = {title: cells for title, cells in columns.items() if set(cells) != {None}}
-        return Numbers(("Qubits", *shown), list(zip(map(qubit_text, self), *shown.values(), strict=True)))
+        return Numbers.of_columns(columns)
 
     def to_dict(self) -> dict[str, Any]:
         """Every window's comparison, ready for JSON."""
@@ -108,8 +110,10 @@ class Windows(Mapping[tuple[int, ...], Comparison]):
         what = f"{counted(len(self), 'window')} of {counted(len(qubits), 'qubit')}"
         return describe(first.device, self.provenance, f"{what} under {self.provenance['symmetry']}")
 
-    def __repr__(self) -> str:
-        heading = "\n".join(filter(None, [self.title, self._subject]))
-        return "\n\n".join(
-            [heading, repr(self.table()), wrapped(self.verdict), wrapped(*self.notes)]
-        ).rstrip()
+    def _frame_rows(self) -> Iterator[Row]:
+        for own in self.values():
+            yield from labelled(own, **run_labels(self.provenance, self.title))
+
+    def _blocks(self) -> Iterator[Block]:
+        yield "\n".join(filter(None, [self.title, self._subject]))
+        yield from (self.table(), [self.verdict], self.notes)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import aligned, cell_text, wrapped
+from qiskit_symorg.core.result import Block, Result, Row
+from qiskit_symorg.core.text import Numbers, cell_text
 from qiskit_symorg.index import components
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, simultaneous, step_table
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, step_table
 from qiskit_symorg.index.probes import step_distances
+from qiskit_symorg.index.significance import simultaneous
 from qiskit_symorg.index.verdict import Difference, verdict
 
 _TESTED = ("psi", "breaking", "mean_fidelity", "mean_purity", *TERMS, "device_defect", "charge_drift")
@@ -22,7 +25,7 @@ _FALSE_FINDINGS = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Result):
     """The measured index and the exact index of the same circuits, if there is one."""
 
     ideal: Index | None
@@ -123,7 +126,12 @@ class Comparison:
         """`reference`; or, for a Ψ_G that is not determined, the range that is left for it."""
         return self.reference(name) or (self.ideal.shown(name) if self.ideal else None)
 
-    def __repr__(self) -> str:
+    def _frame_rows(self) -> Iterator[Row]:
+        for row in self.device._frame_rows():
+            ideal, gap = self.reference(row["quantity"]), self.differences.get(row["quantity"])
+            yield row | {"ideal": ideal and ideal.value, "significant": gap and gap.significant}
+
+    def _blocks(self) -> Iterator[Block]:
         def row(name: str) -> tuple[Any, ...]:
             gap = self.differences.get(name)
             change = gap and "+" * (round(gap.estimate.value, 4) >= 0) + cell_text(gap.estimate.value)
@@ -133,18 +141,15 @@ class Comparison:
 
         leading = [name for name in self.headline if name in self.device.leading_fields]
         ideal = "Ideal" * any(map(self.shown_ideal, self.headline))
-        rows = [
+        yield Numbers(
             ("", "Device [95% interval]", ideal, "Difference" * bool(self.differences)),
-            *map(row, leading),
-            ("",) * 4,
-            *map(row, self.headline[len(leading) :]),
-        ]
-        legend = ["* Differs from the ideal, allowing for all the rows at once."] * self.finds_difference
-        explanation = [self.explanation] if self.device.psi_device else []
-        remarks = wrapped(*legend, *explanation, *self.notes)
-        by_step = self.device.subsystem and self.device.purity
-        tables = [aligned(rows), *([repr(step_table(self.device, self.ideal))] if by_step else [])]
-        return "\n\n".join([*tables, wrapped(self.verdict), remarks]).rstrip()
+            [*map(row, leading), ("",) * 4, *map(row, self.headline[len(leading) :])],
+        )
+        if self.device.subsystem and self.device.purity:
+            yield step_table(self.device, self.ideal)
+        yield [self.verdict]
+        legend = "* Differs from the ideal, allowing for all the rows at once." * self.finds_difference
+        yield [legend, self.explanation * bool(self.device.psi_device), *self.notes]
 
 
 def _gap(measured: Estimate, exact: Estimate) -> Estimate:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, qubit_text, simultaneous
+from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index, qubit_text
+from qiskit_symorg.index.significance import simultaneous
 
 _DEAD_ABOVE = 0.8
 """The device defect past which a verdict calls the output noise: four fifths of full depolarisation."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from qiskit_symorg.core.fingerprint import plain
-from qiskit_symorg.core.text import aligned, counted
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
+from qiskit_symorg.core.text import Numbers, counted
 from qiskit_symorg.core.tiling import layout_text
 
 _WORTH_TILES = 0.75
@@ -16,7 +17,7 @@ _WORTH_TILES = 0.75
 
 
 @dataclass(frozen=True, repr=False)
-class Cost:
+class Cost(Result):
     """The size of a run.
 
     Attributes:
@@ -78,6 +79,9 @@ class Cost:
     def to_dict(self) -> dict[str, Any]:
         return plain({field.name: getattr(self, field.name) for field in fields(Cost)})
 
+    def _frame_rows(self) -> Iterator[Row]:
+        return rows_of({name: own for name, own in self.to_dict().items() if isinstance(own, int | float)})
+
     def _rows(self) -> dict[str, str]:
         return {
             "circuits": f"{self.circuits:,}",
@@ -91,8 +95,9 @@ class Cost:
             "layout": layout_text(self.layout, self.tiles),
         } | ({"instance": self.instance} if self.instance else {})
 
-    def __repr__(self) -> str:
-        return "\n".join([aligned(list(self._rows().items())), *self._advice(), *self.notes])
+    def _blocks(self) -> Iterator[Block]:
+        yield Numbers(("", ""), list(self._rows().items()))
+        yield "\n".join([*self._advice(), *self.notes])
 
     def _advice(self) -> Iterator[str]:
         if self.swaps:

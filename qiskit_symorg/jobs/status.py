@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from qiskit_symorg.core.result import Block, Result, Row
 from qiskit_symorg.jobs.store.ledger import ACTIVE, STATES, Job
 
 
 @dataclass(frozen=True, repr=False)
-class Status:
+class Status(Result):
     """The jobs of a run, and of the runs that it holds.
 
     Attributes:
@@ -79,8 +80,12 @@ class Status:
             "seconds_to_send": self.seconds_to_send,
         } | lists
 
-    def __repr__(self) -> str:
+    def _frame_rows(self) -> Iterator[Row]:
+        for state, count in self.counts.items():
+            yield {"state": state, "quantity": "jobs", "value": count}
+
+    def _blocks(self) -> Iterator[Block]:
         tally = ", ".join(f"{count} {state}" for state, count in self.counts.items())
         head = ("Complete." if self.complete else "Incomplete.") + (tally and f" Jobs: {tally}.")
         advice = "Resume the run, or repeat its request on this folder: that sends only what is missing."
-        return "\n".join([head, *self.errors, *self.unplanned, *[advice] * self.needs_resuming])
+        yield "\n".join([head, *self.errors, *self.unplanned, *[advice] * self.needs_resuming])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from qiskit_symorg.core.errors import InputError, RunError
+from qiskit_symorg.core.result import Result
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.status import Status
 from qiskit_symorg.jobs.store.manifest import begun_in_version_1
@@ -23,14 +24,14 @@ _EARLIER_NOISE = (
 )
 
 
-class StoredRun(ABC):
+class StoredRun(Result, ABC):
     """A request with its jobs and shots, and any runs that it holds. Each call reaches those too.
 
     Only `resume` spends device time, and analysis needs no account.
 
-    A kind of run gives `KINDS`, `_send`, `to_dict` and `report`, and has a line in `open_run`. If it holds
-    runs, it gives their class as `_PART`. An analysis that lacked shots sets `_partial`, so that all cached
-    properties are worked out again once more may have come.
+    A kind of run gives `KINDS`, `_send`, `to_dict`, `report` and what a `Result` needs, and has a line in
+    `open_run`. If it holds runs, it gives their class as `_PART`. An analysis that lacked shots sets
+    `_partial`, so that all cached properties are worked out again once more may have come.
     """
 
     KINDS: ClassVar[tuple[str, ...]]
@@ -182,6 +183,13 @@ class StoredRun(ABC):
         for name in list(vars(self)):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(self, name)
+
+
+def run_labels(provenance: Mapping[str, Any], title: str | None = None) -> dict[str, Any]:
+    """The columns that tell one run's rows from another's in a frame."""
+    names = ("backend", "seed", "protocol", "shots_per_step")
+    known = {"title": title} | {name: provenance.get(name) for name in names}
+    return {name: own for name, own in known.items() if own is not None}
 
 
 def require_complete(runs: Mapping[str, StoredRun], directory: Path | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, cell_text, listed, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, labelled, rows_of
+from qiskit_symorg.core.text import Numbers, cell_text, listed
 from qiskit_symorg.index.equivariance.check import Equivariance
 from qiskit_symorg.index.index import qubit_text
 from qiskit_symorg.index.scoring import Scoring
+from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.learning import figures
 from qiskit_symorg.learning.chaos import Chaos, json_ready
 from qiskit_symorg.learning.checkpoints import Checkpoint
@@ -26,7 +29,7 @@ _MOST_HESSIAN_WORK = 5e10
 """Gates times amplitudes, over all sweeps: about a minute on one core."""
 
 
-class Summary:
+class Summary(Result):
     """A run's results, beside those of the ideal run where it was on a backend.
 
     Attributes:
@@ -278,8 +281,27 @@ class Summary:
         sections += [Section("notes", "Notes", self.notes), provenance_section(run.provenance())]
         return write_page(path, title or "Training report", self.verdict, sections, headlines=headlines)
 
-    def __repr__(self) -> str:
-        return f"{self.table()!r}\n\n{wrapped(self.verdict, *self._notes_on_table)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        labels = run_labels(self._training.provenance())
+        for side, run in self.sides.items():
+            spectrum = self.spectra.get(side)
+            values = final_scores(run) | {"largest_exponent": spectrum and spectrum.long_run[0]}
+            yield from rows_of(values, **labels, side=side, epoch=run.epochs[-1])
+        for point in self.checkpoints:
+            yield from labelled(point, **labels, side="device" if point.device else "ideal")
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self.table(), [self.verdict, *self._notes_on_table])
+
+
+def final_scores(run: TrainingPath) -> dict[str, Estimate | None]:
+    """Where the run ended, on its own inputs and on any validation set."""
+    return {
+        "final_loss": run.final_loss,
+        "accuracy": run.accuracy,
+        "validation_loss": run.validation and run.validation.losses[-1],
+        "validation_accuracy": _validation_accuracy(run),
+    }
 
 
 def loss_text(loss: Estimate) -> str:

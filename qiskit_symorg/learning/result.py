@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +14,7 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.record import Record
+from qiskit_symorg.core.result import Block, Row, labelled, rows_of
 from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.acquisition import Acquisition, folder_for
@@ -21,7 +22,7 @@ from qiskit_symorg.jobs.budget import Budget
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.jobs.status import Status
-from qiskit_symorg.jobs.stored_run import require_complete
+from qiskit_symorg.jobs.stored_run import require_complete, run_labels
 from qiskit_symorg.learning.checkpoints import (
     MEASURED_INPUTS,
     Checkpoint,
@@ -280,10 +281,20 @@ class Training(TrainingPath):
         """Write the `summary` as one HTML page, with a backend's run beside the ideal one."""
         return self.summary(symmetry).report(path, title)
 
-    def __repr__(self) -> str:
+    def _frame_rows(self) -> Iterator[Row]:
+        """The learning curves. The exponents and Ψ_G take work, and are in the frame of the `summary`."""
+        labels = run_labels(self.provenance())
+        for epoch, loss in zip(self.epochs, self.batch_losses, strict=True):
+            yield from rows_of({"batch_loss": loss}, **labels, epoch=epoch)
+        if self.validation:
+            yield from labelled(self.validation, **labels)
+        final = {"final_loss": self.final_loss, "accuracy": self.accuracy}
+        yield from rows_of(final, **labels, epoch=self.epochs[-1])
+
+    def _blocks(self) -> Iterator[Block]:
         epochs = f"{self.epochs[-1]:g}" + ("" if self.complete else f" of {self.setup.epochs}")
         how = f"with {self.setup.shots:,} shots a circuit" if self.measured else "exact"
         final = "not measured yet" if self.final_loss is None else loss_text(self.final_loss)
-        return (
+        yield (
             f"Training of {self.model}, {how}\n{epochs} epochs, {self.updates:,} updates, final loss {final}"
         )

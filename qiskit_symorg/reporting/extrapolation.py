@@ -1,12 +1,14 @@
 """The device, its extrapolation to no noise and the ideal, side by side."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.core.result import Block, Result, Row
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.reporting import style
@@ -21,7 +23,7 @@ _LOOKS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BesideExtrapolation:
+class BesideExtrapolation(Result):
     """The part of a run's summary that shows its `extrapolated` index."""
 
     comparison: Comparison
@@ -59,5 +61,11 @@ class BesideExtrapolation:
             Section("extrapolated", "Extrapolated numbers", table),
         ]
 
-    def __repr__(self) -> str:
-        return f"{self._table()!r}\n\n{wrapped(*self._notes)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        for row in self.extrapolated._frame_rows():
+            if (name := row["quantity"]) in _FIELDS:
+                ideal = self.comparison.reference(name)
+                yield row | {"quantity": f"extrapolated_{name}", "ideal": ideal and ideal.value}
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self._table(), self._notes)

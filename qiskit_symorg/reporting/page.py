@@ -41,7 +41,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Headline:
-    """A number shown large, under the verdict."""
+    """A number shown large, at the top of the page."""
 
     label: str
     value: Estimate | float | str | None

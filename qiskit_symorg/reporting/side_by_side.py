@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.fingerprint import digest, request_parts
-from qiskit_symorg.core.text import Numbers, cell_text, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, labelled
+from qiskit_symorg.core.text import Numbers, cell_text
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
+from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.page import Section, write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
@@ -20,7 +22,7 @@ from qiskit_symorg.reporting.style import new_figure
 
 
 @dataclass(frozen=True, repr=False)
-class SideBySide:
+class SideBySide(Result):
     """The comparison and the provenance of each of several named runs."""
 
     comparisons: Mapping[str, Comparison]
@@ -52,7 +54,7 @@ class SideBySide:
         """The columns that say something for at least one run."""
         runs = self.comparisons.values()
         breaks = any(run.device.ansatz_breaks for run in runs)
-        columns: dict[str, list[Any]] = {
+        columns: dict[str, Any] = {
             FIELD_TITLES["psi_device"]: [run.device.psi_device for run in runs],
             FIELD_TITLES["psi"]: [psi_or_bounds(run.device) for run in runs],
             "Ideal": [run.ideal and psi_or_bounds(run.ideal) for run in runs],
@@ -62,8 +64,7 @@ class SideBySide:
         }
         if not all(columns[FIELD_TITLES["breaking"]]):
             columns[FIELD_TITLES["device_defect"]] = [run.device.device_defect for run in runs]
-        shown = {title: cells for title, cells in columns.items() if any(cells)}
-        return Numbers(("Run", *shown), list(zip(self.comparisons, *shown.values(), strict=True)))
+        return Numbers.of_columns({"Run": self.comparisons} | columns)
 
     def _origins(self) -> Numbers:
         keys = ("layout", "depth", "two-qubit gates")
@@ -111,9 +112,12 @@ class SideBySide:
             path, "Runs side by side", self.verdict, sections, explanation=Comparison.explanation
         )
 
-    def __repr__(self) -> str:
-        paragraphs = map(wrapped, (self.verdict, Comparison.explanation))
-        return "\n\n".join([repr(self._summary()), repr(self._origins()), *paragraphs])
+    def _frame_rows(self) -> Iterator[Row]:
+        for name, comparison in self.comparisons.items():
+            yield from labelled(comparison, run=name, **run_labels(self.provenances.get(name, {})))
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self._summary(), self._origins(), [self.verdict], [Comparison.explanation])
 
 
 def _best_device(runs: Mapping[str, Index]) -> str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, cell_text, listed, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, labelled
+from qiskit_symorg.core.text import Numbers, cell_text, listed
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES
 from qiskit_symorg.reporting.page import Section
@@ -29,8 +30,11 @@ class Tile(Comparison):
     def to_dict(self) -> dict[str, Any]:
         return {"qubits": list(self.qubits)} | super().to_dict()
 
+    def _frame_rows(self) -> Iterator[Row]:
+        return ({"tile": cell_text(self.qubits)} | row for row in super()._frame_rows())
 
-class Tiles(tuple[Tile, ...]):
+
+class Tiles(Result, tuple[Tile, ...]):
     """Each tile of a run, best first."""
 
     def __new__(cls, tiles: Iterable[Tile]) -> Self:
@@ -62,13 +66,11 @@ class Tiles(tuple[Tile, ...]):
         return [own for tile in self if (own := getattr(tile.device, name))]
 
     def _numbers(self) -> Numbers:
-        names = [name for name in _SHOWN if any(getattr(tile.device, name) for tile in self)]
-        rows = [(tile.qubits, *(getattr(tile.device, name) for name in names)) for tile in self]
-        header = ("Qubits", *map(FIELD_TITLES.__getitem__, names))
+        columns: dict[str, list[Any]] = {"Qubits": [tile.qubits for tile in self]}
+        columns |= {FIELD_TITLES[name]: [getattr(tile.device, name) for tile in self] for name in _SHOWN}
         if _ranking_field(self) is None and self[0].population_distance:
-            header += ("Distance from the ideal",)
-            rows = [(*row, _distance(tile)) for row, tile in zip(rows, self, strict=True)]
-        return Numbers(header, rows)
+            columns["Distance from the ideal"] = list(map(_distance, self))
+        return Numbers.of_columns(columns)
 
     def sections(self) -> list[Section]:
         """For the run's report."""
@@ -77,7 +79,7 @@ class Tiles(tuple[Tile, ...]):
         if (name := _ranking_field(self)) is None:
             return [table]
         figure, (ax,) = new_figure(0.9 + 0.24 * len(self))
-        values = Estimate(*np.transpose([list(vars(own).values()) for own in self._estimates(name)]))
+        values = Estimate.stack(self._estimates(name))
         draw_intervals(ax, range(len(values.value)), values, horizontal=True)
         ax.set_yticks(range(len(self)), [listed(tile.qubits) for tile in self])
         ax.set(xlabel=FIELD_TITLES[name], ylabel="Qubits", ylim=(len(self) - 0.5, -0.5))
@@ -92,8 +94,12 @@ class Tiles(tuple[Tile, ...]):
         ranking = [{"qubits": list(tile.qubits), **numbers(tile)} for tile in self]
         return {"ranked_by": _ranking_field(self), "ranking": ranking, "verdict": self.verdict}
 
-    def __repr__(self) -> str:
-        return f"{self._numbers()!r}\n\n{wrapped(self.verdict)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        for rank, tile in enumerate(self, 1):
+            yield from labelled(tile, rank=rank)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self._numbers(), [self.verdict])
 
 
 def _ranking_field(tiles: Sequence[Tile]) -> str | None:

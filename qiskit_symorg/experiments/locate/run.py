@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,8 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.record import Record
-from qiskit_symorg.core.text import Numbers, cell_text, counted, listed, wrapped
+from qiskit_symorg.core.result import Block, Row, rows_of
+from qiskit_symorg.core.text import Numbers, cell_text, counted, listed
 from qiskit_symorg.experiments.locate.chip_map import chip_map
 from qiskit_symorg.experiments.locate.layers import ROWS, Place
 from qiskit_symorg.experiments.locate.shares import shares
@@ -38,7 +40,7 @@ from qiskit_symorg.index.defect.defect import check_pair
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import device_of
-from qiskit_symorg.jobs.stored_run import StoredRun
+from qiskit_symorg.jobs.stored_run import StoredRun, run_labels
 from qiskit_symorg.reporting.page import Section, provenance_section, write_page
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
@@ -183,11 +185,13 @@ class BreakingMap(StoredRun):
 
     def _table(self) -> Numbers:
         predicted = self.predicted
-        rows = [
-            (_name(place), share, predicted.get(_key(place)), place in self._excess)
-            for place, share in self._shares.items()
-        ]
-        return Numbers(("Place", "Adds to breaking", "By the calibration", "Marked"), rows)
+        columns: dict[str, Any] = {
+            "Place": map(_name, self._shares),
+            "Adds to breaking": self._shares.values(),
+            "By the calibration": [predicted.get(_key(place)) for place in self._shares],
+            "Marked": [place in self._excess for place in self._shares],
+        }
+        return Numbers.of_columns(columns)
 
     def to_dict(self) -> dict[str, Any]:
         predicted = self.predicted
@@ -226,12 +230,14 @@ class BreakingMap(StoredRun):
             path, "Where the device breaks the symmetry", self.verdict, sections, subtitle=subtitle
         )
 
-    def __repr__(self) -> str:
-        if not self.has_all_shots:
-            return f"The run in {self.directory} lacks shots."
-        table = self._table()
-        more = f"\n… and {len(table.rows) - _PRINTED} more" * (len(table.rows) > _PRINTED)
-        return f"{replace(table, rows=table.rows[:_PRINTED])!r}{more}\n\n{wrapped(self.verdict, *self.notes)}"
+    def _frame_rows(self) -> Iterator[Row]:
+        labels, predicted = run_labels(self.provenance()), self.predicted
+        for place, share in self._shares.items():
+            own = {"place": _name(place), "marked": place in self._excess}
+            yield from rows_of({"adds": share, "predicted": predicted.get(_key(place))}, **labels, **own)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (replace(self._table(), most_shown=_PRINTED), [self.verdict, *self.notes])
 
 
 def _key(place: Place) -> int | Place:

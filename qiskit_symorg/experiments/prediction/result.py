@@ -12,11 +12,13 @@ import numpy as np
 
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.text import Numbers, printable, wrapped
+from qiskit_symorg.core.result import Block, Row
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.experiments.prediction.index import PredictedIndex
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, Index
 from qiskit_symorg.index.probes import step_distances
+from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting import plots, style
 from qiskit_symorg.reporting.bands import Bands
 from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
@@ -122,8 +124,7 @@ class Prediction(Comparison):
             "Prediction": [getattr(self.device, name) for name in names],
             "Ideal": list(map(self.reference, names)),
         }
-        columns = {title: cells for title, cells in columns.items() if any(cells)}
-        return Numbers(list(columns), list(zip(*columns.values(), strict=True)))
+        return Numbers.of_columns(columns)
 
     @property
     def _description(self) -> str:
@@ -140,9 +141,16 @@ class Prediction(Comparison):
             "provenance": self.provenance,
         }
 
-    def __repr__(self) -> str:
-        heading = printable(". ".join(filter(None, [self.title, f"Prediction for {self._description}."])))
-        return "\n\n".join([heading, repr(self._table()), wrapped(self.verdict), wrapped(*self.notes)])
+    def _frame_rows(self) -> Iterator[Row]:
+        labels = run_labels({"backend": self.provenance["noise_of"]}, self.title)
+        for side, index in {"prediction": self.device, "device": self.measured}.items():
+            for row in index._frame_rows() if index else ():
+                ideal = self.reference(row["quantity"])
+                yield labels | {"side": side} | row | {"ideal": ideal and ideal.value}
+
+    def _blocks(self) -> Iterator[Block]:
+        yield "\n".join(filter(None, [self.title, f"Prediction for {self._description}"]))
+        yield from (self._table(), [self.verdict], self.notes)
 
     def report(self, path: str | Path) -> Path:
         """Write an HTML page of the ideal, the prediction and any device together."""

@@ -1,7 +1,7 @@
 """The verdicts on a model's encoding, observables and trainable gates."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from qiskit import QuantumCircuit
@@ -10,7 +10,8 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_symorg.circuits.blocks import fuse
 from qiskit_symorg.circuits.normalise import normalise, unrouted
 from qiskit_symorg.core.errors import InputError
-from qiskit_symorg.core.text import Numbers, aligned, counted, listed, wrapped
+from qiskit_symorg.core.result import Block, Result, Row
+from qiskit_symorg.core.text import Numbers, cell_text, counted, listed
 from qiskit_symorg.index.defect.ansatz_readings import FLIPS_NOTE, encoding_note
 from qiskit_symorg.index.defect.commutation import VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
@@ -23,7 +24,7 @@ _SHOWN_GATES = 10
 
 
 @dataclass(frozen=True, repr=False)
-class Equivariance:
+class Equivariance(Result):
     """What `check_equivariance` finds. A verdict is `None` if there is nothing to judge, or no telling.
 
     Attributes:
@@ -53,15 +54,18 @@ class Equivariance:
         return self.equivariant
 
     def table(self) -> Numbers:
-        """The three verdicts."""
+        """The verdicts on the gates and on any other parts that were judged."""
         faults = {
             "encoding": "no transformation of the inputs was found that matches the group's",
             "observables": f"at fault: number {listed(self.breaking_observables)}, counted from 0",
             "gates": f"at fault: {counted(len(self.breaking_gates), 'instruction')}",
         }
-        verdicts = {part: getattr(self, part) for part in faults}
-        rows = [[part, verdict, faults[part] * (verdict is False)] for part, verdict in verdicts.items()]
-        return Numbers(["part", "equivariant", "why not"], rows)
+        verdicts = {
+            part: own for part in faults if (own := getattr(self, part)) is not None or part == "gates"
+        }
+        reasons = [faults[part] if own is False else "" for part, own in verdicts.items()]
+        columns = {"part": verdicts, "equivariant": verdicts.values(), "why not": reasons * any(reasons)}
+        return Numbers.of_columns(columns)
 
     def gate_table(self) -> Numbers:
         """The `breaking_gates`."""
@@ -78,15 +82,23 @@ class Equivariance:
             "notes": list(self.notes),
         }
 
-    def __repr__(self) -> str:
+    def _frame_rows(self) -> Iterator[Row]:
+        """A verdict is 1, 0 or NaN."""
+        group = {"symmetry": repr(self.symmetry)}
+        for name in ("equivariant", "encoding", "observables", "gates"):
+            yield group | {"quantity": name, "value": getattr(self, name)}
+        for gate in self.breaking_gates:
+            place = {"position": gate.position, "gate": gate.name, "qubits": cell_text(gate.qubits)}
+            yield group | place | {"quantity": "commutator", "value": gate.commutator}
+
+    def _blocks(self) -> Iterator[Block]:
         faulty = False in (self.encoding, self.observables, self.gates)
         verdict = "Equivariant" if self else "Not equivariant" if faulty else "Not shown to be equivariant"
-        parts = [f"{verdict} under {self.symmetry!r}", repr(self.table())]
+        yield f"{verdict} under {self.symmetry!r}"
+        yield self.table()
         if self.breaking_gates:
-            gates, hidden = self.gate_table(), len(self.breaking_gates) - _SHOWN_GATES
-            rest = f"\nand {hidden:,} more" * (hidden > 0)
-            parts.append(aligned([gates.header, *gates.rows[:_SHOWN_GATES]]) + rest)
-        return "\n\n".join(filter(None, [*parts, wrapped(*self.notes)]))
+            yield replace(self.gate_table(), most_shown=_SHOWN_GATES)
+        yield list(self.notes)
 
 
 def check_circuit(
