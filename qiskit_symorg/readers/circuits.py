@@ -24,6 +24,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.readers.qasm_layout import with_measured_layout
 from qiskit_symorg.readers.tables import checked_file, line_error, read_text
 
+# Each is far past what a device can run, and keeps a wrong or mistyped file from filling the memory.
 MAX_QASM_BYTES = 20 * 10**6
 MAX_QPY_BYTES = 200 * 10**6
 MAX_QUBITS = 10_000
@@ -176,7 +177,10 @@ def _with_standard_gates(parsed: QuantumCircuit) -> QuantumCircuit:
                 target.append(operation, mapped, instruction.clbits, copy=False)
                 continue
             namesake = _STANDARD.get(re.sub(r"(_\d+)+$", "", operation.name))
-            key = (type(operation), operation.name, *map(str, operation.params if namesake else ()))
+            # A gate that is the standard one at one plain parameter is so at any other.
+            angles = operation.params if namesake else []
+            pattern = [angles.index(own) if isinstance(own, Parameter) else str(own) for own in angles]
+            key = (type(operation), operation.name, *pattern)
             if key not in verified:
                 verified[key] = _standard_class(operation, namesake)
             if gate_class := verified[key]:

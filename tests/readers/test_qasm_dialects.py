@@ -136,3 +136,27 @@ def test_qpy_keeps_the_parameters_of_annotated_gates(tmp_path):
         qpy.dump(original, file)
     model = so.Model(read_circuit(tmp_path / "c.qpy"), "ZI")
     assert model.predict([0.7], [[0, 1, 0, 0]]) == pytest.approx([np.cos(0.7)])
+
+
+def test_plain_gate_calls_avoid_the_parsers_slow_prediction(tmp_path, monkeypatch):
+    from antlr4.error.ErrorListener import ProxyErrorListener
+
+    circuit = so.ansatzes.heisenberg(3, 2, breaking=True)
+    circuit.measure_all()
+    (tmp_path / "a.qasm").write_text(qasm3.dumps(circuit))
+    slow = []
+    monkeypatch.setattr(ProxyErrorListener, "reportAttemptingFullContext", lambda *_: slow.append(1))
+    assert read_circuit(tmp_path / "a.qasm").count_ops() == circuit.count_ops() and not slow
+    qasm3.loads(qasm3.dumps(circuit))
+    assert len(slow) > 20
+
+
+def test_a_namesake_that_is_standard_only_at_equal_angles_is_not_taken_for_it_at_others(tmp_path):
+    (tmp_path / "a.qasm").write_text(
+        "OPENQASM 3.0; input float a; input float b; qubit q;"
+        "gate r(m, n) x { rz(-m) x; rx(n) x; rz(m) x; } r(a, a) q; r(a, b) q;"
+    )
+    expected = QuantumCircuit(1)
+    expected.r(0.4, 0.4, 0)
+    expected.r(1.1, 0.4, 0)
+    assert Operator(read_circuit(tmp_path / "a.qasm").assign_parameters([0.4, 1.1])).equiv(expected)
