@@ -12,6 +12,7 @@ from scipy.stats import binom, poisson_binom
 import qiskit_symorg as so
 from benchmarks._charges import dipole, walls
 from qiskit_symorg.circuits import ansatzes
+from qiskit_symorg.index.ideal.contraction import entangled_populations, operations, sector_overlaps
 from qiskit_symorg.index.ideal.exact import ideal_populations
 from qiskit_symorg.index.ideal.state_statistics import vector_statistics
 from qiskit_symorg.index.ideal.wide import wide_statistics
@@ -135,3 +136,24 @@ def test_what_is_out_of_reach_is_none_with_a_note(symmetry, monkeypatch):
     assert index.psi_bounds == pytest.approx((0, 1))
     assert "not available" in repr(index)
     assert json.loads(json.dumps(index.to_dict(), allow_nan=False))["populations"] is None
+
+
+def test_total_spins_of_entangled_states_settle_on_few_axes():
+    """A tilted, polarised state and a GHZ state vary fastest with the axis, and need the most."""
+    ghz = QuantumCircuit(30)
+    ghz.h(0)
+    ghz.cx(range(29), range(1, 30))
+    ghz.ry(0.7, range(30))
+    ansatz = ansatzes.heisenberg(30, 1, breaking=True)
+    weights = np.random.default_rng(0).normal(size=(2, ansatz.num_parameters)) * [[0.1], [2]]
+    polarised, scrambled = (ansatz.assign_parameters(row) for row in weights)
+    segments = so.Trajectory.from_circuits([ghz, polarised, scrambled]).segments
+    sites, rule = matrix_products.simulated_states(segments, range(30)).sites, so.SU2(30).counting_rule
+    exact = sector_overlaps(sites, np.arange(3), np.arange(3), rule).real
+    assert exact[0, -1] == pytest.approx(1)
+    np.testing.assert_allclose(entangled_populations(sites, rule, np.inf), exact, atol=1e-7)
+    less = operations(sites, rule) / 2
+    np.testing.assert_allclose(
+        entangled_populations([s[2:] for s in sites], rule, less), exact[2:], atol=1e-7
+    )
+    assert entangled_populations([site[:1] for site in sites], rule, less) is None

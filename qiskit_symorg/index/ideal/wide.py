@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 
 from qiskit_symorg.circuits.segment import Segment, by_ansatz
 from qiskit_symorg.index.defect.defect import is_equivariant
-from qiskit_symorg.index.ideal.contraction import operations, sector_overlaps
+from qiskit_symorg.index.ideal.contraction import entangled_populations, operations, sector_overlaps
 from qiskit_symorg.index.ideal.coupling import spin_blocks
 from qiskit_symorg.index.ideal.state_statistics import pure_statistics
 from qiskit_symorg.index.statistics import SectorStatistics
@@ -50,9 +50,10 @@ def wide_statistics(
     if states is None:
         return None
     steps = np.arange(len(states.sites[0]))
-    if states.infidelity is not None and len(steps) * operations(states.sites, rule) > _POPULATION_WORK:
+    if states.infidelity is None:
+        populations = sector_overlaps(states.sites, steps, steps, rule).real
+    elif (populations := entangled_populations(states.sites, rule, _POPULATION_WORK)) is None:
         return None
-    populations = sector_overlaps(states.sites, steps, steps, rule).real.clip(0, 1)
 
     purities = None
     if with_purities:
@@ -72,7 +73,7 @@ def wide_statistics(
             f"The ideal uses Aer's matrix-product states with bonds of up to {MAX_BOND}. Their truncation "
             f"error, the infidelity on halving that cap, is at most {max(states.infidelity, 1e-12):.1e}."
         )
-    return replace(pure_statistics(symmetry, populations, purities), notes=tuple(notes))
+    return replace(pure_statistics(symmetry, populations.clip(0, 1), purities), notes=tuple(notes))
 
 
 def _without_ansatz(sharing: Sequence[Segment]) -> list[Segment]:
