@@ -1,7 +1,7 @@
 """The tables and keys of an experiment file. Keys that are left out take the Python defaults."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
@@ -10,10 +10,19 @@ from qiskit_symorg.readers.tables import read_toml
 from qiskit_symorg.readers.validation import Real, Whole, validated
 from qiskit_symorg.readers.values import is_array_file
 
-Word = Annotated[
-    str, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-]
-PauliSum = str | dict[str, float]
+_Item = TypeVar("_Item")
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _in_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _count_or_word(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else _lower_case(value)
 
 
 def _file_name(value: Any) -> str:
@@ -22,8 +31,11 @@ def _file_name(value: Any) -> str:
     return value
 
 
+Word = Annotated[str, BeforeValidator(_lower_case)]
 FileName = Annotated[str, BeforeValidator(_file_name)]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+PauliSum = str | dict[str, float]
+Several = Annotated[list[_Item], BeforeValidator(_in_list)]
+"""A list, or its one entry."""
 
 
 class TomlTable(BaseModel):
@@ -37,9 +49,14 @@ class TomlTable(BaseModel):
 class Group(TomlTable):
     group: str | None = None
     qubits: list[Whole] | None = None
-    generators: list[PauliSum] | None = None
+    generators: Several[PauliSum] | None = None
     permutations: list[list[Whole]] | None = None
-    unitaries: list[PauliSum] | None = None
+    unitaries: Several[PauliSum] | None = None
+
+    @field_validator("permutations", mode="before")
+    @classmethod
+    def _one_permutation(cls, value: Any) -> Any:
+        return [value] if isinstance(value, list) and all(type(entry) is int for entry in value) else value
 
     @model_validator(mode="after")
     def _one_kind(self) -> "Group":
@@ -56,7 +73,7 @@ class TrajectoryTable(TomlTable):
     weights: FileName | None = None
     encoder: FileName | None = None
     inputs: FileName | list[FileName] | None = None
-    input_params: Names | None = None
+    input_params: Several[str] | None = None
     reference_weights: FileName | None = None
     grid: bool = False
     circuits: list[FileName] | None = None
@@ -92,7 +109,7 @@ class DeviceTable(TomlTable):
     account: str | None = None
     instance: str | None = None
     initial_layout: list[Whole] | None = None
-    tiles: Any = None  # Execution says what is wrong with it.
+    tiles: Annotated[Any, BeforeValidator(_count_or_word)] = None  # Execution says what is wrong with it.
     optimization_level: Whole | None = None
     simulator: Word | None = None
     mode: Word | None = None
@@ -107,7 +124,7 @@ class ScoringTable(TomlTable):
     w_m: Real | None = None
     gamma: Real | None = None
     multiplicity_share: Real | None = None
-    compliance: str | None = None
+    compliance: Word | None = None
 
 
 class EchoTable(TomlTable):
@@ -124,16 +141,17 @@ class TrainingTable(TomlTable):
     bias: bool | None = None
     probabilities: bool | None = None
     targets: FileName
-    target_columns: Names | None = None
+    target_columns: Several[str] | None = None
     validation: FileName | list[FileName] | None = None
     validation_targets: FileName | None = None
+    history: FileName | None = None
     optimizer: Word = "sgd"
-    rate: Real
+    rate: Real | None = None
     batch: Whole | None = None
     beta1: Real | None = None
     beta2: Real | None = None
     epsilon: Real | None = None
-    epochs: Whole
+    epochs: Whole | None = None
     loss: Word | None = None
     gradient: Word = "auto"
     step: Real | None = None
@@ -141,6 +159,14 @@ class TrainingTable(TomlTable):
     hessians: bool | None = None
     tangents: Whole | None = None
     checkpoints: Whole = 5
+
+    @model_validator(mode="after")
+    def _steps_or_history(self) -> "TrainingTable":
+        if self.history is None and (missing := [key for key in ("rate", "epochs") if not self.given(key)]):
+            raise ValueError(f"{missing[0]} is missing. Add it")
+        if len(set(columns := self.target_columns or [])) < len(columns):
+            raise ValueError("target_columns names a column twice. Give one for each output")
+        return self
 
     @model_validator(mode="after")
     def _whole_validation_set(self) -> "TrainingTable":
@@ -164,8 +190,8 @@ class ExecutionTable(DeviceTable):
 
 
 class SweepTable(TomlTable):
-    backend: list[str] | None = None
-    execution: list[ExecutionTable] | None = None
+    backend: Several[str] | None = None
+    execution: Several[ExecutionTable] | None = None
     noise: list[Real] | None = None
     depth: list[Whole] | None = None
     shots: list[Whole] | None = None
@@ -187,8 +213,7 @@ class ExperimentFile(TomlTable):
     @field_validator("symmetry", mode="before")
     @classmethod
     def _as_factors(cls, value: Any) -> list[Any]:
-        factors = value if isinstance(value, list) else [value]
-        return [{"group": factor} if isinstance(factor, str) else factor for factor in factors]
+        return [{"group": factor} if isinstance(factor, str) else factor for factor in _in_list(value)]
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:

@@ -65,13 +65,15 @@ class Source:
         return read_downloads(self.paths) if not so.is_run_folder(first) and is_download(first) else []
 
     def read(self, downloads: list[Download]) -> tuple[ShotData, so.Symmetry]:
+        symmetry = None
         if downloads:
             self.refuse("IBM downloads", *_COUNTS_OPTIONS)
             data = downloads_to_data(downloads, self.register)
             tell(f"Using the register {choose_register(downloads[0], self.register)!r}, in the Z basis")
         elif so.is_run_folder(self.paths[0]):
             self.refuse("a run folder", "register", *_COUNTS_OPTIONS)
-            data = so.Run.open(self.paths[0]).data
+            run = so.Run.open(self.paths[0])
+            data, symmetry = run.data, None if run.subsystem else run.symmetry
         else:
             self.refuse("counts or arrays", "register")
             data = read_shot_data(self.paths, **{name: getattr(self, name) for name in _COUNTS_OPTIONS})
@@ -80,6 +82,8 @@ class Source:
             data = data.marginal(_qubit_list(self.qubits))
         tell(f"Read {data!r}")
         if self.symmetry is None:
+            if symmetry is not None and self.qubits is None:
+                return data, symmetry
             tell("Scoring under U1. For another group, give --symmetry, here or to `symorg analyze`.")
         return data, so.symmetry_named(self.symmetry or "U1", data.num_qubits)
 

@@ -90,6 +90,8 @@ class FileRequest:
             "an encoder or inputs": spec.trajectory.given("encoder", "inputs"),
             "an echo": spec.echo,
             "a training": spec.training,
+            "a subsystem or windows": circuit.metadata[ORDER_LOST] != "start"
+            and spec.measurement.given("subsystem", "windows"),
             "a depth sweep": spec.sweep and spec.sweep.depth,
             "this symmetry": any(
                 self._group(factor, num_qubits) not in blind for factor in spec.symmetry or ()
@@ -117,6 +119,10 @@ class FileRequest:
             for key, files in self._value_files.items()
         }
 
+    def weight_rows(self, name: str, columns: list[str]) -> np.ndarray:
+        """The values in the file `name`, for these weights of the ansatz and any biases."""
+        return read_values(self._beside(name), self.circuits["ansatz"], columns)
+
     def _read(self, key: str, path: Path) -> np.ndarray:
         if (training := self.spec.training) and key.endswith("targets"):
             columns = training.target_columns or ["target"]
@@ -126,12 +132,11 @@ class FileRequest:
             return table if len(columns) > 1 else table[:, 0]
         ansatz = self.circuits["ansatz"]
         inputs = input_names(ansatz, self.spec.trajectory.input_params)
+        weights = [own.name for own in ansatz.parameters if own.name not in inputs]
         if key.endswith("weights"):
-            return read_values(
-                path, ansatz, [own.name for own in ansatz.parameters if own.name not in inputs]
-            )
-        if inputs:
-            return read_values(path, ansatz, inputs)
+            return read_values(path, ansatz, weights)
+        if inputs:  # Their order is that of input_params, whatever the circuit's file declares.
+            return read_array(path) if is_array_file(path) else read_columns(path, inputs, weights)
         if "encoder" in self.circuits:
             return read_values(path, self.circuits["encoder"])
         if not is_array_file(path):
@@ -165,12 +170,14 @@ class FileRequest:
         if factor.permutations is not None:
             return so.Symmetry.from_permutations(factor.permutations)
         if factor.unitaries is not None:
-            # A Pauli label has no dot, and a circuit's file has one.
-            return so.Symmetry.from_unitaries(
-                read_circuit(self._beside(each)) if isinstance(each, str) and "." in each else each
-                for each in factor.unitaries
-            )
+            return so.Symmetry.from_unitaries(map(self._unitary, factor.unitaries))
         return so.Symmetry.from_generators(factor.generators)
+
+    def _unitary(self, given: str | dict[str, float]) -> Any:
+        """A Pauli label has no dot, and the file of a circuit or a matrix has one."""
+        if not isinstance(given, str) or "." not in given:
+            return given
+        return (read_array if is_array_file(given) else read_circuit)(self._beside(given))
 
     @cached_property
     def experiment(self) -> so.Experiment:

@@ -55,10 +55,35 @@ class TrainingRequest:
             "checkpoints": whole_number("checkpoints", table.checkpoints, minimum=0),
             **request.spec.measurement.given("shots", "subsystem"),
         }
-        if request.is_exact:
+        if table.history is not None:
+            self._check_history()
+        elif request.is_exact:
             tell_unused("an exact training, which has no backend", table.given("shots"))
         else:
             self._options |= table.given("shots", "hessians") | {"backend": request.backend}
+
+    def _check_history(self) -> None:
+        request, table = self._request, self._table
+        if not request.is_exact:
+            raise InputError(
+                "A history was trained elsewhere and is analysed exactly. Leave out the backend."
+            )
+        if table.batch is not None:
+            raise InputError(
+                "A history does not say which samples each batch held. Leave out batch and rate, which only "
+                "the Lyapunov exponents need, or give the batches to Training.from_history in Python."
+            )
+        unused = table.given("epochs", "tangents", "shots", "hessians")
+        tell_unused("a history", unused | request.spec.trajectory.given("weights"))
+
+    def _from_history(self, name: str, folder: Path) -> so.Training:
+        if so.is_run_folder(folder):
+            raise InputError(f"{folder} holds a run, whose report would be replaced. Give --out another.")
+        weights = self._request.weight_rows(name, self.model.parameter_names)
+        options = {
+            key: self._options[key] for key in self._options.keys() & {"optimizer", "loss", "validation"}
+        }
+        return so.Training.from_history(self.model, weights, *self._data[1:], **options)
 
     def _initial(self) -> list[float] | None:
         weights = self._request.values.get("weights")
@@ -85,9 +110,12 @@ class TrainingRequest:
                 cost = request.billed(self.cost(), folder)
                 budget.require(cost, "The training with its checkpoints")
                 confirm_spending(repr(cost), request.backend.name, yes)
-            tell(f"Training in {folder}")
             running: dict[str, Any] = {} if request.is_exact else {"execution": execution, "budget": budget}
-            training = so.train(*self._data, **self._options | running, directory=folder)
+            if self._table.history is None:
+                tell(f"Training in {folder}")
+                training = so.train(*self._data, **self._options | running, directory=folder)
+            else:
+                training = self._from_history(self._table.history, folder)
             if self._symmetry:
                 training.symmetry, training.subsystem = self._symmetry, self._subsystem
             if running and self._symmetry and self._table.checkpoints:
@@ -98,7 +126,9 @@ class TrainingRequest:
         )
 
 
-def _optimizer(table: TrainingTable) -> so.SGD | so.Adam:
+def _optimizer(table: TrainingTable) -> so.SGD | so.Adam | None:
+    if table.rate is None:  # as a history may be
+        return None
     options = table.given("rate", "batch", "beta1", "beta2", "epsilon")
     if table.optimizer == "adam":
         return so.Adam(**options)

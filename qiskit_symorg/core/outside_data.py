@@ -1,7 +1,7 @@
 """Checks on shots that were taken elsewhere, and their conversion to `Readings`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -146,7 +146,7 @@ def counts_readings(step: int, bases: Any, num_qubits: int | None, random: bool)
 def calibration_shots(calibration: Any, num_qubits: int, twirled: bool) -> tuple[np.ndarray, ...]:
     """`ShotData.calibration` from `{prepared bit string: counts}`, or from those of zeros and of ones."""
     zeros, ones = "0" * num_qubits, "1" * num_qubits
-    if isinstance(calibration, Sequence) and len(calibration) == 2:
+    if isinstance(calibration, list | tuple) and len(calibration) == 2:
         calibration = dict(zip((zeros, ones), calibration, strict=True))
     form = f"Give {{{zeros!r}: counts, {ones!r}: counts}}, by the bit string that was prepared."
     if not isinstance(calibration, Mapping) or not calibration:
@@ -159,7 +159,8 @@ def calibration_shots(calibration: Any, num_qubits: int, twirled: bool) -> tuple
                 f"{where} does not give the counts of a new state of {num_qubits} qubits. {form}"
             )
         outcomes, repeats = _outcomes(where, counts, num_qubits, MAX_SHOTS_PER_STEP)
-        found[prepared] = unpack_bits(np.repeat(outcomes, repeats, axis=0), num_qubits)
+        order = np.lexsort(outcomes.T)  # so that the order and spelling of the keys make no difference
+        found[prepared] = unpack_bits(np.repeat(outcomes[order], repeats[order], axis=0), num_qubits)
     wrong = {x: found[x] ^ np.array([x >> q & 1 for q in range(num_qubits)], np.uint8) for x in sorted(found)}
     if not twirled and list(wrong) != [0, 2**num_qubits - 1]:
         raise InputError(

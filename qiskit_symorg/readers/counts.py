@@ -50,10 +50,15 @@ def read_counts(
 
 def read_calibration(path: str | Path) -> Any:
     """Read `{prepared bit string: counts}`, for `ShotData.with_calibration`, which checks it."""
-    document = read_json(path)
-    if not isinstance(document, dict):
-        return document
-    return {prepared: _tidy(counts) for prepared, counts in sorted(document.items())}
+    document = None if Path(path).suffix.lower() == ".csv" else read_json(path)
+    if not (entries := _entries(document)) or not all(map(_is_counts, entries.values())):
+        raise InputError(
+            f"{path} holds no counts of prepared states. Write those of all zeros and of all ones as "
+            '{"00": {"00": 985, "01": 15}, "11": {…}}. A device\'s table of error rates cannot stand in.'
+        )
+    if isinstance(document, list):
+        return list(map(_tidy, document))
+    return {prepared: _tidy(counts) for prepared, counts in entries.items()}
 
 
 def _entries(node: Any) -> dict[str, Any]:
@@ -101,11 +106,10 @@ def _steps(node: Any, path: str | Path) -> list[Any]:
             if not _is_step(step):
                 raise InputError(f"{path}, step {name}: {step!r:.60} is not counts. Fill or remove the step.")
         return list(entries.values())
+    deeper = f" If they lie under one of {listed(list(entries))}, add that name to --key." if entries else ""
     raise InputError(
         f"{path} holds no counts. Write one step as "
-        '{"ZZ": {"00": 480, "11": 520}, "XX": {…}}, and several as a list of these.'
-        + f" If they lie under one of {listed(list(entries))}, add that name to --key."
-        * bool(entries)
+        '{"ZZ": {"00": 480, "11": 520}, "XX": {…}}, and several as a list of these.' + deeper
     )
 
 

@@ -11,6 +11,13 @@ from qiskit_symorg.core.errors import InputError, suggest
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
+_PLAINER = {
+    "model_type": "It should be a table of keys",
+    "list_type": "It should be a list, with its entries in [square brackets] and commas between",
+    "float_parsing": "It should be a plain number such as 0.01 or 20e3, with no unit or %",
+}
+"""For those of pydantic's kinds of error whose own message does not say what to write."""
+
 
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
@@ -33,9 +40,11 @@ def validated(model: type[Settings], data: Any, source: str | Path) -> Settings:
             key = _dotted_key(problem["loc"], tables) or "the file"
             if problem["type"] == "missing":
                 problems.setdefault(key, f"{key} is missing. Add it.")
+            elif problem["type"] == "value_error" and f".{key}" in tables:  # about a table as a whole
+                problems.setdefault(key, f"in [{key}]: {problem['msg'].removeprefix('Value error, ')}.")
             else:
                 reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "It should")
-                reason = "It should be a table of keys" if problem["type"] == "model_type" else reason
+                reason = _PLAINER.get(problem["type"], reason)
                 problems.setdefault(key, f"{key} is {problem['input']!r:.80}. {reason.rstrip('.')}.")
         raise InputError(f"{source}: " + " ".join(list(problems.values())[:5])) from None
 

@@ -34,9 +34,9 @@ def read_values(path: str | Path, circuit: QuantumCircuit, names: Sequence[str] 
     if not names:
         raise InputError(f"{path} gives values for a circuit that has no parameters. Leave it out.")
     if not is_array_file(path):
-        return read_columns(path, names)
+        return read_columns(path, names, [parameter.name for parameter in circuit.parameters])
     declared = [name for name in circuit.metadata.get(DECLARED_ORDER, ()) if name in names]
-    if declared and declared != list(names):
+    if declared != [name for name in names if name in declared]:
         raise InputError(
             f"{path} has no column names, and the order is in doubt: the circuit's file declares "
             f"{listed(declared)}, but Qiskit sorts them as {listed(names)}. "
@@ -45,8 +45,11 @@ def read_values(path: str | Path, circuit: QuantumCircuit, names: Sequence[str] 
     return read_array(path)
 
 
-def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
-    """The named columns of a table, as (rows, names). Other columns are ignored."""
+def read_columns(path: str | Path, names: Sequence[str], others: Sequence[str] = ()) -> np.ndarray:
+    """The named columns of a table, as (rows, names). Other columns are ignored.
+
+    A further element of the same vector suggests the wrong table, unless it is among the circuit's `others`.
+    """
     if Path(path).suffix.lower() in _OTHER_SUFFIXES:
         raise InputError(f"{path} is not a table in plain text. Save it as CSV, or one array as .npy.")
     # A line that names only some columns is a title, unless no line names them all.
@@ -57,7 +60,7 @@ def read_columns(path: str | Path, names: Sequence[str]) -> np.ndarray:
         advice=f" Name the columns {listed(names)}, or give a .npy file.",
     )
     columns = _columns(table.header, names)
-    _check_header(table, names, columns)
+    _check_header(table, names, columns, others)
     if not table.rows:
         raise InputError(f"{path} has a header but no rows. Add a row for each step.")
     places = [(found[0], table.header[found[0]]) for found in columns]
@@ -83,23 +86,26 @@ def _columns(header: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     return columns
 
 
-def _check_header(table: TextTable, names: Sequence[str], columns: list[list[int]]) -> None:
+def _check_header(
+    table: TextTable, names: Sequence[str], columns: list[list[int]], others: Sequence[str]
+) -> None:
     if missing := [name for name, found in zip(names, columns, strict=True) if not found]:
         raise InputError(
             f"{table.path} has no column for {listed(missing)}. Its columns are {listed(table.header)}."
         )
     owners: dict[int, str] = {}
-    for name, (index, *others) in zip(names, columns, strict=True):
-        if others:
-            raise InputError(f"{table.path} has {len(others) + 1} columns for {name}. Keep one.")
+    for name, (index, *repeats) in zip(names, columns, strict=True):
+        if repeats:
+            raise InputError(f"{table.path} has {len(repeats) + 1} columns for {name}. Keep one.")
         if owners.setdefault(index, name) != name:
             raise InputError(
                 f"{table.path}: column {table.header[index]!r} could be {owners[index]} or {name}. "
                 "Give each a column of exactly that name."
             )
     vectors = {_vector(name) for name in names} - {None}
+    known = set(owners).union(*_columns(table.header, others))
     if spare := [
-        title for i, title in enumerate(table.header) if i not in owners and _vector(title) in vectors
+        title for i, title in enumerate(table.header) if i not in known and _vector(title) in vectors
     ]:
         raise InputError(
             f"{table.path} has columns for {listed(spare)}, which the circuit does not have. "
