@@ -18,11 +18,12 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+import tomli_w
 from _charges import dipole
 from _harness import (
     argument_parser,
@@ -36,6 +37,7 @@ from threadpoolctl import threadpool_limits
 
 import qiskit_symorg as so
 from qiskit_symorg.cli.main import main as symorg
+from qiskit_symorg.readers.circuits import read_circuit
 
 
 @dataclass
@@ -55,6 +57,9 @@ class Job:
     protocol: str = "auto"
     given_as: str = "arrays"
     breaking: bool = False
+    tiles: int = 1
+    options: dict = field(default_factory=dict)
+    """Further arguments of the experiment, which an experiment file has under [measurement]."""
     folder: Path | None = None
 
     def random(self, *shape):
@@ -62,7 +67,8 @@ class Job:
 
     @cached_property
     def symmetry(self):
-        return (dipole if self.group == "dipole" else getattr(so, self.group))(self.qubits)
+        own = {"dipole": dipole, "dihedral": dihedral}
+        return (own.get(self.group) or getattr(so, self.group))(self.qubits)
 
     @cached_property
     def ansatz(self):
@@ -72,6 +78,11 @@ class Job:
     @cached_property
     def encoder(self):
         return so.ansatzes.ry_encoder(self.qubits)
+
+    @cached_property
+    def whole(self):
+        """One circuit that holds the inputs, before the ansatz and again after it."""
+        return self.encoder.compose(self.ansatz).compose(self.encoder)
 
     @property
     def weights(self):
@@ -91,6 +102,8 @@ class Job:
             )
         if self.given_as == "states":
             return partial(so.Trajectory, ansatz, weights, inputs=self.states)
+        if self.given_as == "input_params":
+            return partial(so.Trajectory, self.whole, weights, inputs=inputs, input_params="x")
         if self.given_as == "mappings":
             weights = [dict(zip(ansatz.parameters, values, strict=True)) for values in weights]
         build = so.Trajectory.grid if self.given_as == "grid" else so.Trajectory
@@ -105,15 +118,20 @@ class Job:
     def backend(self):
         if self.device == "noise":
             return so.Noise(depolarizing=0.005, readout=0.02).backend(self.qubits)
+        if self.device == "correlated":
+            channels = {"preparation": 0.01, "readout_pairs": 0.005, "readout_crosstalk": 0.005}
+            return so.Noise(depolarizing=0.005, detuning=2e4, **channels).backend(self.qubits)
         return so.load_backend(self.device)
 
     @cached_property
     def experiment(self):
-        return so.Experiment(self.trajectory, self.symmetry, protocol=self.protocol, shots=self.shots, seed=1)
+        options = {"protocol": self.protocol, "shots": self.shots, "seed": 1} | self.options
+        return so.Experiment(self.trajectory, self.symmetry, **options)
 
     @cached_property
     def run(self):
-        return self.experiment.run(self.backend, self.folder / "run")
+        execution = so.Execution(tiles=self.tiles if self.tiles > 1 else None)
+        return self.experiment.run(self.backend, self.folder / "run", execution=execution)
 
     @cached_property
     def outside(self):
@@ -141,7 +159,9 @@ class Job:
 
     @cached_property
     def model(self):
-        return so.Model(self.ansatz, "I" * (self.qubits - 1) + "Z", self.encoder)
+        if self.given_as == "input_params":
+            return so.Model(self.whole, "Z0", input_params="x")
+        return so.Model(self.ansatz, "Z0", self.encoder)
 
     @property
     def inputs(self):
@@ -184,13 +204,18 @@ class Job:
             lines += ["rate = 0.1", "batch = 4", f"epochs = {self.epochs}"]
         else:
             lines += ['weights = "weights.csv"', "[device]", f'backend = "{self.device}"']
-        lines += ["[measurement]", f"shots = {self.shots}", "seed = 1"]
+        lines += ["[measurement]", f"shots = {self.shots}", "seed = 1", tomli_w.dumps(self.options)]
         (self.folder / "experiment.toml").write_text("\n".join(lines))
         return self.folder / "experiment.toml"
 
     def counts_file(self):
         (self.folder / "counts.json").write_text(json.dumps(self.counts))
         return self.folder / "counts.json", "--symmetry", self.group, "--random-bases"
+
+
+def dihedral(qubits):
+    """The turns and reflections of a ring."""
+    return so.Symmetry.from_permutations([np.roll(range(qubits), 1), range(qubits)[::-1]])
 
 
 def command(*arguments):
@@ -207,9 +232,42 @@ def finished(work, *arguments, **options):
     return lambda: work(*arguments, **options).to_dict()
 
 
-def whole_run(job):
-    experiment, backend = job.experiment, job.backend
-    return finished(lambda: experiment.run(backend, job.folder / "run").compare())
+def whole_run(job, result="compare"):
+    _ = job.experiment, job.backend  # Made before the timing.
+    return finished(lambda: getattr(job.run, result)())
+
+
+def prediction(job):
+    return finished(job.experiment.predict, job.backend)
+
+
+def locating(job):
+    return finished(so.locate_breaking, job.trajectory, job.symmetry, job.backend, seed=1)
+
+
+def equivariance(job):
+    return finished(so.check_equivariance, job.model, job.symmetry)
+
+
+def history(job):
+    weights = job.random(job.epochs + 1, job.model.num_weights).cumsum(axis=0) / 20
+    return finished(lambda: so.Training.from_history(job.model, weights, *job.examples).chaos())
+
+
+def settings_sweep(job):
+    executions = [so.Execution(initial_layout=range(first, first + 4)) for first in range(job.points)]
+    return finished(so.sweep, job.experiment, job.backend, execution=executions)
+
+
+def calibrated_estimate(job):
+    counts = {bit * job.qubits: {bit * job.qubits: job.shots} for bit in "01"}
+    data = job.data_call()()
+    return finished(lambda: so.estimate(data.with_calibration(counts), job.symmetry))
+
+
+def qasm_file(job):
+    (path := job.folder / "ansatz.qasm").write_text(qasm3.dumps(job.ansatz))
+    return partial(read_circuit, path)
 
 
 def ideal(job):
@@ -246,6 +304,8 @@ def sweep(job):
 CIRCUIT, RUN, DATA, LEARNING = "steps layers", "steps layers shots", "steps bases shots", "layers samples"
 WIDE = {"qubits": 10, "protocol": "populations", "device": "aer"}
 SHORT = {"epochs": 2, "device": "noise"}
+BROKEN = {"breaking": True, "qubits": 10, "steps": 4}
+PART = {"qubits": 6, "steps": 4, "device": "fake_fez"}
 
 CALLS = [
     (
@@ -394,6 +454,111 @@ CALLS = [
         lambda job: command("import", *job.counts_file(), "--out", job.folder / "run"),
         "steps bases",
         {"qubits": 6},
+    ),
+    ("Trajectory, input_params", Job.trajectory_call, CIRCUIT, {"steps": 1000, "given_as": "input_params"}),
+    ("ideal, input_params", ideal, CIRCUIT, {"steps": 30, "given_as": "input_params"}),
+    ("ideal, wide and broken SU(2)", ideal, "qubits", BROKEN | {"group": "SU2"}),
+    ("ideal, dihedral group", ideal, CIRCUIT, {"group": "dihedral", "qubits": 6}),
+    (
+        "ideal, subsystem",
+        lambda job: finished(so.ideal, job.trajectory, job.symmetry, subsystem=[2, 3, 4]),
+        "qubits " + CIRCUIT,
+        {"qubits": 8, "layers": 1},
+    ),
+    (
+        "ideal_windows",
+        lambda job: partial(so.ideal_windows, job.trajectory, job.symmetry, 3),
+        "qubits steps",
+        {"qubits": 8},
+    ),
+    ("Symmetry.from_permutations", lambda job: partial(dihedral, job.qubits), "qubits", {"qubits": 30}),
+    ("check_equivariance", equivariance, "qubits layers", {"qubits": 6}),
+    ("check_equivariance, broken", equivariance, "qubits layers", {"qubits": 6, "breaking": True}),
+    ("check_equivariance, dihedral group", equivariance, "qubits layers", {"qubits": 6, "group": "dihedral"}),
+    ("find_symmetries", lambda job: partial(so.find_symmetries, job.ansatz), "qubits layers", {"qubits": 6}),
+    (
+        "twirl",
+        lambda job: partial(so.twirl, job.ansatz, job.symmetry),
+        "qubits layers",
+        {"qubits": 6, "breaking": True},
+    ),
+    (
+        "ansatzes.equivariant",
+        lambda job: partial(so.ansatzes.equivariant, job.symmetry, job.layers, paulis=["ZZ", "X"]),
+        "qubits layers",
+        {"qubits": 10, "group": "dihedral"},
+    ),
+    ("run and compare, wide and broken", whole_run, "qubits", WIDE | BROKEN),
+    ("run and compare, correlated noise", whole_run, RUN, {"device": "correlated", "steps": 4}),
+    (
+        "run and compare, subsystem",
+        whole_run,
+        "qubits steps shots",
+        PART | {"options": {"subsystem": [2, 3, 4]}},
+    ),
+    (
+        "run and windows",
+        partial(whole_run, result="windows"),
+        "qubits steps shots",
+        PART | {"options": {"windows": 2}},
+    ),
+    (
+        "run and tiles",
+        partial(whole_run, result="tiles"),
+        "tiles steps",
+        {"tiles": 2, "steps": 4, "shots": 20_000, "device": "fake_fez"},
+    ),
+    (
+        "run and extrapolated",
+        partial(whole_run, result="extrapolated"),
+        RUN,
+        {"steps": 4, "options": {"extrapolate": True}},
+    ),
+    ("Experiment.predict", prediction, "qubits " + CIRCUIT, PART | {"steps": 2}),
+    ("locate_breaking", locating, "qubits layers", PART),
+    ("estimate, calibrated", calibrated_estimate, DATA, {"qubits": 6}),
+    ("sweep, executions", settings_sweep, "points", {"steps": 4, "device": "fake_fez"}),
+    (
+        "EchoRun.butterfly_velocity",
+        lambda job: job.echo.run(job.backend).butterfly_velocity,
+        "steps",
+        {"steps": 4},
+    ),
+    (
+        "Model.gradient, input_params",
+        model_call("gradient"),
+        LEARNING,
+        {"qubits": 8, "samples": 100, "given_as": "input_params"},
+    ),
+    (
+        "train, validation",
+        lambda job: job.training_call(validation=job.examples),
+        "samples epochs",
+        {"epochs": 100},
+    ),
+    (
+        "train, tangents",
+        lambda job: job.training_call(tangents=1, backend=job.backend, shots=job.shots),
+        "layers epochs",
+        SHORT | {"layers": 1},
+    ),
+    ("Training.from_history and chaos", history, LEARNING + " epochs", {}),
+    ("OpenQASM 3", qasm_file, "layers", {"qubits": 20, "layers": 5}),
+    ("symorg predict", lambda job: command("predict", job.file()), "steps", {"steps": 2}),
+    ("symorg locate", lambda job: command("locate", job.file()), "layers", {"steps": 2}),
+    ("symorg symmetries", lambda job: command("symmetries", job.file()), "qubits", {"breaking": True}),
+    (
+        "symorg equivariant",
+        lambda job: command("equivariant", job.file(), job.folder / "twirled.qasm"),
+        "qubits",
+        {"breaking": True},
+    ),
+    ("symorg chaos", lambda job: job.training and command("chaos", job.folder / "training"), "epochs", {}),
+    (
+        "symorg run, windows",
+        lambda job: command("run", job.file()),
+        "qubits",
+        PART | {"options": {"windows": 2}},
     ),
 ]
 """(name, what makes the call from a job, the sizes to grow, how the small job differs from the default)."""
