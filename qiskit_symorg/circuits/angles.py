@@ -15,6 +15,7 @@ from qiskit_symorg.core.errors import InputError
 _Expression: TypeAlias = ParameterExpression | complex
 _STEP = 1e-5
 """Near ε^(1/3) of double precision, where a central difference errs least."""
+_DENSE_ENTRIES = 10_000  # A dense product of this size takes about as long as the call of a sparse one.
 
 
 class _Quadratic(NamedTuple):
@@ -108,7 +109,7 @@ class Angles:
     @cached_property
     def _quickest_linear(self) -> np.ndarray | csr_array:
         """`linear`, as a dense array if it is small: a small sparse product is mostly overhead."""
-        return self.linear.toarray() if math.prod(self.linear.shape) <= 10_000 else self.linear
+        return self.linear.toarray() if math.prod(self.linear.shape) <= _DENSE_ENTRIES else self.linear
 
     @cached_property
     def _slopes(self) -> dict[tuple[int, Parameter], _Expression]:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle, groupby
+from itertools import chain, cycle, groupby
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
@@ -12,7 +12,7 @@ from qiskit.circuit.library import XXPlusYYGate
 from qiskit_symorg.circuits.equivariant import append_parts, direction, twirled_parts
 from qiskit_symorg.circuits.normalise import normalise
 from qiskit_symorg.core.errors import InputError, finite_array, suggest, whole_number
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.base import Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.twirling import PauliString, TooWideError, Twirl
 
 _MODELS = ("xy", "heisenberg")
@@ -61,9 +61,7 @@ def equivariant(
     >>> circuit.num_parameters, dict(circuit.count_ops())
     (2, {'rzz': 4, 'rx': 4})
     """
-    if not isinstance(symmetry, Symmetry):
-        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1(4).")
-    twirl, gates, too_wide = Twirl(symmetry), {}, {}
+    twirl, gates, too_wide = Twirl(checked_symmetry(symmetry)), {}, {}
     for seed in _seeds(symmetry.num_qubits, paulis, edges):
         try:
             if (mean := twirl({seed: 1.0})) and direction(mean) not in gates:
@@ -89,9 +87,7 @@ def _seeds(
     num_qubits: int, paulis: Sequence[str], edges: Iterable[Sequence[int]] | None
 ) -> list[PauliString]:
     if edges is None:
-        edges = [
-            edge for layer in _edge_layers(max(num_qubits, 2), False) for edge in layer if num_qubits > 1
-        ]
+        edges = chain(*_edge_layers(num_qubits, ring=False)) if num_qubits > 1 else []
     pairs = [list(edge) if isinstance(edge, Iterable) else [edge] for edge in edges]
     for pair in pairs:
         ends = {whole_number("Each qubit in edges", end, minimum=0, maximum=num_qubits - 1) for end in pair}
@@ -183,7 +179,7 @@ def _exchange(circuit: QuantumCircuit, model: str, angle: ParameterExpression, e
 
 
 def _layers(model: str, num_qubits: int, layers: int, ring: bool, rotations: list[str]) -> QuantumCircuit:
-    edges = [edge for layer in _edge_layers(num_qubits, ring) for edge in layer]
+    edges = list(chain(*_edge_layers(num_qubits, ring)))
     count = whole_number("layers", layers) * (len(edges) + len(rotations) * num_qubits)
     circuit, weights = QuantumCircuit(num_qubits, name=model), iter(ParameterVector("w", count))
     for _ in range(layers):

@@ -44,6 +44,11 @@ def count_rows(blocks: Iterable[Block]) -> int:
     return max((len(block.matrices) for block in blocks), default=1)
 
 
+def each_row(blocks: Sequence[Block]) -> list[list[Block]]:
+    """The circuit at each row of values alone."""
+    return [[block.rows(slice(row, row + 1)) for block in blocks] for row in range(count_rows(blocks))]
+
+
 def group(gates: Iterable[_Gate], size: int) -> list[tuple[tuple[int, ...], list[_Gate]]]:
     """Sort gates into groups on at most `size` qubits, which act in order as the gates did."""
     groups: list[tuple[set[int], list[_Gate]]] = []

@@ -12,6 +12,7 @@ _WIDEST = 3
 """A wider gate's transfer matrix is slow to build, so it is taken to mix all letters."""
 _GENERIC_ANGLE = np.array([1.0])
 """No multiple of it is a multiple of π, so no entry of a rotation's transfer matrix vanishes by chance."""
+_ROUNDING = 1e-14  # Of an entry of a transfer matrix, which is a sum of a few dozen products.
 
 
 def angles_in_light_cone(circuit: Lowered, observables: Sequence[SparsePauliOp]) -> np.ndarray:
@@ -48,8 +49,8 @@ def _conjugated(matrix: bytes, after: bytes) -> np.ndarray | None:
     width = len(letters)
     transfer = PTM(Operator(np.frombuffer(matrix, complex).reshape(2**width, -1))).data
     strings = np.flatnonzero(reduce(np.kron, letters[::-1]))
-    reached = np.abs(transfer[strings]) > 1e-14
-    if np.abs(transfer - np.eye(4**width))[strings].max() < 1e-14:
+    reached = np.abs(transfer[strings]) > _ROUNDING
+    if np.abs(transfer - np.eye(4**width))[strings].max() < _ROUNDING:
         return None
     found = reached.any(axis=0).reshape((4,) * width).T
     return np.array([np.moveaxis(found, qubit, 0).reshape(4, -1).any(axis=1) for qubit in range(width)])

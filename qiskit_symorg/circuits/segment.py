@@ -9,6 +9,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import StatePreparation
 
+from qiskit_symorg.circuits.lowering import Lowered, lower
+from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.core.plan import Task
 
 
@@ -42,6 +44,10 @@ class Segment:
             return np.array(self.encoder[0].params, complex)
         return None
 
+    def lowered_ansatz(self) -> Lowered:
+        """With any routing undone, so that logical qubit q starts and ends on wire q."""
+        return lower(unrouted(self.ansatz, self.measured))
+
     def task(self, name: str, shots: int, **fields: Any) -> Task:
         """The task that runs these steps. `fields` are further fields of `Task`, or replacements."""
         own: dict[str, Any] = {
@@ -69,6 +75,11 @@ def by_ansatz(segments: Sequence[Segment]) -> list[list[Segment]]:
     for segment in segments:
         sharing.setdefault(id(segment.ansatz), []).append(segment)
     return list(sharing.values())
+
+
+def distinct_weights(sharing: Sequence[Segment]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of weights of segments that share an ansatz, and the place of each row among them."""
+    return np.unique(np.concatenate([segment.weights for segment in sharing]), axis=0, return_inverse=True)
 
 
 def step_positions(segments: Sequence[Segment]) -> dict[int, int]:

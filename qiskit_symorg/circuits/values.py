@@ -46,7 +46,7 @@ def chosen_parameters(circuit: QuantumCircuit, chosen: Any, name: str) -> list[P
     found: list[str] = []
     for key in keys:
         for label in map(_label, key if isinstance(key, ParameterVector) else [key]):
-            if known := spellings.get(label) or spellings.get(vector_element(label) or label):
+            if known := spellings.get(label) or spellings.get(vector_element(label)):
                 found.append(known)
             elif label in vectors:
                 found += [known for _, known in sorted(vectors[label].items())]
@@ -201,7 +201,7 @@ def _named_columns(names: Sequence[str], named: _Named, name: str) -> Iterator[t
     spellings, vectors = _spellings(names)
     for key, value in named:
         label = _label(key)
-        found = spellings.get(label) or spellings.get(vector_element(label) or label)
+        found = spellings.get(label) or spellings.get(vector_element(label))
         if found and not isinstance(key, ParameterVector):
             yield found, finite_array(f"{name}[{label!r}]", value)
         elif label in vectors:

@@ -5,7 +5,7 @@ from typing import Any
 from qiskit_symorg.core.tiling import layout_text
 from qiskit_symorg.jobs.store.ledger import Attempt, Ledger, SessionRecord
 
-_MOST_JOB_IDS = 20
+_MOST_JOB_IDS = 20  # A few lines of a report. The manifests list them all.
 
 
 def provenance(manifest: dict[str, Any], ledgers: list[Ledger]) -> dict[str, Any]:

@@ -96,6 +96,11 @@ class Symmetry(ABC):
             start += d * r
         return rows
 
+    def multiplicity_blocks(self, matrix: np.ndarray) -> list[np.ndarray]:
+        """Tr_R A_λλ, (d_λ, d_λ) for each sector, of a matrix A in the sector basis."""
+        rows = self.sector_rows()
+        return [matrix[span, span].reshape(d, r, d, r).trace(axis1=1, axis2=3) for span, d, r in rows]
+
     @property
     def commutant_dimension(self) -> int:
         """Σ d_λ²."""
@@ -223,3 +228,17 @@ class FiniteGroup(Symmetry):
     def outside_commutant(self) -> float:
         """1 − Σ d_λ²/4ⁿ: the share of a random unitary that does not commute with the group."""
         return 1 - self.commutant_dimension / 4**self.num_qubits
+
+
+def checked_symmetry(
+    symmetry: Any, num_qubits: int | None = None, subject: str = "", advice: str = ""
+) -> Symmetry:
+    """Return `symmetry` if it is a group and, where they are given, on the `num_qubits` of `subject`."""
+    if not isinstance(symmetry, Symmetry):
+        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1({num_qubits or 4}).")
+    if num_qubits not in (None, symmetry.num_qubits):
+        raise InputError(
+            f"symmetry {symmetry!r} is on {symmetry.num_qubits} qubits, but {subject} has {num_qubits} "
+            f"logical qubits. Give a group on {num_qubits}{advice}."
+        )
+    return symmetry

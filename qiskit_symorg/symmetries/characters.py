@@ -44,6 +44,10 @@ def orbit_numbers(maps: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
+def count_cycles(permutation: Sequence[int] | np.ndarray) -> int:
+    return int(orbit_numbers([np.asarray(permutation)]).max()) + 1
+
+
 class GroupTable:
     """The group that (generators, points) permutations generate. Nothing here depends on which were given.
 

@@ -15,9 +15,9 @@ from qiskit_symorg.symmetries.finite.permutations import PermutationSectors
 from qiskit_symorg.symmetries.finite.sectors import FiniteSectors
 from qiskit_symorg.symmetries.finite.unitaries import UnitarySectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
-from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generators, decomposed
+from qiskit_symorg.symmetries.generated.hermitian import Decomposition, checked_generator, decomposed
 from qiskit_symorg.symmetries.generated.refinement import joint_sectors
-from qiskit_symorg.symmetries.generators import Generator, commute, stored_terms
+from qiskit_symorg.symmetries.generators import Generator, checked_operators, commute, stored_terms
 
 _SPARSE_ORDER = 64  # No orbit is longer than the order, so a basis of 16 qubits then has 4 million entries.
 
@@ -48,7 +48,7 @@ class GeneratedGroup(DerivedGroup):
     """What `Symmetry.from_generators` gives."""
 
     def __init__(self, generators: Any) -> None:
-        self.generators: list[SparsePauliOp] = checked_generators(generators)
+        self.generators: list[SparsePauliOp] = checked_operators(generators, "generators", checked_generator)
         super().__init__(self.generators, decomposed(self.generators))
         self.has_sparse_basis = self.counting_rule is not None and self.counting_rule.axis == "z"
 

@@ -1,6 +1,6 @@
 """The two kinds of generator: a sum of Pauli strings, and a permutation of the qubits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, sparray, spmatrix
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.operators import Symbolic
 from qiskit_symorg.symmetries.basis import basis_states, moved_bits
-from qiskit_symorg.symmetries.characters import orbit_numbers
+from qiskit_symorg.symmetries.characters import count_cycles
 
 ROUNDING = 1e-10
 """Relative to the largest coefficient, less than this is taken as an error of double-precision arithmetic."""
@@ -45,18 +45,22 @@ def generator_matrix(generator: Generator) -> csr_array:
 def traceless_norm(generator: Generator) -> float:
     """‖T − Tr T/2ⁿ‖_F / 2^(n/2). A permutation of the qubits with c cycles has the trace 2^c."""
     if isinstance(generator, QubitMap):
-        cycles = orbit_numbers([np.array(generator.targets)]).max() + 1
-        return float(np.sqrt(1 - 4.0 ** (cycles - len(generator.targets))))
+        return float(np.sqrt(1 - 4.0 ** (count_cycles(generator.targets) - len(generator.targets))))
     return float(np.linalg.norm(generator.coeffs[(generator.paulis.x | generator.paulis.z).any(axis=1)]))
 
 
-def operator_list(operators: Any, name: str) -> list[Any]:
-    """A user's list of operators, or one operator in a list of its own."""
+def checked_operators(
+    operators: Any, name: str, check: Callable[[Any, str], SparsePauliOp]
+) -> list[SparsePauliOp]:
+    """A user's one operator or list of equally wide ones, each put through `check` with its own name."""
     if isinstance(operators, _ONE_OPERATOR) or (isinstance(operators, np.ndarray) and operators.ndim == 2):
-        return [operators]
+        operators = [operators]
     if not isinstance(operators, Iterable) or not (given := list(operators)):
         raise InputError(f"{name} must be a list of operators, but is {operators!r}.")
-    return given
+    checked = [check(operator, f"{name}[{i}]") for i, operator in enumerate(given)]
+    if len(widths := sorted({operator.num_qubits for operator in checked})) > 1:
+        raise InputError(f"{name} have {widths} qubits. Give all the width of the whole circuit.")
+    return checked
 
 
 def stored_terms(operator: SparsePauliOp) -> list[list[Any]]:

@@ -21,7 +21,7 @@ PauliString = tuple[tuple[int, str], ...]
 PauliTerms = dict[PauliString, float]
 """A traceless Hermitian operator. Unlike a `SparsePauliOp`, it does not grow with the idle qubits."""
 
-_COMMUTATORS = {"XY": "Z", "YZ": "X", "ZX": "Y"}
+_PRODUCTS = {"XY": "Z", "YZ": "X", "ZX": "Y"}
 
 
 class TooWideError(InputError):
@@ -94,8 +94,8 @@ class _OntoKernel:
                 if (pair := letters.pop(qubit, "") + letter) == letter:
                     letters[qubit] = letter
                 elif pair != 2 * letter:
-                    letters[qubit] = _COMMUTATORS.get(pair) or _COMMUTATORS[pair[::-1]]
-                    phase *= 1j if pair in _COMMUTATORS else -1j
+                    letters[qubit] = _PRODUCTS.get(pair) or _PRODUCTS[pair[::-1]]
+                    phase *= 1j if pair in _PRODUCTS else -1j
             if phase.imag:
                 yield number, tuple(sorted(letters.items())), value * phase.imag
 
@@ -119,13 +119,11 @@ class _OntoKernel:
 def _in_sector_basis(terms: PauliTerms, group: Symmetry) -> PauliTerms:
     """h̄ = ⊕ Tr_R(h_λλ) ⊗ I / r_λ, for the narrow groups whose sectors were found with dense matrices."""
     bras = group.basis.matrix().toarray()
-    sorted_matrix = bras @ (
-        terms_operator(terms, range(group.num_qubits)).to_matrix(sparse=True) @ bras.conj().T
+    matrix = terms_operator(terms, range(group.num_qubits)).to_matrix(sparse=True)
+    traces = zip(
+        group.multiplicity_blocks(bras @ (matrix @ bras.conj().T)), group.irrep_dimensions, strict=True
     )
-    inside = np.zeros_like(sorted_matrix)
-    for span, d, r in group.sector_rows():
-        block = sorted_matrix[span, span].reshape(d, r, d, r)
-        inside[span, span] = np.kron(block.trace(axis1=1, axis2=3), np.eye(r) / r)
+    inside = sparse.block_diag([np.kron(trace, np.eye(r) / r) for trace, r in traces]).toarray()
     return pauli_terms(
         SparsePauliOp.from_operator(bras.conj().T @ inside @ bras, atol=ROUNDING / 100, rtol=0)
     )

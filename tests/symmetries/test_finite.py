@@ -239,7 +239,7 @@ def unbound():
         (["X" * 9], "limit of 8"),
         ([QuantumCircuit(30)], "limit of 8"),
         (["-II"], "multiples of the identity"),
-        ([unbound()], "no matrix"),
+        ([unbound()], "has free parameters, such as t"),
         (3, "must be a list"),
     ],
 )

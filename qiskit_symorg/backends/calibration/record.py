@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +15,7 @@ from qiskit.providers import BackendV2, QubitProperties
 from qiskit.transpiler import InstructionProperties, Target
 
 from qiskit_symorg.backends.chip import DEAD_ERROR, STANDARD_GATES, is_dead
+from qiskit_symorg.core import fingerprint
 
 
 class QubitRecord(NamedTuple):
@@ -87,7 +86,7 @@ class Calibration:
     def digest(self) -> str:
         """Equal for equal errors and times, whatever the date."""
         gates = [(gate, float(own.error), float(own.seconds)) for gate, own in sorted(self.gates.items())]
-        return hashlib.sha256(json.dumps([self.qubits, gates]).encode()).hexdigest()
+        return fingerprint.digest([self.qubits, gates])
 
     def works(self, name: str, qubits: tuple[int, ...]) -> bool:
         """Say whether these qubits are in service, and this gate or readout on them is not listed as dead."""

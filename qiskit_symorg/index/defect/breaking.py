@@ -14,12 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qiskit_symorg.circuits.blocks import Block, count_rows, fuse, gate_blocks
-from qiskit_symorg.circuits.lowering import lower
-from qiskit_symorg.circuits.normalise import unrouted
-from qiskit_symorg.circuits.segment import by_ansatz
+from qiskit_symorg.circuits.blocks import Block, count_rows, each_row, fuse, gate_blocks
+from qiskit_symorg.circuits.segment import by_ansatz, distinct_weights
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
+from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation, random_phases
 from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
 from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.symmetries.base import FiniteGroup, Symmetry
@@ -57,10 +55,7 @@ def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) 
     steps, sampled = np.zeros(trajectory.num_steps), False
     drift = np.zeros(len(steps)) if any(map(_has_one_qubit_charge, symmetry.factors)) else None
     for sharing in [] if symmetric else by_ansatz(trajectory.segments):
-        lowered = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
-        distinct, row_of = np.unique(
-            np.concatenate([s.weights for s in sharing]), axis=0, return_inverse=True
-        )
+        lowered, (distinct, row_of) = sharing[0].lowered_ansatz(), distinct_weights(sharing)
         values = np.zeros(len(distinct))
         for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE)):
             found = _of_gates(
@@ -70,7 +65,7 @@ def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) 
                 return IdealBreaking(None, drift, (_UNAVAILABLE,))
             values[rows], sampled = found.values, sampled or found.sampled
         steps[np.concatenate([segment.steps for segment in sharing])] = values[row_of]
-    return IdealBreaking(steps, drift, (_SAMPLED,) * sampled)
+    return IdealBreaking(steps, drift, (_SAMPLED,) if sampled else ())
 
 
 class _Found(NamedTuple):
@@ -99,12 +94,13 @@ def _has_one_qubit_charge(factor: Symmetry) -> bool:
 def _of_factor(blocks: Sequence[Block], factor: Symmetry, width: int) -> _Found | None:
     # A dense unitary takes about as long as this much work.
     quick = min(_QUICK_WORK, 4**width * len(blocks) // 8)
-    general = _of_finite_group if isinstance(factor, FiniteGroup) else _of_generators
-    return (
-        _by_overlaps(blocks, factor, width, quick)
-        or general(blocks, factor, width)  # type: ignore[arg-type]
-        or _by_overlaps(blocks, factor, width, MOST_WORK)
-    )
+    if found := _by_overlaps(blocks, factor, width, quick):
+        return found
+    if isinstance(factor, FiniteGroup):
+        found = _of_finite_group(blocks, factor, width)
+    else:
+        found = _of_generators(blocks, factor, width)
+    return found or _by_overlaps(blocks, factor, width, MOST_WORK)
 
 
 def _by_overlaps(blocks: Sequence[Block], factor: Symmetry, width: int, most_work: int) -> _Found | None:
@@ -138,8 +134,7 @@ def _of_finite_group(blocks: Sequence[Block], group: FiniteGroup, width: int) ->
         return None
     exact = width + group.num_qubits <= 2 * MATRIX_WIDTH
     outside = _outside_exactly if exact else _outside_sampled
-    rows = [[block.rows(slice(row, row + 1)) for block in blocks] for row in range(count_rows(blocks))]
-    return _Found(np.array(outside(rows, group, width)) / group.outside_commutant, not exact)
+    return _Found(np.array(outside(each_row(blocks), group, width)) / group.outside_commutant, not exact)
 
 
 def _outside_exactly(rows: Sequence[Sequence[Block]], group: FiniteGroup, width: int) -> list[float]:
@@ -147,10 +142,8 @@ def _outside_exactly(rows: Sequence[Sequence[Block]], group: FiniteGroup, width:
     kets, results = group.basis.matrix().conj().T.toarray()[None], []
     for blocks in rows:
         unitary = group.to_sector_basis(evolve(blocks, kets, width)[0])
-        inside = sum(
-            np.linalg.norm(unitary[span, span].reshape(d, r, d, r).trace(axis1=1, axis2=3)) ** 2 / r
-            for span, d, r in group.sector_rows()
-        )
+        traces = zip(group.multiplicity_blocks(unitary), group.irrep_dimensions, strict=True)
+        inside = sum(np.linalg.norm(trace) ** 2 / r for trace, r in traces)
         results.append(1 - inside / len(unitary))
     return results
 
@@ -160,7 +153,7 @@ def _outside_sampled(rows: Sequence[Sequence[Block]], group: FiniteGroup, width:
     whole, draw, size = group.order <= _ELEMENTS, random.Random(0), 2**group.num_qubits
     numbers = range(group.order) if whole else [draw.randrange(group.order) for _ in range(_ELEMENTS)]
     matrices = [generator_matrix(group.element(number)) for number in numbers]
-    vectors = np.exp(2j * np.pi * np.random.default_rng(0).random((size, max(1, _AMPLITUDES // size))))
+    vectors = random_phases(size, max(1, _AMPLITUDES // size))
     starts, results = np.array([matrix @ vectors for matrix in matrices]), []
     for blocks in rows:
         ends = [

@@ -7,7 +7,7 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array
 
-from qiskit_symorg.circuits.blocks import Block, count_rows, fuse
+from qiskit_symorg.circuits.blocks import Block, count_rows, each_row, fuse
 from qiskit_symorg.index.defect.relabelling import survives_relabelling
 from qiskit_symorg.simulation.evolve import evolve
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, PauliSums, TooManyTermsError
@@ -27,6 +27,11 @@ _ALWAYS_MATRIX_WIDTH = 6  # A unitary of 64 × 64 is quicker than any Pauli alge
 _FEW_TERMS = 4096  # Where a dense method can take over, Pauli algebra is only worth trying while it is short.
 _AMPLITUDES = 2**18  # Evolved at once, in 4 MB. A norm over this many is sampled to well within 1%.
 _COEFFICIENTS = 2**22  # Of a Pauli sum, over all rows: 32 MB.
+
+
+def random_phases(*shape: int) -> np.ndarray:
+    """Columns v of seeded entries exp(iφ). Since E[v v†] = I, the mean of ‖A v‖² is ‖A‖_F²."""
+    return np.exp(2j * np.pi * np.random.default_rng(0).random(shape))
 
 
 class Commutation:
@@ -115,15 +120,15 @@ class Commutation:
     def _by_matrix(self, blocks: Sequence[Block]) -> np.ndarray:
         norms = np.empty((count_rows(blocks), len(self.generators)))
         identity = np.eye(2**self.num_qubits)[None]
-        for row in range(len(norms)):
-            unitary = evolve([block.rows(slice(row, row + 1)) for block in blocks], identity, self.width)[0]
+        for row, own in enumerate(each_row(blocks)):
+            unitary = evolve(own, identity, self.width)[0]
             norms[row] = [np.linalg.norm(matrix @ unitary - unitary @ matrix) for matrix in self._matrices]
         return norms / 2 ** (self.num_qubits / 2)
 
     def _by_vectors(self, blocks: Sequence[Block], matrices: Sequence[csr_array], count: int) -> np.ndarray:
         """The root mean square of ‖(T U − U T) v‖ over random unit vectors v."""
         dimension = 2**self.num_qubits
-        vectors = np.exp(2j * np.pi * np.random.default_rng(0).random((dimension, count)))
+        vectors = random_phases(dimension, count)
         starts = np.hstack([vectors, *(matrix @ vectors for matrix in matrices)])[None]
         norms = np.empty((count_rows(blocks), len(matrices)))
         chunk = max(1, _AMPLITUDES // starts.size)

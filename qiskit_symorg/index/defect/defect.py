@@ -11,22 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qiskit_symorg.circuits.blocks import gate_blocks
-from qiskit_symorg.circuits.lowering import Lowered, lower
-from qiskit_symorg.circuits.normalise import unrouted
-from qiskit_symorg.circuits.segment import Segment, by_ansatz
+from qiskit_symorg.circuits.lowering import Lowered
+from qiskit_symorg.circuits.segment import Segment, by_ansatz, distinct_weights
 from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
-from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.ansatz_readings import ansatz_readings
 from qiskit_symorg.index.defect.breaking import IdealBreaking, ideal_breaking
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.generator import (
+    clusters,
     fixed_gates,
     hamiltonian_ratios,
-    stretches,
     without_symmetric_gates,
 )
 from qiskit_symorg.simulation.pauli_propagation import MAX_TERMS, TooManyTermsError
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.base import Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.generators import QubitMap
 
 _METHODS = {
@@ -98,18 +96,11 @@ class _Steps(NamedTuple):
 
 def check_pair(trajectory: Any, symmetry: Any) -> None:
     """Refuse a trajectory and a symmetry that do not belong together."""
-    checked_trajectory(trajectory)
-    if not isinstance(symmetry, Symmetry):
-        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1({trajectory.num_qubits}).")
-    if symmetry.num_qubits != trajectory.num_qubits:
-        lost_layout = " If it was transpiled and saved as OpenQASM, which loses the layout, save it as QPY."
-        raise InputError(
-            f"symmetry {symmetry!r} is on {symmetry.num_qubits} qubits, but the trajectory has "
-            f"{trajectory.num_qubits} logical qubits. Give a group on {trajectory.num_qubits}, with "
-            "subsystem=[…] to score some of the qubits alone."
-            + lost_layout
-            * (trajectory.num_qubits > symmetry.num_qubits)
-        )
+    width = checked_trajectory(trajectory).num_qubits
+    advice = ", with subsystem=[…] to score some of the qubits alone"
+    if width > getattr(symmetry, "num_qubits", width):
+        advice += ". If it was transpiled and saved as OpenQASM, which loses the layout, save it as QPY"
+    checked_symmetry(symmetry, width, "the trajectory", advice)
 
 
 def defect(trajectory: Trajectory, symmetry: Symmetry) -> Defect:
@@ -163,8 +154,8 @@ def defect_means(relative: np.ndarray, symmetry: Symmetry) -> tuple[float, float
 
 def is_equivariant(sharing: Sequence[Segment], symmetry: Symmetry) -> bool:
     """Say whether the ansatz that these segments share was shown to commute with the group at every step."""
-    lowered = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
-    angles = lowered.angles(np.unique(np.concatenate([segment.weights for segment in sharing]), axis=0))
+    lowered = sharing[0].lowered_ansatz()
+    angles = lowered.angles(distinct_weights(sharing)[0])
     return bool(_commuting_rows(lowered, angles, Commutation(symmetry, lowered.num_qubits)).all())
 
 
@@ -178,11 +169,8 @@ def _commuting_rows(lowered: Lowered, angles: np.ndarray, check: Commutation) ->
 
 
 def _steps(sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: Symmetry) -> _Steps:
-    lowered = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
-    weights = (
-        np.concatenate([segment.weights for segment in sharing]) if reference is None else reference[None]
-    )
-    distinct, row_of = np.unique(weights, axis=0, return_inverse=True)
+    lowered = sharing[0].lowered_ansatz()
+    distinct, row_of = distinct_weights(sharing) if reference is None else (reference[None], np.zeros(1, int))
     angles = lowered.angles(distinct)
     check = Commutation(symmetry, lowered.num_qubits)
     commuting = _commuting_rows(lowered, angles, check)
@@ -219,7 +207,7 @@ def _steps(sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: S
 def _generator_ratios(
     lowered: Lowered, angles: np.ndarray, symmetry: Symmetry
 ) -> tuple[np.ndarray | None, list[str]]:
-    parts, free, width = stretches(lowered), angles - lowered.angles.offsets, lowered.num_qubits
+    parts, free, width = clusters(lowered), angles - lowered.angles.offsets, lowered.num_qubits
     try:
         return hamiltonian_ratios(parts, free, symmetry, width), []
     except TooManyTermsError:

@@ -15,13 +15,13 @@ from qiskit_symorg.symmetries.generators import Generator, QubitMap, hermitian_p
 _ROWS_AT_ONCE = 32  # Rows share the work on the strings, and at `MAX_TERMS` this many take 18 MB.
 
 
-class Stretch(NamedTuple):
+class Cluster(NamedTuple):
     """Neighbouring gates on a few qubits.
 
     Attributes:
         fixed: The product of their fixed parts.
         angles: The positions of their rotations' angles.
-        terms: (rotations, 2ᵏ, 2ᵏ): their h, conjugated by the fixed parts before them in the stretch.
+        terms: (rotations, 2ᵏ, 2ᵏ): their h, conjugated by the fixed parts before them in the cluster.
     """
 
     fixed: Block
@@ -39,8 +39,8 @@ def fixed_gates(lowered: Lowered) -> list[Block]:
     ]
 
 
-def stretches(lowered: Lowered) -> list[Stretch]:
-    """The circuit in stretches of two qubits, inside which a compiled gate's fixed parts cancel."""
+def clusters(lowered: Lowered) -> list[Cluster]:
+    """The circuit in clusters of two qubits, inside which a compiled gate's fixed parts cancel."""
     found = []
     for qubits, gates in group(lowered.gates, 2):
         fixed = np.eye(2 ** len(qubits), dtype=complex)[None]
@@ -54,11 +54,11 @@ def stretches(lowered: Lowered) -> list[Stretch]:
             terms.append(fixed[0].conj().T @ multiply(Block(term[None], gate.qubits), qubits, fixed)[0])
             if offset := lowered.angles.offsets[gate.angle]:
                 fixed = multiply(Block(gate.matrices(np.array([offset])), gate.qubits), qubits, fixed)
-        found.append(Stretch(Block(fixed, qubits), angles, np.reshape(terms, (-1, *fixed.shape[1:]))))
+        found.append(Cluster(Block(fixed, qubits), angles, np.reshape(terms, (-1, *fixed.shape[1:]))))
     return found
 
 
-def without_symmetric_gates(parts: Sequence[Stretch], symmetry: Symmetry, width: int) -> list[Stretch]:
+def without_symmetric_gates(parts: Sequence[Cluster], symmetry: Symmetry, width: int) -> list[Cluster]:
     """Take as the identity each fixed product that commutes with the group, which keeps H_θ short."""
     if any(isinstance(generator, QubitMap) for generator in symmetry.generators):
         return list(parts)
@@ -72,7 +72,7 @@ def without_symmetric_gates(parts: Sequence[Stretch], symmetry: Symmetry, width:
 
 
 def hamiltonian_ratios(
-    parts: Sequence[Stretch], free_angles: np.ndarray, symmetry: Symmetry, width: int
+    parts: Sequence[Cluster], free_angles: np.ndarray, symmetry: Symmetry, width: int
 ) -> np.ndarray:
     """(rows, generators): ‖[H_θ, T]‖_F / ‖H_θ‖_F at angles less their offsets; NaN where H_θ = 0."""
     # The ratio does not depend on the scale of H_θ, and at this one rounding is easy to recognise.

@@ -15,17 +15,16 @@ from qiskit_symorg.circuits.encoding import encoding_runs, gate_parameters, open
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import IDLE, normalise, unrouted
 from qiskit_symorg.circuits.values import chosen_parameters
-from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.commutation import Commutation
-from qiskit_symorg.index.equivariance.units import Gate, Unit, units
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.index.equivariance.units import JudgedGate, Unit, units
+from qiskit_symorg.symmetries.base import Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.generators import commutator_norm, cut_to, traceless_norm
 
 VALUES = (0.3, 0.9)
 """Random weights and inputs are in this range, where logarithms, roots and arccos are all defined."""
 
 _AMPLITUDES = 2**22  # Over all the circuits that each lack one instruction; they take about a second.
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 64  # Such circuits are tested together, and every gate then holds a matrix for each.
 _INERT = IDLE | {"id"}
 
 
@@ -87,13 +86,7 @@ class GenericCircuit:
         ]
 
     def check_width(self, symmetry: Any) -> None:
-        if not isinstance(symmetry, Symmetry):
-            raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1({self.num_qubits}).")
-        if symmetry.num_qubits != self.num_qubits:
-            raise InputError(
-                f"symmetry {symmetry!r} is on {symmetry.num_qubits} qubits, but the circuit has "
-                f"{self.num_qubits} logical qubits. Give a group on {self.num_qubits}."
-            )
+        checked_symmetry(symmetry, self.num_qubits, "the circuit")
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -118,7 +111,7 @@ class GenericCircuit:
         found = []
         for reading in readings:
             gates = [
-                Gate(block, None if number in reading.encoding else judged, gate_parameters(gate))
+                JudgedGate(block, None if number in reading.encoding else judged, gate_parameters(gate))
                 for number, (block, judged, gate) in enumerate(
                     zip(actual, self.judged, self._zeroed, strict=True)
                 )
@@ -139,13 +132,14 @@ class GenericCircuit:
         check = Commutation(symmetry, self.plain.num_qubits)
         positions = positions[: max(_ROWS_AT_ONCE, _AMPLITUDES >> max(self.plain.num_qubits, 12))]
         for start in range(0, len(positions), _ROWS_AT_ONCE):
-            tried, blocks = positions[start : start + _ROWS_AT_ONCE], dict(enumerate(self.judged))
+            tried = positions[start : start + _ROWS_AT_ONCE]
+            blocks = {number: block for number, block in enumerate(self.judged) if block}
             for row, position in enumerate(tried):
                 for number in self.members[position]:
-                    matrices, qubits = blocks[number]  # type: ignore[misc]
+                    matrices, qubits = blocks[number]
                     blocks[number] = Block(matrices.repeat(len(tried), axis=0), qubits)
-                    blocks[number].matrices[row] = np.eye(2 ** len(qubits))  # type: ignore[union-attr]
-            kept = [block for number, block in blocks.items() if block and number not in reading.encoding]
+                    blocks[number].matrices[row] = np.eye(2 ** len(qubits))
+            kept = [block for number, block in blocks.items() if number not in reading.encoding]
             yield from np.compress(check.holds(kept), tried).tolist()
 
     def breaking_gate(self, position: int, numbers: Iterable[int], symmetry: Symmetry) -> BreakingGate:

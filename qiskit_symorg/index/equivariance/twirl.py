@@ -82,10 +82,7 @@ def _exponentials(
     lowered = lower(alone)
     for part in lowered.gates:
         if isinstance(part, Rotation):
-            slopes = lowered.angles.linear[[part.angle]].toarray()[0]
-            affine = sum(slope * each for slope, each in zip(slopes, alone.parameters, strict=True) if slope)
-            generator = part.generator
-            angle = lowered.angles.nonlinear.get(part.angle, affine + lowered.angles.offsets[part.angle])
+            generator, angle = part.generator, lowered.angles.expressions[part.angle]
         else:
             triangular, vectors = schur(part.matrix, output="complex")
             # The cut of the logarithm is moved off −1, so that equal eigenvalues get equal phases.

@@ -16,7 +16,7 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 from scipy.sparse import csr_array
 
 from qiskit_symorg.circuits.blocks import Block, multiply
-from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, TOLERANCE, Commutation
+from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, TOLERANCE, Commutation, random_phases
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.characters import orbit_numbers
 from qiskit_symorg.symmetries.generators import Generator, QubitMap, cut_to, generator_matrix
@@ -25,7 +25,7 @@ _LONGEST = 128  # Gates in a unit that is tested on vectors: a dozen for each ed
 _WIDE_TRIES = 3  # A layer that is symmetric only together with the next two: XX, YY and ZZ on every edge.
 
 
-class Gate(NamedTuple):
+class JudgedGate(NamedTuple):
     """One gate of the circuit.
 
     Attributes:
@@ -46,7 +46,7 @@ class Unit(NamedTuple):
     breaks: bool
 
 
-def units(gates: Sequence[Gate], symmetry: Symmetry, width: int) -> list[Unit]:
+def units(gates: Sequence[JudgedGate], symmetry: Symmetry, width: int) -> list[Unit]:
     """Units which, in this order, act as the circuit does. Each is the first found for its first gate."""
     graph, search = _dependencies(gates), _Search(gates, symmetry, width)
     for seed in range(len(gates)):
@@ -67,7 +67,7 @@ def units(gates: Sequence[Gate], symmetry: Symmetry, width: int) -> list[Unit]:
     return rx.lexicographical_topological_sort(graph, key=lambda unit: f"{unit.members[0]:012}")
 
 
-def _dependencies(gates: Sequence[Gate]) -> rx.PyDiGraph:
+def _dependencies(gates: Sequence[JudgedGate]) -> rx.PyDiGraph:
     """Node k is gate k. Neighbours on a wire need no edge if both commute with the same Pauli there."""
     graph = rx.PyDiGraph(multigraph=False)
     graph.add_nodes_from([Unit([number], False) for number in range(len(gates))])
@@ -92,7 +92,7 @@ def _keeps(block: Block, pauli: Block) -> bool:
 class _Search:
     """Finds sets of free gates whose product commutes with the group."""
 
-    def __init__(self, gates: Sequence[Gate], symmetry: Symmetry, width: int) -> None:
+    def __init__(self, gates: Sequence[JudgedGate], symmetry: Symmetry, width: int) -> None:
         self._blocks = {number: gate.judged for number, gate in enumerate(gates) if gate.judged is not None}
         self.free = set(self._blocks)
         self._check, self._generators = Commutation(symmetry, width), symmetry.generators
@@ -156,7 +156,7 @@ class _Search:
     def _on_vectors(self, blocks: Iterable[Block], support: tuple[int, ...]) -> Iterator[int]:
         """Compare T U v with U T v after each gate, for a random v on `support`."""
         matrix = self._local_matrix(support)
-        vector = np.exp(2j * np.pi * np.random.default_rng(0).random(matrix.shape[0]))
+        vector = random_phases(matrix.shape[0])
         pair = np.stack([vector, matrix @ vector], axis=1)[None]
         for length, block in enumerate(blocks, 1):
             pair = multiply(block, support, pair)

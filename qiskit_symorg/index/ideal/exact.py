@@ -9,7 +9,7 @@ import numpy as np
 
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.core.errors import InputError, fits_in_memory
+from qiskit_symorg.core.errors import fits_in_memory
 from qiskit_symorg.index.defect.defect import Defect, defect, defect_means
 from qiskit_symorg.index.ideal.given_states import checked_states, generator_ratios
 from qiskit_symorg.index.ideal.state_statistics import matrix_statistics, vector_statistics
@@ -20,7 +20,7 @@ from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.simulation.reduced import reduced_states
 from qiskit_symorg.simulation.states import state_bytes, state_vectors
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.base import Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted, windows_along
 
 # Amplitudes over all steps: state vectors come first below one limit, and are not tried above the other.
@@ -146,9 +146,7 @@ def index_of_states(
         generator: H_θ, as a matrix or a `SparsePauliOp`. With none, Δ = 0 and C = 1.
         scoring: The weights of the index; the paper's by default.
     """
-    if not isinstance(symmetry, Symmetry):
-        raise InputError(f"symmetry is {symmetry!r}. Give a group, such as U1(4).")
-    array = checked_states(states, symmetry)
+    array = checked_states(states, checked_symmetry(symmetry))
     if generator is None:
         absolute, relative, notes = 0.0, 0.0, ["No generator was given, so Δ is taken as 0 and C as 1."]
     else:

@@ -38,10 +38,7 @@ def matrix_statistics(states: np.ndarray, symmetry: Symmetry) -> SectorStatistic
         populations.append(np.add.reduceat(turned.diagonal().real, starts))
         blocks.append(np.add.reduceat(np.add.reduceat(abs(turned) ** 2, starts, axis=0), starts, axis=1))
         mean += turned / len(states)
-    purities = [
-        np.linalg.norm(np.einsum("arbr->ab", mean[rows, rows].reshape(d, r, d, r))) ** 2
-        for rows, d, r in symmetry.sector_rows()
-    ]
+    purities = [np.linalg.norm(block) ** 2 for block in symmetry.multiplicity_blocks(mean)]
     return SectorStatistics.exact(symmetry, np.array(populations), np.array(blocks), np.array(purities))
 
 

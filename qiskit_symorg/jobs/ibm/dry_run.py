@@ -23,7 +23,7 @@ from qiskit_symorg.jobs.ibm.pubs import job_pubs
 from qiskit_symorg.jobs.store.ledger import Attempt
 
 _TAG = "so-dry-run"
-_POLL_SECONDS, _PATIENCE_SECONDS = 2, 900
+_POLL_SECONDS, _PATIENCE_SECONDS = 2, 900  # Someone is waiting for the plan, so the wait must end.
 
 
 def dry_run(

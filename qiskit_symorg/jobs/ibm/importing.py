@@ -10,7 +10,7 @@ from qiskit_symorg.jobs.store.manifest import MANIFEST
 from qiskit_symorg.jobs.store.run_folder import RunFolder
 from qiskit_symorg.readers.ibm_results import Download
 
-_SEARCH_DEPTH = 3
+_SEARCH_DEPTH = 3  # Reaches runs/<sweep>/<point>, without walking a whole home folder.
 
 
 def import_jobs(downloads: Sequence[Download], directory: str | Path | None = None) -> Path:

@@ -10,7 +10,12 @@ from scipy import sparse
 from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.symmetries.base import MAX_QUBITS
 from qiskit_symorg.symmetries.basis import BYTES_PER_ENTRY, Stage, basis_states, moved_bits
-from qiskit_symorg.symmetries.characters import GroupTable, orbit_numbers, permutation_multiplicities
+from qiskit_symorg.symmetries.characters import (
+    GroupTable,
+    count_cycles,
+    orbit_numbers,
+    permutation_multiplicities,
+)
 from qiskit_symorg.symmetries.finite.sectors import FiniteSectors
 from qiskit_symorg.symmetries.generators import QubitMap
 
@@ -24,7 +29,7 @@ class PermutationSectors(FiniteSectors):
     def __init__(self, permutations: Any) -> None:
         self._given = _checked(permutations)
         table = GroupTable(self._given)
-        cycles = np.array([orbit_numbers([g]).max() + 1 for g in table.elements[table.representatives]])
+        cycles = np.array([count_cycles(g) for g in table.elements[table.representatives]])
         multiplicities = permutation_multiplicities(table.characters, table.class_sizes, cycles)
         super().__init__(self._given.shape[1], table, cycles, multiplicities)
         self.generators = [QubitMap(tuple(targets)) for targets in self._given.tolist()]

@@ -17,7 +17,7 @@ from qiskit_symorg.core.operators import pauli_sum
 from qiskit_symorg.symmetries.basis import Stage, without_rounding
 from qiskit_symorg.symmetries.characters import GroupTable
 from qiskit_symorg.symmetries.finite.sectors import FiniteSectors
-from qiskit_symorg.symmetries.generators import operator_list, stored_terms
+from qiskit_symorg.symmetries.generators import checked_operators, stored_terms
 
 MAX_QUBITS_UNITARY = 8
 MAX_UNITARIES = 512
@@ -31,11 +31,7 @@ class UnitarySectors(FiniteSectors):
     def __init__(self, unitaries: Any) -> None:
         if isinstance(unitaries, QuantumCircuit | Gate | Clifford):
             unitaries = [unitaries]
-        given = [
-            _checked(each, f"unitaries[{i}]") for i, each in enumerate(operator_list(unitaries, "unitaries"))
-        ]
-        if len(widths := sorted({each.num_qubits for each in given})) > 1:
-            raise InputError(f"unitaries have {widths} qubits. Give all the width of the whole circuit.")
+        given = checked_operators(unitaries, "unitaries", _checked)
         self.generators: list[SparsePauliOp] = [
             each for each in given if (each.paulis.x | each.paulis.z).any()
         ]
@@ -47,7 +43,9 @@ class UnitarySectors(FiniteSectors):
         table = GroupTable(products)
         traces = np.array([np.trace(matrices[position]) for position in table.representatives])
         multiplicities = table.characters.conj() @ (table.class_sizes * traces) / len(matrices)
-        super().__init__(widths[0], table, traces, np.rint(multiplicities.real).astype(int).tolist())
+        super().__init__(
+            given[0].num_qubits, table, traces, np.rint(multiplicities.real).astype(int).tolist()
+        )
 
     def elements(self) -> list[np.ndarray]:
         return _closure(self.generators)[0]
@@ -68,6 +66,10 @@ class UnitarySectors(FiniteSectors):
 def _checked(unitary: Any, name: str) -> SparsePauliOp:
     if isinstance(unitary, QuantumCircuit | Gate | Clifford):
         whole_number(f"The number of qubits of {name}", unitary.num_qubits, maximum=MAX_QUBITS_UNITARY)
+        if isinstance(unitary, QuantumCircuit) and unitary.parameters:
+            raise InputError(
+                f"{name} has free parameters, such as {unitary.parameters[0].name}. Assign them."
+            )
         try:
             unitary = Operator(unitary)
         except (QiskitError, TypeError) as error:

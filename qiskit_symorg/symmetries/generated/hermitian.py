@@ -12,7 +12,7 @@ from qiskit_symorg.symmetries.base import MAX_QUBITS, Symmetry
 from qiskit_symorg.symmetries.generated.algebra import dense_sectors
 from qiskit_symorg.symmetries.generated.charges import ChargeSectors
 from qiskit_symorg.symmetries.generated.numeric import NumericSectors
-from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix, operator_list
+from qiskit_symorg.symmetries.generators import ROUNDING, generator_matrix
 from qiskit_symorg.symmetries.groups.su2 import SU2
 
 MAX_QUBITS_NUMERIC = 10
@@ -21,16 +21,7 @@ MAX_QUBITS_NUMERIC = 10
 Decomposition = Symmetry | ChargeSectors | NumericSectors
 
 
-def checked_generators(generators: Any) -> list[SparsePauliOp]:
-    given = operator_list(generators, "generators")
-    checked = [_checked(operator, f"generators[{i}]") for i, operator in enumerate(given)]
-    widths = sorted({generator.num_qubits for generator in checked})
-    if len(widths) > 1:
-        raise InputError(f"generators have {widths} qubits. Give all the width of the whole circuit.")
-    return checked
-
-
-def _checked(operator: Any, name: str) -> SparsePauliOp:
+def checked_generator(operator: Any, name: str) -> SparsePauliOp:
     """`operator` as a sorted sum of distinct Pauli strings with real coefficients."""
     terms = hermitian_sum(operator, name)
     whole_number(f"The number of qubits of {name}", terms.num_qubits, maximum=MAX_QUBITS)
