@@ -1,6 +1,6 @@
 """The symmetries that a circuit keeps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, fuse, multiply
+from qiskit_symorg.core import result
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.text import counted, listed
 from qiskit_symorg.index.equivariance.gates import GenericCircuit
@@ -23,7 +24,7 @@ _NEGLIGIBLE = 1e-7  # A coefficient of a unit vector from an eigenproblem with g
 _DENOMINATOR = 1000  # A coefficient that is this simple a fraction, but for rounding, is made exact.
 
 
-class Symmetries(list[Symmetry]):
+class Symmetries(result.Result, list[Symmetry]):
     """The groups that `find_symmetries` found: named ones, then one for each further charge.
 
     Attributes:
@@ -58,10 +59,14 @@ class Symmetries(list[Symmetry]):
         ]
         return {"groups": [group.to_dict() for group in self], "charges": charges}
 
-    def __repr__(self) -> str:
-        if not self._lines:
-            return "The circuit keeps none of the named groups, and no charge made of one-qubit terms."
-        return "\n  ".join([f"The circuit keeps {counted(len(self._lines), 'group')}:", *self._lines])
+    def _frame_rows(self) -> Iterator[result.Row]:
+        return ({"symmetry": line, "quantity": "kept", "value": 1} for line in self._lines)
+
+    def _blocks(self) -> Iterator[result.Block]:
+        if self._lines:
+            yield "\n  ".join([f"The circuit keeps {counted(len(self._lines), 'group')}:", *self._lines])
+        else:
+            yield "The circuit keeps none of the named groups, and no charge made of one-qubit terms."
 
 
 def find_symmetries(circuit: QuantumCircuit, *, input_params: Any = ()) -> Symmetries:
