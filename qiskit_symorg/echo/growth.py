@@ -1,5 +1,6 @@
 """A growth rate and scrambling time, where the data show exponential growth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
+from qiskit_symorg.core.result import Block, Result, Row
 
 _SATURATION = 0.5
 _FEWEST_POINTS = 4
@@ -17,7 +19,7 @@ _LEAD_OVER_POWER_LAW = 4.0
 
 
 @dataclass(frozen=True, repr=False)
-class Growth:
+class Growth(Result):
     """The fit C = exp(rate × (t − scrambling time)), or `None`s where it is not justified.
 
     Attributes:
@@ -40,10 +42,13 @@ class Growth:
             "reason": self.reason,
         }
 
-    def __repr__(self) -> str:
-        if self.rate is None:
-            return self.reason
-        return f"Growth rate {self.rate!r}, scrambling time {self.scrambling_time!r}. {self.reason}"
+    def _frame_rows(self) -> Iterator[Row]:
+        yield {"quantity": "growth_rate", "value": self.rate}
+        yield {"quantity": "scrambling_time", "value": self.scrambling_time}
+
+    def _blocks(self) -> Iterator[Block]:
+        fit = f"Growth rate {self.rate!r}, scrambling time {self.scrambling_time!r}. " * bool(self.rate)
+        yield fit + self.reason
 
 
 def fit_growth(times: np.ndarray, spread: Estimate) -> Growth:

@@ -21,7 +21,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.estimation.deconvolution import Blur
 from qiskit_symorg.estimation.erasure import erasure
-from qiskit_symorg.index.index import nearest_distribution
+from qiskit_symorg.index.distributions import nearest_distribution
 from qiskit_symorg.index.probes import MeasuredBreaking
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
 
