@@ -1,4 +1,4 @@
-"""Spread work over local processes, a Dask cluster or any other executor."""
+"""Spread work over threads, local processes, a Dask cluster or any other executor."""
 
 from __future__ import annotations
 
@@ -6,17 +6,20 @@ import multiprocessing
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from qiskit_symorg.core.errors import InputError, RunError, whole_number
 from qiskit_symorg.core.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Map = Callable[..., Iterator[Any]]
+"""The built-in `map`, or one that works on threads."""
 
 MAX_WORKERS = 1024
 """More than any one machine has cores, so a larger number is a slip."""
@@ -46,6 +49,21 @@ def spread(
     finally:
         for future in futures[done:]:
             future.cancel()
+
+
+def allowed_threads() -> int:
+    """As many as NumPy's libraries may use, which follow OMP_NUM_THREADS and threadpoolctl's limits."""
+    return min((library["num_threads"] for library in _threaded_libraries().info()), default=1)
+
+
+_threaded_libraries = cache(ThreadpoolController)
+
+
+@contextmanager
+def thread_map(threads: int) -> Iterator[Map]:
+    """A `map` on threads, for functions that release the GIL. They end with the block, so forks are safe."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield pool.map if threads > 1 else map
 
 
 @contextmanager

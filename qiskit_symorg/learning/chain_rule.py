@@ -43,12 +43,7 @@ class ChainRule:
 
     def angles(self, weights: np.ndarray, inputs: np.ndarray, order: int = 0) -> np.ndarray:
         """(points, samples or 1, angles): all of the ansatz's angles, at each point of `stencil(order)`."""
-        angles = self._lowered.angles(self._values(weights, inputs))[None]
-        if order:
-            offsets = self.stencil(order).offsets.toarray()
-            angles = angles.repeat(len(offsets), axis=0)
-            angles[..., self.wanted] += offsets[:, None]
-        return angles
+        return self.stencil(order).shifted(self._lowered.angles(self._values(weights, inputs)), self.wanted)
 
     def by_weights(
         self,
@@ -64,19 +59,20 @@ class ChainRule:
         in and go out are those of the m sums Σ_k mixtures[…, k] f_k.
         """
         count = self._count
-        result = [self._scale * by_angles[0] + (weights[count:] if self._biases else 0.0)]
+        result = [self._scale * term for term in by_angles] if self._scale != 1 else list(by_angles)
+        if self._biases:
+            result[0] = result[0] + weights[count:]
         if len(by_angles) == 1:
             return result
-        jacobian = self._jacobian(weights, inputs)
-        result.append(self._scale * (by_angles[1] @ jacobian))
+        jacobian, gradient = self._jacobian(weights, inputs), result[1]
+        result[1] = gradient @ jacobian
         if self._biases:
             result[1][..., count:] = np.eye(self._biases) if mixtures is None else mixtures
         if len(by_angles) > 2:
-            hessian = jacobian[:, None].mT @ by_angles[2] @ jacobian[:, None]
+            result[2] = jacobian[:, None].mT @ result[2] @ jacobian[:, None]
             if self._angles.nonlinear:
-                bends = self._angles.curvature(self._values(weights, inputs), by_angles[1].swapaxes(-2, -3))
-                hessian[..., :count, :count] += bends.swapaxes(-3, -4)
-            result.append(self._scale * hessian)
+                bends = self._angles.curvature(self._values(weights, inputs), gradient.swapaxes(-2, -3))
+                result[2][..., :count, :count] += bends.swapaxes(-3, -4)
         return result
 
     def frequencies(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:

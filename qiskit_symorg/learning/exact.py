@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
+from qiskit_symorg.circuits.angles import Angles
 from qiskit_symorg.circuits.lowering import Lowered, lower
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.template import Template, holds_features
@@ -16,92 +17,108 @@ from qiskit_symorg.simulation.states import state_vectors
 
 CHUNK_ENTRIES = 2**22
 """Per-input derivatives are built about this many numbers at a time."""
+_LEAST_CHUNK = 8
+"""Samples: enough to fill the simulator's lanes."""
 
 
 class ExactModel:
-    """Every input's circuit goes through one compiled sweep, whatever its inputs and observables."""
+    """Every input's circuit goes through one compiled sweep, whatever its inputs and observables.
+
+    On a few qubits a sweep takes less time than a few calls of NumPy, so a gradient makes few of those.
+    """
 
     def __init__(
         self, template: Template, lowered: Lowered, chain: ChainRule, observables: Sequence[SparsePauliOp]
     ) -> None:
         from qiskit_symorg.simulation.adjoint.simulator import Simulator  # It loads Numba.
 
-        blank = template.blank
-        self._chain, self._outputs, self._angles = chain, len(observables), len(lowered.angles)
-        self._encoder = None if blank.encoder is None else lower(blank.encoder)
+        blank, own = template.blank, template.blank.ansatz.parameters
+        self._chain, self._outputs, self._weights = chain, len(observables), len(template.weight_columns)
+        circuits, parameters = [lowered], [own[at] for at in (*template.weight_columns, *blank.input_columns)]
+        if blank.encoder is not None:
+            circuits.insert(0, lower(blank.encoder))
+            parameters += blank.encoder.parameters
+        self._angles = Angles([angle for each in circuits for angle in each.angles.expressions], parameters)
+        self._wanted = chain.wanted + len(self._angles) - len(lowered.angles)
         placed = [observable.apply_layout(blank.measured, lowered.num_qubits) for observable in observables]
-        circuits = [lowered] if self._encoder is None else [self._encoder, lowered]
-        self._encoded = 0 if self._encoder is None else len(self._encoder.angles)
-        self._simulator = Simulator(circuits, placed, chain.wanted + self._encoded)
+        self._simulator = Simulator(circuits, placed, self._wanted)
+        self._identity = np.eye(self._outputs)[None]
+        # Shifted angles, and the Jacobian of angles that mix weights and inputs, grow as the square.
+        side = len(self._angles) + len(parameters) + self._outputs
+        entries = side, side * (side if lowered.angles.nonlinear else self._outputs), side**2 * self._outputs
+        self._chunk_by_order = [max(_LEAST_CHUNK, CHUNK_ENTRIES // each) for each in entries]
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray, order: int = 0) -> Derivatives:
         """f (samples, outputs), with its derivatives up to `order`."""
-        inputs, identity = as_states(inputs), np.eye(self._outputs)[None]
-
-        def of(chunk: slice) -> Derivatives:
-            return self._sweep(weights, inputs[chunk], identity.repeat(len(inputs[chunk]), axis=0), order)
-
-        return [np.concatenate(term) for term in zip(*self._in_chunks(of, len(inputs), order), strict=True)]
+        if chunks := self._chunks(len(inputs), order):
+            parts = [self.outputs(weights, inputs[chunk], order) for chunk in chunks]
+            return [np.concatenate(term) for term in zip(*parts, strict=True)]
+        return self._sweep(weights, as_states(inputs), self._identity, order)
 
     def sample_gradients(
         self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss
     ) -> np.ndarray:
         """(samples, weights): the gradient of each sample's own loss."""
-        inputs = as_states(inputs)
-        parts = self._in_chunks(lambda at: self._each(weights, inputs[at], targets[at], loss), len(inputs), 1)
-        return np.concatenate([gradients for _, gradients in parts])
+        if chunks := self._chunks(len(inputs), 1):
+            return np.concatenate(
+                [self.sample_gradients(weights, inputs[at], targets[at], loss) for at in chunks]
+            )
+        _, factors, gradients = self._each(weights, as_states(inputs), targets, loss)
+        return factors[:, None] * gradients
 
     def mean_loss(
         self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss, order: int
     ) -> Derivatives:
         """The mean loss, with its derivatives up to `order`."""
+        samples = len(targets)
+        if chunks := self._chunks(samples, order):
+            parts = [self.mean_loss(weights, inputs[at], targets[at], loss, order) for at in chunks]
+            sizes = [len(targets[at]) for at in chunks]
+            return [np.average(term, 0, sizes) for term in zip(*parts, strict=True)]
         inputs = as_states(inputs)
         if order == 0:
             return loss.mean(self.outputs(weights, inputs), targets)
-
-        def sums(chunk: slice) -> Derivatives:
-            if order == 1:
-                return [term.sum(axis=0) for term in self._each(weights, inputs[chunk], targets[chunk], loss)]
-            outputs, jacobians = self.outputs(weights, inputs[chunk], 1)
-            losses, slopes, curvatures = loss.terms(outputs, targets[chunk], 2)
-            _, gradient, bends = (
-                term.sum(axis=0)[0] for term in self._sweep(weights, inputs[chunk], slopes[:, None], 2)
-            )
-            return [losses.sum(), gradient, gauss_newton(jacobians, curvatures) + bends]
-
-        parts = self._in_chunks(sums, len(inputs), order)
-        return [sum(term[1:], term[0]) / len(targets) for term in zip(*parts, strict=True)]
+        if order == 1:
+            losses, factors, gradients = self._each(weights, inputs, targets, loss)
+            return [losses.sum() / samples, factors.dot(gradients) / samples]
+        outputs, jacobians = self.outputs(weights, inputs, 1)
+        losses, slopes, curvatures = loss.terms(outputs, targets, 2)
+        _, gradients, bends = self._sweep(weights, inputs, slopes[:, None], 2)
+        hessian = gauss_newton(jacobians, curvatures) / samples + bends.mean(axis=0)[0]
+        return [losses.mean(), gradients.mean(axis=0)[0], hessian]
 
     def _each(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss) -> Derivatives:
-        """Each sample's loss and its gradient, in one sweep backwards for any number of outputs."""
+        """Each sample's loss, and its gradient as a factor times a row, from one sweep backwards."""
         if self._outputs == 1:
-            outputs, jacobians = self._sweep(weights, inputs, np.ones((len(inputs), 1, 1)), 1)
+            outputs, jacobians = self._sweep(weights, inputs, self._identity, 1)
             losses, slopes, _ = loss.terms(outputs, targets, 1)
-            return [losses, slopes * jacobians[:, 0]]
+            return [losses, slopes[:, 0], jacobians[:, 0]]
         losses, slopes, _ = loss.terms(self.outputs(weights, inputs)[0], targets, 1)
-        return [losses, self._sweep(weights, inputs, slopes[:, None], 1)[1][:, 0]]
+        return [losses, np.ones(len(losses)), self._sweep(weights, inputs, slopes[:, None], 1)[1][:, 0]]
 
     def _sweep(
         self, weights: np.ndarray, inputs: np.ndarray, mixtures: np.ndarray, order: int
     ) -> Derivatives:
-        """f, and the derivatives of the sums Σ_k mixtures[sample, m, k] f_k."""
-        chain = self._chain
+        """f, and the derivatives of the sums Σ_k mixtures[sample or 0, m, k] f_k."""
+        count, samples = self._weights, len(inputs)
+        vectors, features = (None, inputs) if holds_features(inputs) else (inputs, inputs.real[:, :0])
+        parameters = np.empty((samples, count + features.shape[1]))
+        parameters[:, :count], parameters[:, count:] = weights[:count], features
+        angles = self._angles(parameters)
+        if order < 2:
+            values, gradients = self._simulator.run(vectors, angles, mixtures if order else mixtures[:, :0])
+            return self._chain.by_weights(weights, inputs, [values, gradients][: order + 1], mixtures)
         # A gradient has the frequencies of ⟨O⟩ itself, so the same shift rules differentiate it.
-        own = chain.angles(weights, inputs, max(order - 1, 0))
-        angles = np.empty((len(own), len(inputs), self._encoded + self._angles))
-        angles[..., self._encoded :] = own
-        if self._encoder is not None and self._encoded:
-            angles[..., : self._encoded] = self._encoder.angles(inputs)
-        vectors = None if holds_features(inputs) else inputs
-        values, gradients = self._simulator.run(vectors, angles, mixtures if order else mixtures[:, :0])
-        derivatives = chain.stencil(1).derivatives(gradients) if order == 2 else [gradients[0]][:order]
-        return chain.by_weights(weights, inputs, [values[0], *derivatives], mixtures)
+        stencil = self._chain.stencil(1)
+        shifted = stencil.shifted(angles, self._wanted).reshape(len(stencil) * samples, angles.shape[1])
+        values, gradients = self._simulator.run(vectors, shifted, mixtures)
+        derivatives = stencil.derivatives(gradients.reshape(len(stencil), samples, *gradients.shape[1:]))
+        return self._chain.by_weights(weights, inputs, [values[:samples], *derivatives], mixtures)
 
-    def _in_chunks(self, work: Callable[[slice], Derivatives], samples: int, order: int) -> list[Derivatives]:
-        # Shifted angles, and the Jacobian of angles that mix weights and inputs, grow as the square.
-        entries = (1 + self._angles + self._outputs) ** 2 if order else 1 + self._angles + self._outputs**2
-        size = max(8, CHUNK_ENTRIES // entries)
-        return [work(slice(start, start + size)) for start in range(0, samples, size)]
+    def _chunks(self, samples: int, order: int) -> list[slice]:
+        """Slices that bound the memory, or an empty list if all samples can go at once."""
+        size = self._chunk_by_order[order]
+        return [slice(start, start + size) for start in range(0, samples, size)] if samples > size else []
 
 
 def as_states(inputs: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def _diagonal(entries: np.ndarray) -> np.ndarray:
 
 def _squared_error(outputs: np.ndarray, targets: np.ndarray) -> _Terms:
     residuals, count = outputs - targets, outputs.shape[-1]
-    return (residuals * residuals).sum(axis=-1) / count, 2 / count * residuals, _squared_curvature(count)
+    return np.vecdot(residuals, residuals) / count, 2 / count * residuals, _squared_curvature(count)
 
 
 @cache
@@ -105,7 +105,7 @@ class Loss:
         """The targets, if they suit this loss. With several outputs, class labels become one-hot rows."""
         if self.count > 1:
             return self._rows(targets, name)
-        array = np.atleast_1d(finite_array(name, targets))
+        array = finite_array(name, targets)
         if array.shape[1:] not in ((), (1,)) or not array.size:
             raise InputError(f"{name} has shape {array.shape}. Give one number for each input.")
         if self.name == "cross-entropy" and (array.min() < 0 or array.max() > 1):
@@ -228,13 +228,12 @@ def gauss_newton(jacobians: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
     return jacobians.reshape(shape).mT @ (curvatures @ jacobians).reshape(shape)
 
 
-def named_loss(name: Any, count: int, probabilities: bool) -> Loss:
+@cache
+def named_loss(name: str, count: int, probabilities: bool) -> Loss:
     """The loss of that name, in any letter case."""
-    spelled = str(name).casefold().replace("_", "-")
+    spelled = name.casefold().replace("_", "-")
     if spelled not in _NAMED:
-        raise InputError(
-            f"loss is {name!r}, which is no function and no known name. {suggest(str(name), _NAMED)}"
-        )
+        raise InputError(f"loss is {name!r}, which is no function and no known name. {suggest(name, _NAMED)}")
     return Loss(spelled, count, probabilities)
 
 

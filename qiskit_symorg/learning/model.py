@@ -194,7 +194,7 @@ class Model:
         """The loss of that name, or the user's own; `None` stands for one that a folder could not hold."""
         if loss is None or callable(loss):
             return OwnLoss(OWN, self.num_outputs, function=loss, flat=not self._listed)
-        return named_loss(loss, self.num_outputs, self.probabilities)
+        return named_loss(str(loss), self.num_outputs, self.probabilities)
 
     def samples(
         self, inputs: Any, targets: Any, loss: Loss, prefix: str = ""

@@ -65,6 +65,12 @@ class Stencil:
     def __len__(self) -> int:
         return int(self.offsets.shape[0])
 
+    def shifted(self, angles: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(points, rows, angles): the rows of `angles`, with each point's offsets added in those columns."""
+        moved = angles[None].repeat(len(self), axis=0)
+        moved[..., columns] += self.offsets.toarray()[:, None]
+        return moved
+
     def derivatives(self, values: np.ndarray) -> list[np.ndarray]:
         """From values (points, …): the value (…), the gradient (…, angles), the Hessian, and so on."""
         flat, count = values.reshape(len(self), -1), self.offsets.shape[1]

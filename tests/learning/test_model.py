@@ -71,7 +71,7 @@ def test_expressions_evolution_dense_gates_and_an_entangling_encoder():
     ansatz.unitary(random_unitary(8, seed=2), [1, 2, 0])
     ansatz.append(PauliEvolutionGate(SparsePauliOp(["XXI", "YYI", "ZZZ"], [0.4, 0.9, 2**0.5]), b), range(3))
     ansatz.crx(a**2, 2, 1)
-    # Eleven inputs fill one set of lanes and part of another.
+    # Eleven inputs fill two sets of lanes and part of another.
     inputs = np.random.default_rng(0).uniform(size=(11, 3))
     observable = SparsePauliOp(["XYZ", "IIZ", "III"], [1, -0.5, 2])
     assert_matches_dense(ansatz, observable, inputs, zz_feature_map(3, reps=1))

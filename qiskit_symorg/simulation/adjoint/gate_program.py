@@ -7,8 +7,11 @@ import numpy as np
 
 from qiskit_symorg.circuits.lowering import Fixed, Lowered, Rotation
 
+PHASE, REAL, IMAGINARY, COMPLEX = range(4)
+"""Kinds of move: on one amplitude; with a real M; with real a, d and imaginary b, c; and any other."""
+
 MOVE = np.dtype(
-    [(name, np.int64) for name in ("mask", "first", "second", "angle")]
+    [(name, np.int64) for name in ("mask", "first", "second", "kind", "angle")]
     + [("rate", np.float64)]
     + [(name, np.complex128) for name in "abcd"],
     align=True,
@@ -16,6 +19,7 @@ MOVE = np.dtype(
 """Acts on each two amplitudes whose bits within `mask` are `first` and `second`; on one, if those are equal.
 
 With M = [[a, b], [c, d]], it applies M if `angle` is −1, else cos t + M sin t at t = `rate` × that angle.
+The matrix is unitary, and a rotation of one amplitude has a = −i.
 """
 
 _ZERO = 1e-14
@@ -29,12 +33,24 @@ def gate_program(lowered: Lowered) -> np.ndarray:
     for gate in lowered.gates:
         key = gate.matrix.tobytes() if isinstance(gate, Fixed) else id(gate.generator)
         if key not in local:
-            local[key] = list(_fixed(gate.matrix) if isinstance(gate, Fixed) else _rotation(gate))
+            own = _fixed(gate.matrix) if isinstance(gate, Fixed) else _rotation(gate)
+            local[key] = [(_kind(move), *move) for move in own]
         angle = -1 if isinstance(gate, Fixed) else gate.angle
-        for first, second, *rest in local[key]:
+        for kind, first, second, *rest in local[key]:
             patterns = (_placed(bits, gate.qubits) for bits in (-1, first, second))
-            moves.append((*patterns, angle, *rest))
+            moves.append((*patterns, kind, angle, *rest))
     return np.array(moves, MOVE)
+
+
+def _kind(move: _Move) -> int:
+    first, second, _, a, b, c, d = move
+    if first == second:
+        return PHASE
+    if max(abs(a.imag), abs(d.imag)) > _ZERO:
+        return COMPLEX
+    if max(abs(b.imag), abs(c.imag)) <= _ZERO:
+        return REAL
+    return IMAGINARY if max(abs(b.real), abs(c.real)) <= _ZERO else COMPLEX
 
 
 def _placed(bits: int, qubits: tuple[int, ...]) -> int:

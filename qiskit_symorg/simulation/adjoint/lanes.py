@@ -1,6 +1,6 @@
-"""A Numba type for eight complex numbers that move together, one for each input of a batch.
+"""A Numba type for four complex numbers that move together, each from a state of its own.
 
-LLVM does not vectorise a gate's loop well by itself: the loop over inputs is short, and it cannot prove that
+LLVM does not vectorise a gate's loop well by itself: the loop over states is short, and it cannot prove that
 two amplitudes never overlap. Naming the vectors fixes that on any processor, since LLVM splits them to fit.
 An array of them has the shape (entries, 2, WIDTH): the real parts, then the imaginary ones.
 """
@@ -11,16 +11,18 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 8
+WIDTH = 4
+"""One AVX2 register. With more, the numbers of one gate would not fit into its sixteen."""
 
 # Callers do not pass the typing context, which Numba's own annotation would demand.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _PAIR = ir.LiteralStructType([_VECTOR, _VECTOR])
-_FUSED = ("contract",)
+_FLAGS = ("contract", "nnan", "nsz")
+"""They let LLVM fuse a product with a sum, and drop a product with 0. It may not reorder sums."""
 
 
 class _LanesType(types.Type):
@@ -41,8 +43,8 @@ def _parts(builder: Any, value: Any) -> list[Any]:
     return [builder.extract_value(value, part) for part in range(2)]
 
 
-def _joined(builder: Any, real: Any, imaginary: Any) -> Any:
-    return builder.insert_value(builder.insert_value(_PAIR(ir.Undefined), real, 0), imaginary, 1)
+def _joined(builder: Any, x: Any, y: Any) -> Any:
+    return builder.insert_value(builder.insert_value(_PAIR(ir.Undefined), x, 0), y, 1)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -86,10 +88,38 @@ def spread(_typing: Any, number: Any) -> Any:
 @intrinsic
 def conjugate(_typing: Any, value: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        real, imaginary = _parts(builder, arguments[0])
-        return _joined(builder, real, builder.fneg(imaginary))
+        x, y = _parts(builder, arguments[0])
+        return _joined(builder, x, builder.fneg(y))
 
     return _LANES(_LANES), emit
+
+
+@intrinsic
+def real(_typing: Any, value: Any) -> Any:
+    """Re z, as a complex number."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _joined(builder, _parts(builder, arguments[0])[0], _VECTOR(None))
+
+    return _LANES(_LANES), emit
+
+
+@intrinsic
+def imaginary(_typing: Any, value: Any) -> Any:
+    """Im z, as a complex number."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _joined(builder, _parts(builder, arguments[0])[1], _VECTOR(None))
+
+    return _LANES(_LANES), emit
+
+
+def _multiply_add(builder: Any, left: Any, right: Any, rest: Any) -> Any:
+    def fused(x: Any, y: Any, z: Any) -> Any:
+        return builder.fadd(builder.fmul(x, y, flags=_FLAGS), z, flags=_FLAGS)
+
+    (a, b), (c, d), (e, f) = (_parts(builder, value) for value in (left, right, rest))
+    return _joined(builder, fused(a, c, fused(builder.fneg(b), d, e)), fused(a, d, fused(b, c, f)))
 
 
 @intrinsic
@@ -97,18 +127,23 @@ def multiply_add(_typing: Any, left: Any, right: Any, rest: Any) -> Any:
     """left × right + rest, as four fused instructions."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        def fused(x: Any, y: Any, z: Any) -> Any:
-            return builder.fadd(builder.fmul(x, y, flags=_FUSED), z, flags=_FUSED)
-
-        (a, b), (c, d), (e, f) = (_parts(builder, argument) for argument in arguments)
-        return _joined(builder, fused(a, c, fused(builder.fneg(b), d, e)), fused(a, d, fused(b, c, f)))
+        return _multiply_add(builder, *arguments)
 
     return _LANES(_LANES, _LANES, _LANES), emit
 
 
-@overload(operator.mul, strict=False)
-def _multiply(left: Any, right: Any) -> Callable[[Any, Any], Any] | None:
-    if left != _LANES or right != _LANES:
-        return None
-    # Adding −0 changes no number, so LLVM drops it; it could not drop +0.
-    return lambda left, right: multiply_add(left, right, spread(complex(-0.0, -0.0)))
+@type_callable(operator.add)
+@type_callable(operator.mul)
+def _type_arithmetic(_context: Any) -> Callable[[Any, Any], Any]:
+    return lambda left, right: _LANES if left == right == _LANES else None
+
+
+@lower_builtin(operator.add, _LanesType, _LanesType)
+def _add(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    pairs = zip(*(_parts(builder, argument) for argument in arguments), strict=True)
+    return _joined(builder, *(builder.fadd(x, y, flags=_FLAGS) for x, y in pairs))
+
+
+@lower_builtin(operator.mul, _LanesType, _LanesType)
+def _multiply(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return _multiply_add(builder, *arguments, _PAIR(None))
