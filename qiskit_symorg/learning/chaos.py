@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
+from qiskit_symorg.core.text import Numbers
 
 _STEADY_SHARE = 10
 """θ_ss is the mean over one part in this many of the path: enough updates to average out their jitter."""
@@ -20,7 +21,7 @@ _JITTER = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chaos:
+class Chaos(Result):
     """What the paper derives from a path of K weights. `None` marks what does not apply; `notes` says why.
 
     These describe how the weights travel to a steady state. They are neither the optimiser's Lyapunov
@@ -99,7 +100,7 @@ class Chaos:
         return self.intervals.get(name, None if value is None else Estimate.exact(value))
 
     def summary(self) -> Numbers:
-        """The single numbers, as a table."""
+        """The single numbers that apply, as a table."""
         spectrum, logarithm = self.encoder_eigenvalues, self.estimate("log_complexity")
         rows = [
             ("Regime (2.12)", self.regime),
@@ -112,7 +113,7 @@ class Chaos:
             ("Growth rate (4.27)", self.estimate("growth_rate")),
             ("Scrambling time (4.25)", self.estimate("scrambling_time")),
         ]
-        return Numbers(("Quantity", "Value"), rows)
+        return Numbers(("Quantity", "Value"), [row for row in rows if row[1] is not None])
 
     def to_dict(self) -> dict[str, Any]:
         """Every quantity, ready for JSON: `None` where not finite, and complex numbers as their parts."""
@@ -120,8 +121,22 @@ class Chaos:
         derived["intervals"] = {name: estimate.to_dict() for name, estimate in self.intervals.items()}
         return {name: json_ready(value) for name, value in (vars(self) | derived).items()}
 
-    def __repr__(self) -> str:
-        return f"{self.summary()!r}\n{wrapped(*self.notes)}".rstrip()
+    def _frame_rows(self) -> Iterator[Row]:
+        single = (
+            "arrival",
+            "action",
+            "generalisation_bound",
+            "weight_variance",
+            "growth_rate",
+            "scrambling_time",
+        )
+        yield from rows_of({name: self.estimate(name) for name in single})
+        curves = {name: self.estimate(name) for name in ("log_complexity", "implied_otoc", "log_entropy")}
+        for at, time in enumerate(self.times):
+            yield from rows_of({name: own and own[at] for name, own in curves.items()}, time=time)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield from (self.summary(), list(self.notes))
 
 
 def _exponential(logarithms: np.ndarray | None) -> np.ndarray | None:

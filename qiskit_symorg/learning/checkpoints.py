@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,11 @@ from qiskit_symorg.compiling.execution import Execution, checked_execution
 from qiskit_symorg.core.errors import whole_number
 from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.record import Record
+from qiskit_symorg.core.result import Block, Result, Row, labelled
 from qiskit_symorg.core.seeds import child_seed, stream
+from qiskit_symorg.core.text import printable
 from qiskit_symorg.experiments.experiment import Experiment
+from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.cost import Cost
@@ -28,7 +31,7 @@ MEASURED_INPUTS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Checkpoint:
+class Checkpoint(Result):
     """The index over some inputs at one epoch's weights: exact, and measured if it was."""
 
     epoch: float
@@ -44,9 +47,24 @@ class Checkpoint:
         sides = {"ideal": self.ideal, "device": self.device}
         return {"epoch": self.epoch} | {name: index and index.to_dict() for name, index in sides.items()}
 
+    @property
+    def _result(self) -> Result:
+        result = Comparison(self.ideal, self.device) if self.device else self.ideal
+        assert result is not None
+        return result
+
+    def _frame_rows(self) -> Iterator[Row]:
+        return labelled(self._result, epoch=self.epoch)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield f"Epoch {self.epoch:g}"
+        yield from self._result._blocks()
+
     def __repr__(self) -> str:
         device = f", device Ψ_G {self.device.psi}, Ψ_device {self.device.psi_device}" if self.device else ""
-        return f"Checkpoint(epoch {self.epoch:g}: ideal Ψ_G {self.ideal and self.ideal.psi}{device})"
+        return printable(
+            f"Checkpoint(epoch {self.epoch:g}: ideal Ψ_G {self.ideal and self.ideal.psi}{device})"
+        )
 
 
 def spaced_updates(updates: int, per_epoch: int, checkpoints: int) -> list[int]:

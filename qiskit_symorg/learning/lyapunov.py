@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
-from qiskit_symorg.core.text import Numbers, wrapped
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.learning.scores import from_resamples
 from qiskit_symorg.learning.tangents import MEASURED_STEP
 
@@ -80,18 +81,22 @@ class Spectrum(Estimate):
         more = {"long_run": self.long_run.to_dict(), "verdict": self.verdict, "burn_in": self.burn_in}
         return self[:].to_dict() | more
 
-    def __repr__(self) -> str:
+    __repr__ = Result.__repr__
+
+    def _frame_rows(self) -> Iterator[Row]:
+        for at in range(len(self)):
+            yield from rows_of({"exponent": self[at], "long_run_exponent": self.long_run[at]}, rank=at + 1)
+
+    def _blocks(self) -> Iterator[Block]:
         columns = {"per update": self[:]}
         if not np.array_equal(self.high, self.long_run.high):
             columns["in the long run"] = self.long_run
-        ranks = range(min(len(self), _SHOWN))
-        rows = [[f"λ{rank + 1}", *(column[rank] for column in columns.values())] for rank in ranks]
-        table = repr(Numbers(["exponent", *columns], rows))
-        rest = f"\n… and {len(self) - _SHOWN} more" if len(self) > _SHOWN else ""
-        return (
+        rows = [[f"λ{at + 1}", *(column[at] for column in columns.values())] for at in range(len(self))]
+        yield (
             f"Lyapunov spectrum over {len(self.running)} updates after a burn-in of {self.burn_in}: "
-            f"{self.verdict}\n{table}{rest}\n{wrapped(self.meaning)}"
+            f"{self.verdict}"
         )
+        yield from (Numbers(["exponent", *columns], rows, _SHOWN), [self.meaning])
 
 
 def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn_in: int) -> Spectrum:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qiskit_symorg.core.estimate import Z_95, Estimate
+from qiskit_symorg.core.result import Block, Result, Row, rows_of
 from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.learning.setup import Setup
 
@@ -16,7 +18,7 @@ Score = tuple[Estimate, Estimate | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores:
+class Scores(Result):
     """The validation set's mean loss and accuracy, before the first epoch and after each.
 
     On a backend they are measured, and their intervals are shot noise on these samples.
@@ -43,8 +45,13 @@ class Scores:
         accuracies = self.accuracies and self.accuracies.to_dict()
         return {"epochs": self.epochs.tolist(), "losses": self.losses.to_dict(), "accuracies": accuracies}
 
-    def __repr__(self) -> str:
-        return repr(self.table())
+    def _frame_rows(self) -> Iterator[Row]:
+        for epoch, loss, accuracy in self.table().rows:
+            yield from rows_of({"validation_loss": loss, "validation_accuracy": accuracy}, epoch=epoch)
+
+    def _blocks(self) -> Iterator[Block]:
+        epochs = (f"{epoch:g}" for epoch in self.epochs)
+        yield Numbers.of_columns({"epoch": epochs, "loss": self.losses, "accuracy": self.accuracies or ()})
 
 
 @dataclass(frozen=True, eq=False)
