@@ -16,7 +16,7 @@ test: $(VENV)/installed-dev
 LOWEST = $(VENV)/lowest
 test-lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask --python $(LOWEST) pyproject.toml > $(LOWEST)/pins.txt
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask --extra pandas --python $(LOWEST) pyproject.toml > $(LOWEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[dev]"
 	touch $(LOWEST)/installed-dev
 	$(MAKE) test VENV=$(LOWEST)

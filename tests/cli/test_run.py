@@ -152,7 +152,7 @@ def test_the_script_prints_in_an_ascii_terminal(experiment):
     out = subprocess.run(
         [script, "run", experiment()], capture_output=True, env=environment, check=True
     ).stdout
-    assert rb"\u03a8_device" in out
+    assert b"Psi_device" in out
 
 
 @pytest.mark.parametrize(

@@ -135,9 +135,10 @@ def check_outputs(case, encoder, inputs, start, columns):
         angles = chain.angles(weights, rows, 1)
         placed = [own.apply_layout(blank.measured, model.lowered.num_qubits) for own in model.observables]
         simulator = Simulator([model.lowered], placed, chain.wanted)
-        shifted, _ = simulator.run(np.array([start], complex), angles, np.zeros((1, 0, len(placed))))
+        shifted, _ = simulator.run(np.array([start], complex), angles[:, 0], np.zeros((1, 0, len(placed))))
         assert (
-            chain.by_weights(weights, rows, chain.stencil(1).derivatives(shifted))[1][0] @ direction == slope
+            chain.by_weights(weights, rows, chain.stencil(1).derivatives(shifted[:, None]))[1][0] @ direction
+            == slope
         )
     run = unrouted(model.lowered.circuit(), blank.measured)
     assert_same_ray(unitary(run, angles[0, 0])[: len(start), : len(start)], case.unitary)
