@@ -53,10 +53,13 @@ def spread(
 
 def allowed_threads() -> int:
     """As many as NumPy's libraries may use, which follow OMP_NUM_THREADS and threadpoolctl's limits."""
-    return min((library["num_threads"] for library in _threaded_libraries().info()), default=1)
+    # Aer brings a BLAS that was built without threads, which is no limit that anyone set.
+    libraries = [each for each in _loaded_libraries().info() if each.get("threading_layer") != "disabled"]
+    return min((library["num_threads"] for library in libraries), default=1)
 
 
-_threaded_libraries = cache(ThreadpoolController)
+_loaded_libraries = cache(ThreadpoolController)
+"""Finding them takes milliseconds, so it is done once. Their limits are read afresh."""
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Exact gradients of states that go in stages, and on threads."""
 
+import importlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector, random_pauli_list, r
 from threadpoolctl import threadpool_limits
 
 import qiskit_symorg as so
+from qiskit_symorg.core import workers
 from qiskit_symorg.simulation.adjoint import simulator, stages
 from tests.reference.learning import derivative
 
@@ -120,11 +122,11 @@ def test_results_do_not_depend_on_the_threads(width, samples, monkeypatch):
     model, rng = scrambled(width, 2, gates=8), np.random.default_rng(0)
     arguments = rng.normal(size=3), rng.normal(size=(samples, 2)), rng.normal(size=(samples, 2))
     owner, name = (simulator, "sweep") if width == 11 else (stages, "retreat_parts")
-    kernel, workers = getattr(owner, name), set()
-    monkeypatch.setattr(owner, name, lambda *given: workers.add(threading.current_thread()) or kernel(*given))
+    kernel, seen = getattr(owner, name), set()
+    monkeypatch.setattr(owner, name, lambda *given: seen.add(threading.current_thread()) or kernel(*given))
     with threadpool_limits(1):
         alone = model.gradient(*arguments)
-    assert workers == {threading.current_thread()}
+    assert seen == {threading.current_thread()}
     running = threading.active_count()
     for threads in (2, 3):
         monkeypatch.setattr(simulator, "allowed_threads", lambda threads=threads: threads)
@@ -132,5 +134,13 @@ def test_results_do_not_depend_on_the_threads(width, samples, monkeypatch):
             found = list(callers.map(lambda _: model.gradient(*arguments), range(2)))
         assert found[0].tolist() == found[1].tolist() == alone.tolist()
     # Each of the four calls had threads of its own, which have ended.
-    assert len(workers) >= 5
+    assert len(seen) >= 5
     assert threading.active_count() == running
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_threads_follow_the_limit_with_aer_loaded(limit):
+    importlib.import_module("qiskit_aer")
+    workers._loaded_libraries.cache_clear()
+    with threadpool_limits(limit):
+        assert workers.allowed_threads() == limit
