@@ -86,6 +86,8 @@ def in_order(names: Sequence[str], values: Any, name: str) -> np.ndarray:
     A mapping, a named tuple, a record array, a series and a data frame carry names, and so does a list
     of them. A key is a name, a `Parameter` or a `ParameterVector`, with one value or one for each row.
     """
+    if type(values) is np.ndarray and values.dtype.names is None:
+        return finite_array(name, values)
     if (named := _named(names, values)) is not None:
         return _rows_by_name(names, named, name)
     if isinstance(values, Sequence) and not set(map(type, values)) <= _NAMELESS:
@@ -100,7 +102,7 @@ def in_order(names: Sequence[str], values: Any, name: str) -> np.ndarray:
 def require_same_order(tables: Iterable[Any], name: str) -> None:
     """Refuse frames or series whose rows have the same labels in different orders."""
     labels = [table.index for table in tables if hasattr(table, "iloc")]
-    if any(not own.equals(labels[0]) and set(own) == set(labels[0]) for own in labels):
+    if labels and any(not own.equals(labels[0]) and set(own) == set(labels[0]) for own in labels):
         raise InputError(
             f"The rows of {name} have the same labels in different orders. Pair them by label with "
             ".loc[…], or by position with .to_numpy()."

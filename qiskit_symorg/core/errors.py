@@ -51,6 +51,10 @@ def checked_path(name: str, value: Any) -> Path:
 
 def finite_array(name: str, values: Any, dtype: type = float) -> np.ndarray:
     """Return a copy of `values` as an array, if it is rectangular and every entry is finite."""
+    # The usual case is taken first, since these checks are a third of a small model's gradient.
+    plain = type(values) is np.ndarray and values.dtype.type is np.float64 and dtype is float
+    if plain and np.count_nonzero(np.isfinite(values)) == values.size:
+        return values.astype(float)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Fill them in, or leave them out.")
     try:

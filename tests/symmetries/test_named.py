@@ -72,15 +72,15 @@ def test_four_qubits():
 
 @pytest.mark.parametrize("n", [2, 5, 8, 12, 99, 100, 1000])
 def test_counting_formulas(n):
-    for group in NAMED:
-        sizes = zip(group(n).multiplicities, group(n).irrep_dimensions, strict=True)
-        assert sum(d * r for d, r in sizes) == 2**n
+    groups = {group: group(n) for group in NAMED}
+    for group in groups.values():
+        assert sum(d * r for d, r in zip(group.multiplicities, group.irrep_dimensions, strict=True)) == 2**n
     assert U1(n).commutant_dimension == math.comb(2 * n, n)
     assert SU2(n).commutant_dimension == math.comb(2 * n, n) // (n + 1)
     assert Permutation(n).commutant_dimension == math.comb(n + 3, 3)
     # Burnside's lemma, on strings of bits and on strings of Paulis.
-    assert Translation(n).multiplicities[0] == sum(2 ** math.gcd(k, n) for k in range(n)) // n
-    assert Translation(n).commutant_dimension == sum(4 ** math.gcd(k, n) for k in range(n)) // n
+    assert groups[Translation].multiplicities[0] == sum(2 ** math.gcd(k, n) for k in range(n)) // n
+    assert groups[Translation].commutant_dimension == sum(4 ** math.gcd(k, n) for k in range(n)) // n
     assert Reflection(n).commutant_dimension == (4**n + 4 ** ((n + 1) // 2)) // 2
 
 
