@@ -102,7 +102,7 @@ def in_order(names: Sequence[str], values: Any, name: str) -> np.ndarray:
 def require_same_order(tables: Iterable[Any], name: str) -> None:
     """Refuse frames or series whose rows have the same labels in different orders."""
     labels = [table.index for table in tables if hasattr(table, "iloc")]
-    if labels and any(not own.equals(labels[0]) and set(own) == set(labels[0]) for own in labels):
+    if any(not own.equals(labels[0]) and set(own) == set(labels[0]) for own in labels):
         raise InputError(
             f"The rows of {name} have the same labels in different orders. Pair them by label with "
             ".loc[…], or by position with .to_numpy()."
