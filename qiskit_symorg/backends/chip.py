@@ -69,10 +69,10 @@ def first_unsupported(circuit: QuantumCircuit, target: Target) -> str | None:
     return None
 
 
-def placed_operations(circuit: QuantumCircuit) -> list[tuple[str, tuple[int, ...]]]:
+def placed_operations(circuit: QuantumCircuit) -> list[tuple[str, Qubits]]:
     """The name and qubit numbers of each instruction."""
-    number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-    return [(item.name, tuple([number[qubit] for qubit in item.qubits])) for item in circuit.data]
+    number = {qubit: index for index, qubit in enumerate(circuit.qubits)}.__getitem__
+    return [(item.name, tuple(map(number, item.qubits))) for item in circuit.data]
 
 
 def with_instructions(circuit: QuantumCircuit, items: Iterable[CircuitInstruction]) -> QuantumCircuit:

@@ -11,6 +11,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Parameter
 
+from qiskit_symorg.backends.chip import placed_operations, with_instructions
 from qiskit_symorg.core.draws import VARIANTS, Draws
 from qiskit_symorg.core.plan import Task
 from qiskit_symorg.core.record import Record
@@ -83,8 +84,20 @@ class CompiledTask:
         return self._measured
 
     @cached_property
+    def distinct_gates(self) -> QuantumCircuit:
+        """`measured_circuit()` with each instruction once: enough to tell which noise applies."""
+        distinct = {(item.name, item.label, item.qubits): item for item in self._measured.data}
+        return with_instructions(self._measured, distinct.values())
+
+    @cached_property
     def depth(self) -> int:
-        return self._measured.depth()
+        """That of `QuantumCircuit.depth`, which takes five times as long."""
+        levels = [0] * self._measured.num_qubits
+        for name, qubits in placed_operations(self._measured):
+            level = max([levels[qubit] for qubit in qubits], default=0) + (name != "barrier")
+            for qubit in qubits:
+                levels[qubit] = level
+        return max(levels)
 
     @cached_property
     def two_qubit_gates(self) -> int:

@@ -18,7 +18,9 @@ from qiskit.circuit import CircuitInstruction, Delay
 from qiskit.dagcircuit import DAGCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import (
+    InstructionDurations,
     PassManager,
+    PassManagerConfig,
     StagedPassManager,
     Target,
     TransformationPass,
@@ -26,6 +28,7 @@ from qiskit.transpiler import (
     generate_preset_pass_manager,
 )
 from qiskit.transpiler.passes import MinimumPoint, VF2PostLayout
+from qiskit.transpiler.preset_passmanagers.plugin import PassManagerStagePluginManager
 from qiskit.utils import apply_prefix
 
 from qiskit_symorg.backends.chip import (
@@ -62,7 +65,9 @@ from qiskit_symorg.compiling.routing import (
 from qiskit_symorg.compiling.shield import Shield
 from qiskit_symorg.compiling.tiles import choose_places, moved, used_qubits
 from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.fingerprint import digest, gate_labels, request_parts
 from qiskit_symorg.core.plan import Plan, Task
+from qiskit_symorg.core.record import Record
 
 _MAX_SIMULATED_QUBIT = 10_000
 
@@ -119,13 +124,14 @@ class _Compiler:
         self.swaps: dict[int, int] = {}
         self.ends: dict[tuple[int, tuple[int, ...]], tuple[int, ...]] = {}
         self.unrolled: dict[tuple[int, str], QuantumCircuit] = {}
-        self.preparations: dict[tuple[int, tuple[int, ...]], QuantumCircuit] = {}
+        self.preparations: dict[tuple[str, tuple[int, ...]], QuantumCircuit] = {}
         self.circuits: dict[tuple[int, tuple[int, ...]], tuple[QuantumCircuit, tuple[int, ...]]] = {
             (id(task.circuit), task.wires): (known.circuit, known.start)
             for task in plan.tasks
             if (known := self.earlier.get(task.name)) and not task.folded
         }
         self.folds: dict[int, QuantumCircuit] = {}
+        self.tasks: dict[tuple[int, int, bool], CompiledTask] = {}
 
     def compile_all(self) -> CompiledPlan:
         tasks = {task.name: self.compile(task) for task in self.plan.tasks}
@@ -172,7 +178,8 @@ class _Compiler:
         if task.folded:
             circuit = self._fold(circuit)
             preparation = None if preparation is None else self._fold(preparation)
-        return CompiledTask(circuit, preparation, start, self.readout_qubits, rotation, swaps)
+        compiled = CompiledTask(circuit, preparation, start, self.readout_qubits, rotation, swaps)
+        return self.tasks.setdefault((id(circuit), id(preparation), rotated), compiled)
 
     @cached_property
     def target(self) -> Target:
@@ -194,8 +201,7 @@ class _Compiler:
 
     def _translate(self, circuit: QuantumCircuit) -> QuantumCircuit:
         """To the backend's gates. Nothing is optimised, since folds would cancel."""
-        preset = generate_preset_pass_manager(0, target=self.target, qubits_initially_zero=False)
-        return _without_phase(self.shield.around(_after_routing(preset).run, circuit))
+        return _without_phase(self.shield.around(_last_stages(self.target, 0).run, circuit))
 
     def _is_native(self, circuit: QuantumCircuit) -> bool:
         return first_unsupported(self.shield.hide(circuit)[0], self.target) is None
@@ -290,9 +296,10 @@ class _Compiler:
                     yield from self._pairs(circuit, source)
 
     def _prepare(self, preparation: QuantumCircuit, end: tuple[int, ...]) -> QuantumCircuit:
-        key = (id(preparation), end)
+        """Equal ones are compiled once, such as an encoder and probes that both turn each qubit."""
+        logical = self._unroll(preparation, PREPARATION)
+        key = (digest([request_parts(Record("", {}, {"circuit": logical})), gate_labels(logical)]), end)
         if key not in self.preparations:
-            logical = self._unroll(preparation, PREPARATION)
             routed = route_to(logical, end, self.chip, self._width(end), self.used)
             circuit = self._finish_routed(routed, logical)
             self._check(circuit)
@@ -331,11 +338,24 @@ class _Compiler:
     def finisher(self) -> PassManager | None:
         if self.chip is None and STANDARD_GATES.keys() <= set(self.target.operation_names):
             return None  # a simulator without gate noise, which gains nothing from optimising
-        level = self.execution.optimization_level
-        preset = generate_preset_pass_manager(
-            level, target=self.target, seed_transpiler=0, qubits_initially_zero=False
-        )
-        return _after_routing(preset)
+        return _last_stages(self.target, self.execution.optimization_level)
+
+
+def _last_stages(target: Target, level: int) -> PassManager:
+    """Those of Qiskit's preset. Building its earlier stages too would take longer than running these."""
+    config = PassManagerConfig(
+        target=target,
+        basis_gates=list(target.operation_names),
+        coupling_map=target.build_coupling_map(),
+        instruction_durations=InstructionDurations(),  # the target has them
+        timing_constraints=target.timing_constraints(),
+        approximation_degree=1.0,
+        seed_transpiler=0,
+        qubits_initially_zero=False,
+    )
+    plugins, names = PassManagerStagePluginManager(), ("translation", "optimization", "scheduling")
+    stages = {name: plugins.get_passmanager_stage(name, "default", config, level) for name in names}
+    return _after_routing(StagedPassManager(names, **stages))
 
 
 def _with_aligned_delays(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:

@@ -18,6 +18,7 @@ from qiskit_aer import AerSimulator
 from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
 from qiskit_symorg.backends.chip import active_qubits
 from qiskit_symorg.backends.load import twin_of
+from qiskit_symorg.compiling import compiler
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.compiler import compile_plan
 from qiskit_symorg.compiling.routing import interactions
@@ -331,3 +332,28 @@ def test_a_delay_off_the_devices_grid_moves_to_the_nearest_point():
     (delay,) = compiled.tasks["wait"].circuit.get_instructions("delay")
     assert delay.params[0] % backend.target.acquire_alignment == 0
     assert delay.params[0] * backend.dt == pytest.approx(2e-6, abs=2e-9)
+
+
+@pytest.mark.parametrize("level", range(4))
+def test_the_last_stages_are_those_of_qiskits_preset(level):
+    target = line(4, "ecr", directed=True).target
+    circuit = xy_layers(4, ring=False)
+    circuit.delay(32, 0, "ns")
+    preset = generate_preset_pass_manager(
+        level, target=target, seed_transpiler=0, qubits_initially_zero=False
+    )
+    ours, theirs = compiler._last_stages(target, level), compiler._after_routing(preset)
+    assert ours.run(circuit) == theirs.run(circuit)
+
+
+def test_equal_preparations_are_compiled_once_unless_their_labels_differ():
+    task, labelled = random_task(xy_layers(3)), QuantumCircuit(3)
+    for item in task.preparation.data:
+        labelled.append(item.operation.base_class(*item.params, label="own"), item.qubits)
+    others = (
+        replace(task, name="equal", preparation=encoder(3)),
+        replace(task, name="own", preparation=labelled),
+    )
+    first, equal, own = compile_plan(Plan((task, *others)), line()).tasks.values()
+    assert first is equal and first is not own
+    assert first.depth == first.measured_circuit().depth()
