@@ -20,6 +20,7 @@ from qiskit_symorg.backends.chip import (
     STANDARD_GATES,
     TWO_QUBIT_GATES,
     Qubits,
+    placed_operations,
     qubit_graph,
 )
 from qiskit_symorg.core.composites import Composite
@@ -107,12 +108,12 @@ class ModelChannels(Channels):
 
     def _gates(self, circuits: list[QuantumCircuit]) -> list[tuple[str, str, Qubits]]:
         """The key, name and qubits of each distinct instruction that Aer can put noise on."""
-        gates = set()
-        for circuit in circuits:
-            distinct = {(item.name, item.label, item.qubits): item for item in circuit.data}
-            for (name, _, qubits), item in distinct.items():
-                if name != "barrier":
-                    gates.add((self.key(item), name, tuple(circuit.find_bit(own).index for own in qubits)))
+        gates = {
+            (self.key(item), name, qubits)
+            for circuit in circuits
+            for item, (name, qubits) in zip(circuit.data, placed_operations(circuit), strict=True)
+            if name != "barrier"
+        }
         return sorted(gates)
 
     def doubt(self, circuits: list[QuantumCircuit], twirled: bool) -> str | None:

@@ -50,7 +50,7 @@ def on_each(channels: list[np.ndarray]) -> np.ndarray:
     if len(channels) == 1:
         return channels[0]
     first, second = channels
-    return (second[:, None, :, None] * first[:, None, :]).reshape(16, 16)
+    return (second[:, None, :, None] * first[:, None, :]).reshape(len(first) * len(second), -1)
 
 
 def is_diagonal(matrix: np.ndarray) -> bool:

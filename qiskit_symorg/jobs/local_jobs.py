@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from qiskit.providers import BackendV2
 
+from qiskit_symorg.backends.load import aer_noise
 from qiskit_symorg.compiling.compiled import CompiledPlan
 from qiskit_symorg.compiling.execution import Execution
 from qiskit_symorg.core.plan import PASSES, Plan, Shots, Task
@@ -27,16 +28,16 @@ def local_jobs(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution
     """The pieces depend on the plan alone, and not on the machine or its workers."""
     work = sum(checked_work(*tile, backend, execution) for tile in apart(plan, compiled, backend))
     count = max(1, min(int(work / _WORK_PER_JOB), max(task.rows for task in plan.tasks) // _FEWEST_ROWS))
-    if _by_passes(plan, compiled, backend, execution):
+    if _by_passes(plan, backend):
         count = min(count, PASSES)
         return [Job(int(size)) for size in np.diff(np.arange(count + 1) * plan.executions // count)]
     return [Job(sum(_part(task, number, count).executions for task in plan.tasks)) for number in range(count)]
 
 
-def _by_passes(plan: Plan, compiled: CompiledPlan, backend: BackendV2, execution: Execution) -> bool:
+def _by_passes(plan: Plan, backend: BackendV2) -> bool:
     """A backend that may drift is run some passes at a time. Format version 1, untwirled, went by rows."""
     twirled = any(task.twirl_readout for task in plan.tasks)
-    return twirled and choose_route(compiled, backend, execution).simulator == "backend"
+    return twirled and aer_noise(backend) is None
 
 
 def _rows(task: Task, number: int, count: int) -> slice:
@@ -85,7 +86,7 @@ def simulate_missing(
                 results[task.name] = replace(results[task.name], counts=counts)
         return results
 
-    run = some_passes if _by_passes(plan, compiled, backend, execution) else some_rows
+    run = some_passes if _by_passes(plan, backend) else some_rows
     missing = [number for number, job in enumerate(ledger.jobs) if job.state != "done"]
     for number in progress(missing, "Simulating"):
         results = run(number)

@@ -60,7 +60,7 @@ class Cluster:
         size = matrices.shape[-1]
         inner = self.states.shape[1] // size // self.base**first
         if first and 1 < inner <= 16 // size:  # one wider product beats a great many tiny ones
-            matrices = (matrices[:, :, None, :, None] * np.eye(inner)[:, None]).reshape(
+            matrices = (matrices[:, :, None, :, None] * np.eye(inner, dtype=matrices.dtype)[:, None]).reshape(
                 -1, size * inner, size * inner
             )
             size, inner = size * inner, 1
@@ -127,12 +127,13 @@ def evolve(blocks: Sequence[Block], states: np.ndarray, width: int) -> np.ndarra
     return evolved
 
 
-def evolve_from_zero(blocks: Iterable[Block], qubits: Qubits, mixed: bool) -> list[Cluster]:
+def evolve_from_zero(blocks: Sequence[Block], qubits: Qubits, mixed: bool) -> list[Cluster]:
     """The state of `qubits` after the blocks, as one cluster for each set that they join.
 
-    It is quickest if the blocks act on qubits that are adjacent in `qubits`.
+    A density matrix has the precision of its blocks. It is quickest if they act on neighbours in `qubits`.
     """
-    zero = np.array([[1.0, 0, 0, 1]] if mixed else [[1.0, 0j]])
+    zero = np.array([[1, 0, 0, 1]], np.float32) if mixed else np.array([[1.0, 0j]])
+    zero = zero.astype(np.result_type(zero, *{block.matrices.dtype for block in blocks}))
     clusters = {qubit: Cluster(zero.copy(), [qubit], mixed, qubits) for qubit in qubits}
     for block in blocks:
         left, right = clusters[block.qubits[0]], clusters[block.qubits[-1]]

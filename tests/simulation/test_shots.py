@@ -1,5 +1,6 @@
 import tracemalloc
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -15,13 +16,18 @@ from qiskit.quantum_info import Pauli
 from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
+from scipy.stats import chisquare
 
 from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
 from qiskit_symorg.backends.chip import STANDARD_GATES
 from qiskit_symorg.backends.load import backend_identity, unscheduled
+from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.compiling.compiler import compile_plan
-from qiskit_symorg.simulation.shots import methods
+from qiskit_symorg.simulation.evolve import Cluster, evolve_from_zero
+from qiskit_symorg.simulation.shots import methods, network, sampling
 from qiskit_symorg.simulation.shots import simulate as simulation
+from qiskit_symorg.simulation.shots.detectors import Detector
+from qiskit_symorg.simulation.shots.sampling import Settings, draw
 from qiskit_symorg.simulation.shots.simulate import checked_work, simulate, simulates_quickly
 from qiskit_symorg.simulation.shots.window import narrow_window
 from tests.simulation.sampled import (
@@ -191,7 +197,7 @@ def test_a_moving_window_matches_aers_density_matrix(kinds, no_density_matrix, r
 
 @pytest.mark.parametrize(
     ("kind", "settings", "noisy"),
-    [("density window", 0, True), ("density window", 1, True), ("window", 2, True), ("window", 2, False)],
+    [("network", 0, True), ("network", 1, True), ("window", 2, True), ("window", 2, False)],
 )
 def test_many_states_of_few_shots_move_together(kinds, monkeypatch, kind, settings, noisy):
     noise = Noise(depolarizing=0.03 * noisy, amplitude_damping=0.1 * noisy, readout=(0.01, 0.08))
@@ -203,6 +209,81 @@ def test_many_states_of_few_shots_move_together(kinds, monkeypatch, kind, settin
     monkeypatch.setattr(methods, "_ENTRY_WORK", np.inf)
     assert agreement(task, noise.backend(5), method="automatic") > ACCEPT
     assert kinds == [kind]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "settings", "shots"), [(2, 1, 40_000), (64, 3000, 20), (512, 3, 40_000)]
+)
+@pytest.mark.parametrize(("order", "precision"), [("C", np.float32), ("F", float)])
+def test_draws_follow_their_distribution_in_any_layout(outcomes, settings, shots, order, precision):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.full(outcomes, 5), 3)
+    chances[1, 0] = chances[2, -1] = 0
+    owners, cumulative = np.arange(settings) % 3, np.array(chances.cumsum(axis=1).T, precision, order=order)
+    drawn = draw(cumulative, owners, shots, rng)
+    counts = np.array([np.bincount(drawn[owners == own].ravel(), minlength=outcomes) for own in set(owners)])
+    for own, expected in zip(counts, chances, strict=False):
+        assert not own[expected == 0].any()
+        assert chisquare(own[expected > 0], expected[expected > 0] * own.sum() / expected.sum()).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("qubits", [1, 2, 5])
+def test_twirled_pauli_bases_have_the_probabilities_of_their_effects(qubits):
+    rng = np.random.default_rng(qubits)
+    states, axes = rng.normal(size=(2, 4**qubits)), rng.integers(3, size=(qubits, 30), dtype=np.uint8)
+    detectors = [Detector(np.c_[[0.5] * 3, np.diag(rng.uniform(0.3, 0.5, 3))]) for _ in range(qubits)]
+    assert all(own.along_paulis for own in detectors)
+    assert not any(Detector(detectors[0].effects + 0.01 * tilt).along_paulis for tilt in np.eye(4))
+    wanted = Settings(np.arange(30) % 2, dict(enumerate(axes)), dict(enumerate(detectors)), 1)
+    cluster = Cluster(states.astype(np.float32), list(range(qubits)), True, ())
+    ((_, found, _),) = sampling._distributions(cluster, wanted.states, wanted)
+    for setting, own in enumerate(axes.T):
+        effects = reduce(np.kron, [each.outcomes()[axis] for each, axis in zip(detectors, own, strict=True)])
+        assert found[:, setting] == pytest.approx((effects @ states[setting % 2]).cumsum(), abs=1e-5)
+
+
+@pytest.mark.parametrize("states", [1, 10**6], ids=["in time", "across"])
+@pytest.mark.parametrize("seed", range(5))
+def test_any_order_of_contraction_gives_the_dense_probabilities(monkeypatch, seed, states):
+    rng = np.random.default_rng(seed)
+    supports = [(q, q + 1) for q in range(4)] + [
+        tuple(sorted(rng.permutation(5)[:2].tolist())) for _ in range(5)
+    ]
+    variants = [(Block(rng.normal(size=(3, 16, 16)) / 4, at), rng.integers(3, size=20)) for at in supports]
+    detectors = {qubit: Detector(rng.normal(size=(1, 4))) for qubit in (3, 0, 4)}
+    wanted = Settings(np.arange(20), dict.fromkeys(detectors, np.zeros(20, int)), detectors, 1)
+    found = []
+
+    def record(cumulative, owners, *_):
+        found.append(cumulative.T[owners])
+        return np.zeros((len(owners), 1), int)
+
+    monkeypatch.setattr(network, "draw", record)
+    network.sample_network(variants, network.plan_network(supports, range(9), states), wanted, rng)
+    (cluster,) = evolve_from_zero([block.rows(of) for block, of in variants], tuple(range(5)), mixed=True)
+    cluster.reorder([3, 0, 4, 1, 2])
+    effects = reduce(np.kron, [own.outcomes()[0] for own in detectors.values()])
+    expected = (cluster.states[:, ::16] @ effects.T).cumsum(axis=1)
+    assert np.concatenate(found) == pytest.approx(expected, abs=1e-5 * abs(expected).max())
+
+
+def test_a_ring_of_two_layers_is_contracted_without_its_density_matrix():
+    supports = [(q, q + 1) if q < 9 else (0, 9) for q in range(10)] * 2
+    assert network.plan_network(supports, range(20), states=500).entries <= 4**10 / 32
+
+
+@pytest.mark.parametrize("noisy", [True, False])
+def test_probes_in_a_window_share_the_gates_of_their_step(monkeypatch, noisy):
+    noise = Noise(depolarizing=0.03 * noisy, amplitude_damping=0.1 * noisy, one_qubit_share=1)
+    task = random_task(xy_layers(4), rows=6, settings=2, shots=3000)
+    task.values[:] = task.values[[0, 1] * 3]
+    variants, channels = [], methods.window_channels
+    monkeypatch.setattr(methods, "_ENTRY_WORK", np.inf)
+    monkeypatch.setattr(
+        methods, "window_channels", lambda own, mixed: channels(variants.extend(own) or own, mixed)
+    )
+    assert agreement(task, noise.backend(4), method="automatic") > ACCEPT
+    assert {(len(block.qubits), len(block.matrices)) for block, _ in variants} == {(1, 6), (2, 2)}
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

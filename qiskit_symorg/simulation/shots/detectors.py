@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.channels import Channels
 from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.compiling.compiled import basis_angles
-from qiskit_symorg.compiling.routing import on_qubits
 from qiskit_symorg.core.plan import Task
-from qiskit_symorg.simulation.shots.program import noisy_operations, split
+from qiskit_symorg.simulation.shots.program import ideal_transfers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,12 @@ class Detector:
         return np.stack([1 - mean - contrast, mean - contrast], axis=1).round(12)
 
     @cached_property
+    def along_paulis(self) -> bool:
+        """Whether the axes are exactly X, Y and Z, and favour neither outcome, as after twirling."""
+        unbiased = self.effects.shape == (3, 4) and bool((self.effects[:, 0] == 0.5).all())
+        return unbiased and transfer.is_diagonal(self.effects[:, 1:])
+
+    @cached_property
     def along_z(self) -> bool:
         return not self.effects[:, 1:3].any() and bool((self.effects[:, 3] >= 0).all())
 
@@ -59,7 +65,11 @@ def build_detectors(
     """
     turns = basis_angles(task.used_axes)[:, : None if task.twirl_readout else 1]
     detectors = {}
-    turned: dict[bytes, np.ndarray] = {}  # by the noise of the pulses, which qubits often share
+    pulses = (
+        list(zip(rotation.data, ideal_transfers(rotation, turns.reshape(-1, 2)), strict=True))
+        if rotation
+        else []
+    )
     for qubit in qubits:
         zero, one = channels.readout(qubit)
         effects = np.array([[1 - zero + one, 0, 0, 1 - zero - one]]) / 2
@@ -70,13 +80,10 @@ def build_detectors(
         if rotation is None:
             detectors[qubit] = Detector(effects)
             continue
-        operations = noisy_operations(on_qubits(rotation, [qubit], qubit + 1), channels)
-        key = b"|".join(b"" if own.noise is None else own.noise.tobytes() for own in operations)
-        if key not in turned:
-            (part,), angles = split(operations, (qubit,), rotation.parameters, mixed=True)
-            (block,) = part.blocks(angles(turns.reshape(-1, 2)))
-            turned[key] = block.matrices
-        variants = (effects[0] @ turned[key]).reshape(*turns.shape[:2], 4)
+        for item, matrices in reversed(pulses):
+            noise = channels.after(channels.key(item), (qubit,))
+            effects = (effects if noise is None else effects @ noise) @ matrices
+        variants = effects.reshape(*turns.shape[:2], 4)
         variants[:, 1::2] = [1, 0, 0, 0] - variants[:, 1::2]
         # Rounding lets `along_z` see that the tilts have cancelled.
         detectors[qubit] = Detector(variants.mean(axis=1).round(14), variants if task.twirl_readout else None)

@@ -9,13 +9,22 @@ import numpy as np
 import rustworkx as rx
 
 from qiskit_symorg.backends.chip import WIDEST_DENSITY_MATRIX, WIDEST_STATE_VECTOR, Qubits, qubit_graph
+from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.simulation.evolve import evolve_from_zero, joining_late
 from qiskit_symorg.simulation.shots.aer_methods import chain_order, sample_chain, sample_trajectories
+from qiskit_symorg.simulation.shots.network import Network, plan_network, sample_network
 from qiskit_symorg.simulation.shots.paired import last_layer, sample_paired
 from qiskit_symorg.simulation.shots.program import Part
-from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, misread, sample
-from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_density_window, sample_window
+from qiskit_symorg.simulation.shots.sampling import (
+    CACHE_ENTRIES,
+    Bits,
+    Settings,
+    misread,
+    sample,
+    sample_untouched,
+)
+from qiskit_symorg.simulation.shots.window import Window, narrow_window, sample_window, window_channels
 
 # Up to these widths a density matrix (8 MB) or a state vector (1 MB) is too cheap to weigh other methods.
 ALWAYS_DENSE = 10
@@ -46,26 +55,29 @@ class Method:
         layer: For "paired", how many of the last groups join the separate states.
         order: For Aer's methods, the qubits along its chain.
         aer_method: For "trajectories".
-        window: For either window, the order of the gates.
-        together: For a window, whether all states move at once. That suits many states of few shots each.
+        window: For "window", the order of the gates.
+        network: For "network", the order of contraction.
+        together: For these two, whether all states go at once. That suits many states of few shots each.
         reads: The qubits whose outcomes it gives, if not all those of the part that are measured.
     """
 
-    kind: Literal["dense", "paired", "chain", "window", "density window", "trajectories"]
+    kind: Literal["dense", "paired", "chain", "window", "network", "trajectories"]
     part: Part
     entries: float
     layer: int = 0
     order: list[int] = field(default_factory=list)
     aer_method: str = "matrix_product_state"
     window: Window | None = None
+    network: Network | None = None
     together: bool = False
     reads: Qubits = ()
 
     def work(self, settings: int, shots: int) -> float:
         """Roughly the array entries that one state and its shots pass through."""
-        if self.window and self.kind == "density window":
-            entries = self.window.density_entries.sum()
-            return len(self.window.gates) * _VARIANT_WORK + entries + 4 * shots * len(self.part.qubits)
+        if self.network:
+            return (
+                len(self.part.groups) * _VARIANT_WORK + self.network.work + 4 * shots * len(self.part.qubits)
+            )
         if self.window:
             amplitudes = sum(2.0**width for width in self.window.widths)
             if self.together:
@@ -82,12 +94,17 @@ class Method:
     def sample(self, angles: np.ndarray, requests: list[Settings], rng: np.random.Generator) -> list[Bits]:
         """The outcomes of the part's measured qubits for each request, from the states at (rows, angles)."""
         requests = [settings.restricted(self.reads or self.part.qubits) for settings in requests]
+        if not self.part.groups:
+            return [sample_untouched(settings, rng) for settings in requests]
         results = [
             {qubit: np.empty((len(own.states), own.shots), dtype=bool) for qubit in own.axes}
             for own in requests
         ]
-        blocks = [] if self.window else self.part.blocks(angles)
-        variants = self.part.variants(angles) if self.window else []
+        variants = self.part.variants(angles)
+        channels = window_channels(variants, self.part.mixed) if self.window else []
+        blocks = [] if self.window or self.network else [block.rows(of) for block, of in variants]
+        if self.part.mixed and self.kind == "dense":
+            blocks = [Block(matrices.astype(np.float32), qubits) for matrices, qubits in blocks]
         evolved = self.kind in ("dense", "paired")
         batch = max(1, int(CACHE_ENTRIES // self.entries)) if evolved else len(angles) if self.together else 1
         for start in range(0, len(angles), batch):
@@ -104,16 +121,18 @@ class Method:
                     if self.part.mixed:
                         clusters[0].keep(settings.axes)
                     bits = sample(clusters[0], settings, rng)
-                elif self.window and self.kind == "density window":
-                    bits = sample_density_window(variants, self.window, settings, rng)
+                elif self.network:
+                    bits = sample_network(variants, self.network, settings, rng)
                 elif self.window:
-                    own = variants if self.together else [(b.rows(of[[start]]), 0 * of) for b, of in variants]
+                    own = (
+                        channels if self.together else [(one.only(of[start]), 0 * of) for one, of in channels]
+                    )
                     bits = sample_window(own, self.part, self.window, settings, rng)
                 elif self.kind == "chain":
                     bits = sample_chain(own_blocks, self.order, settings, rng)
                 else:
                     bits = sample_trajectories(own_blocks, self.order, settings, self.aer_method, rng)
-                if not (self.kind in ("dense", "density window") and self.part.mixed):
+                if not (self.kind in ("dense", "network") and self.part.mixed):
                     bits = misread(bits, settings, rng)
                 for qubit, outcomes in result.items():
                     outcomes[positions] = bits[qubit]
@@ -145,9 +164,12 @@ def choose_method(
     window = method.window or narrow_window([qubits for qubits, _ in part.groups])
     if max(window.widths) > _WIDEST_WINDOW:
         return method
-    rivals = [Method("window", part, 2.0 ** max(window.widths), window=window, together=True)]
+    opened = part.with_openings()
+    moving = narrow_window([qubits for qubits, _ in opened.groups])
+    rivals = [Method("window", opened, 2.0 ** max(moving.widths), window=moving, together=True)]
     if method.kind == "dense" and part.mixed and one_basis:
-        rivals.append(replace(rivals[0], kind="density window"))
+        network = plan_network([qubits for qubits, _ in part.groups], window.gates, states)
+        rivals.append(Method("network", part, network.entries, network=network, together=True))
     best = min(rivals, key=lambda rival: rival.work(1, shots))
     return best if best.work(1, shots) < each else method
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, reduce
 from itertools import product
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from qiskit_symorg.backends.chip import (
 )
 from qiskit_symorg.backends.shot_noise import DETUNING
 from qiskit_symorg.circuits.angles import Angles
-from qiskit_symorg.circuits.blocks import Block, group, multiply
+from qiskit_symorg.circuits.blocks import Block, group
 from qiskit_symorg.circuits.cones import backward_cone
 
 
@@ -47,7 +47,7 @@ class Operation(NamedTuple):
 class Step(NamedTuple):
     """The matrix Σ_f exp(i frequencies[f] · angles[columns]) terms[f], or `terms[0]` with no columns.
 
-    Any `detuning`, as in `Operation`, comes before it.
+    Its `qubits` are in rising order. Any `detuning`, as in `Operation`, comes before it.
     """
 
     qubits: Qubits
@@ -82,6 +82,24 @@ class Part:
         """That which opens each group."""
         return [steps[0].detuning for _, steps in self.groups]
 
+    def with_openings(self) -> Part:
+        """With the first one-qubit steps of each qubit as a group of their own.
+
+        States that differ in their inputs alone then share all their two-qubit matrices.
+        """
+        groups, joined = [], set()
+        for qubits, steps in self.groups:
+            openings: dict[Qubits, list[Step]] = {}
+            rest = []
+            for step in steps:
+                if len(step.qubits) < len(qubits) and step.qubits[0] not in joined:
+                    openings.setdefault(step.qubits, []).append(step)
+                else:
+                    rest.append(step)
+                    joined.update(step.qubits)
+            groups += [*openings.items(), (qubits, rest)]
+        return replace(self, groups=groups)
+
     def blocks(self, angles: np.ndarray) -> list[Block]:
         """The product of each group at (rows, angles)."""
         return [
@@ -102,28 +120,35 @@ class Part:
 
 def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct row first appears, and the position of every row among those."""
+    if not values.size:
+        return np.zeros(1, np.intp), np.zeros(len(values), np.intp)
+    # Equal rows mostly stand together, so only the first of each run is looked up.
+    opens = np.ones(len(values), dtype=bool)
+    opens[1:] = (values[1:] != values[:-1]).any(axis=1)
+    starts = opens.nonzero()[0]
+    keys = np.ascontiguousarray(values[starts]).view(f"S{values[0].nbytes}").ravel().tolist()
     seen: dict[bytes, int] = {}
-    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in values])
-    return np.unique(positions, return_index=True)[1], positions
+    first_of = np.fromiter(map(seen.setdefault, keys, starts.tolist()), np.intp)
+    firsts = np.fromiter(seen.values(), np.intp)
+    return firsts, firsts.searchsorted(first_of)[opens.cumsum() - 1]
 
 
 def _product(steps: Sequence[Step], qubits: Qubits, angles: np.ndarray, mixed: bool) -> np.ndarray:
     result = np.eye((4 if mixed else 2) ** len(qubits))[None]
     for step in steps:
-        result = _then(result, qubits, step.matrices(angles, mixed), step.qubits, mixed)
+        result = _then(result, qubits, step.matrices(angles, mixed), step.qubits)
     return result
 
 
-def _then(first: np.ndarray, qubits: Qubits, second: np.ndarray, within: Qubits, mixed: bool) -> np.ndarray:
+def _then(first: np.ndarray, qubits: Qubits, second: np.ndarray, within: Qubits) -> np.ndarray:
+    """`second @ first`, where `second` may act on one of the two `qubits` alone."""
     if within == qubits:
         return second @ first
-    # A transfer matrix is indexed by two bits for each qubit.
-    wires, places = (_two_bits(qubits), _two_bits(within)) if mixed else (qubits, within)
-    return multiply(Block(second, places), wires, first)
-
-
-def _two_bits(qubits: Qubits) -> Qubits:
-    return tuple(2 * qubit + bit for qubit in qubits for bit in (0, 1))
+    size = first.shape[1]
+    stacked = first.reshape(
+        len(first), -1, second.shape[1], size if within[0] == qubits[0] else size**2 // second.shape[1]
+    )
+    return (second[:, None] @ stacked).reshape(-1, size, size)
 
 
 def unknown_instruction(circuit: QuantumCircuit) -> str | None:
@@ -166,6 +191,14 @@ def noisy_operations(circuit: QuantumCircuit, channels: Channels, twirl: bool = 
         if name != "delay" or operation.noise is not None:
             operations.append(operation)
     return operations
+
+
+def ideal_transfers(circuit: QuantumCircuit, values: np.ndarray) -> list[np.ndarray]:
+    """Each gate's (rows or 1, 4ᵏ, 4ᵏ) transfer matrices, at (rows, parameters) values."""
+    expressions: list[ParameterExpression] = []
+    steps = [_step(operation, True, expressions) for operation in noisy_operations(circuit, Channels())]
+    angles = Angles(expressions, circuit.parameters)(values)
+    return [step.matrices(angles, True) for step in steps]
 
 
 def split(
@@ -236,7 +269,7 @@ def _steps(operations: list[Operation], mixed: bool, expressions: list[Parameter
         terms = reduce(np.dot, [own[0] for own in reversed(fixed.pop(qubit))])[None]
         if qubit in last:
             step = steps[last[qubit]]
-            steps[last[qubit]] = step._replace(terms=_then(step.terms, step.qubits, terms, (qubit,), mixed))
+            steps[last[qubit]] = step._replace(terms=_then(step.terms, step.qubits, terms, (qubit,)))
         else:
             steps.append(Step((qubit,), terms))
 
@@ -266,7 +299,11 @@ def _step(operation: Operation, mixed: bool, expressions: list[ParameterExpressi
         step = Step(qubits, (transfer.of_unitaries(unitary) if mixed else unitary)[None])
     else:
         step = Step(qubits, np.eye((4 if mixed else 2) ** len(qubits))[None], detuning=detuning)
-    return step if noise is None else Step(qubits, noise @ step.terms, step.frequencies, step.columns)
+    terms = step.terms if noise is None else noise @ step.terms
+    if qubits[0] > qubits[-1]:
+        digits = terms.reshape(-1, *[4 if mixed else 2] * 4)
+        qubits, terms = qubits[::-1], digits.transpose(0, 2, 1, 4, 3).reshape(terms.shape)
+    return Step(qubits, terms, *step[2:])
 
 
 @lru_cache(maxsize=4096)

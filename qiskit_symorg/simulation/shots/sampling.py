@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial, reduce
+from itertools import product
 
 import numpy as np
 
@@ -14,10 +15,15 @@ from qiskit_symorg.simulation.shots.detectors import Detector
 # Array entries handled at a time, so that they stay in the processor's cache.
 CACHE_ENTRIES = 2**16
 # A shot's level, index and bits take about four entries.
-_SHOTS_AT_A_TIME = 2**14
+_SHOTS_AT_A_TIME = 2**15
+# Comparing a shot with all 15 bounds of four qubits is quicker than looking up four of them.
+_COMPARED_QUBITS = 4
 
 Bits = dict[int, np.ndarray]
 """For each qubit, its (settings, shots) outcomes as booleans."""
+
+_Batch = tuple[np.ndarray | slice, np.ndarray, np.ndarray]
+"""The positions of some settings, an array of nodes, and the node of each of those settings."""
 
 Turn = Callable[[int], np.ndarray | None]
 """Gives a qubit's (2, 2, shots) change of basis, or `None` for the Z basis."""
@@ -55,9 +61,33 @@ class Settings:
 def sample(cluster: Cluster, settings: Settings, rng: np.random.Generator) -> Bits:
     """Each qubit's outcomes: as read from a density matrix, or before `misread` from a vector."""
     states = settings.states if len(cluster.states) > 1 else np.zeros_like(settings.states)
-    bits = np.empty((len(cluster.qubits), len(states), settings.shots), dtype=bool)
+    outcomes = np.empty((len(states), settings.shots), np.min_scalar_type(2 ** len(cluster.qubits) - 1))
+    for positions, cumulative, owners in _distributions(cluster, states, settings):
+        outcomes[positions] = draw(cumulative, owners, settings.shots, rng)
+    return bits_of(outcomes, cluster.qubits)
+
+
+def sample_untouched(settings: Settings, rng: np.random.Generator) -> Bits:
+    """Outcomes as read, of qubits that are still in |0⟩."""
+    return {
+        qubit: rng.random((len(axes), settings.shots))
+        >= (settings.detectors[qubit].effects @ [1, 0, 0, 1])[axes, None]
+        for qubit, axes in settings.axes.items()
+    }
+
+
+def bits_of(outcomes: np.ndarray, qubits: list[int]) -> Bits:
+    """`qubits[0]` has the highest bit."""
+    return {qubit: outcomes & (1 << digit) != 0 for digit, qubit in enumerate(reversed(qubits))}
+
+
+def _distributions(cluster: Cluster, states: np.ndarray, settings: Settings) -> Iterator[_Batch]:
+    """Cumulative distributions, (outcomes, nodes)."""
+    if cluster.mixed and all(settings.detectors[qubit].along_paulis for qubit in cluster.qubits):
+        yield from _by_hadamard(cluster, states, settings)
+        return
     if not cluster.mixed and settings.along_z:
-        batches = iter([(np.arange(len(states)), cluster.states, states)])
+        batches: Iterable[_Batch] = [(np.arange(len(states)), cluster.states, states)]
     else:
         tables = [_table(settings.detectors.get(qubit), cluster.mixed) for qubit in cluster.qubits]
         axes = np.array([settings.axes.get(qubit, 0 * states) for qubit in cluster.qubits])
@@ -65,11 +95,43 @@ def sample(cluster: Cluster, settings: Settings, rng: np.random.Generator) -> Bi
         # Single precision takes half the time, and no number of shots shows its error of 10⁻⁷.
         single = np.float32 if cluster.mixed else np.complex64
         tables = [table.astype(single) for table in tables]
-        batches = _turn(cluster.states.astype(single), states[order], axes[:, order], order, tables)
+        batches = _turn(
+            cluster.states.astype(single, copy=False), states[order], axes[:, order], order, tables
+        )
     for positions, values, owners in batches:
         weights = np.maximum(values, 0) if cluster.mixed else values.real**2 + values.imag**2
-        draw(np.cumsum(weights, axis=1, dtype=float), owners, positions, bits, rng)
-    return dict(zip(cluster.qubits, bits, strict=True))
+        yield positions, np.cumsum(weights, axis=1, dtype=float).T, owners
+
+
+def _by_hadamard(cluster: Cluster, states: np.ndarray, settings: Settings) -> Iterator[_Batch]:
+    """p(b) = Σ_s (−1)^(b·s) c_s r_s, over the 2ⁿ Pauli strings s that have I or its axis on each qubit.
+
+    r_s is the string's component, and c_s the product of its qubits' effects.
+    """
+    qubits, high = cluster.qubits, len(cluster.qubits) // 2
+    scales = [settings.detectors[qubit].effects.sum(axis=0) / [3, 1, 1, 1] for qubit in qubits]
+    scale = reduce(lambda rest, own: np.outer(own, rest), np.array(scales[::-1], np.float32))
+    components = (cluster.states * scale.ravel()).ravel()
+    strides = [(settings.axes[qubit] + np.intp(1)) << 2 * digit for digit, qubit in enumerate(qubits[::-1])]
+    running = _hadamard(len(qubits) - high).cumsum(axis=0)
+    batch = max(16, CACHE_ENTRIES >> len(qubits))
+    for start in range(0, len(states), batch):
+        own = slice(start, start + batch)
+        index = np.empty((2 ** len(qubits), count := len(states[own])), np.intp)
+        index[0] = states[own] << 2 * len(qubits)
+        for digit, stride in enumerate(strides):
+            np.add(index[: 1 << digit], stride[own], out=index[1 << digit : 2 << digit])
+        # Two small transforms, of which that on the low bits also sums them.
+        sums = _hadamard(high) @ components.take(index).reshape(2**high, -1)
+        sums = running @ sums.reshape(2**high, -1, count)
+        sums[1:] += sums[:-1, -1:].cumsum(axis=0)
+        yield own, sums.reshape(-1, count), np.arange(count)
+
+
+@cache
+def _hadamard(bits: int) -> np.ndarray:
+    numbers = np.arange(2**bits)
+    return np.where(np.bitwise_count(numbers[:, None] & numbers) % 2, -1, 1).astype(np.float32)
 
 
 def _table(detector: Detector | None, mixed: bool) -> np.ndarray:
@@ -81,11 +143,10 @@ def _table(detector: Detector | None, mixed: bool) -> np.ndarray:
 
 def _turn(
     nodes: np.ndarray, owners: np.ndarray, axes: np.ndarray, positions: np.ndarray, tables: list[np.ndarray]
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+) -> Iterator[_Batch]:
     """Turn qubits into outcomes a few at a time. Sorted settings share the work while their axes agree.
 
     A node's leading digits are the qubits still to do, and its trailing ones the outcomes so far.
-    Yields settings' positions, finished nodes, and the node of each of those settings.
     """
     if not tables:
         yield positions, nodes, owners
@@ -96,8 +157,8 @@ def _turn(
     firsts, children = np.flatnonzero(opens), np.cumsum(opens) - 1
     matrices = tables[0][axes[0, firsts]]
     for table, chosen in zip(tables[1:count], axes[1:count, firsts], strict=True):
-        product = matrices[:, :, None, :, None] * table[chosen][:, None, :, None, :]
-        matrices = product.reshape(len(firsts), -1, 2 * matrices.shape[2])
+        both = matrices[:, :, None, :, None] * table[chosen][:, None, :, None, :]
+        matrices = both.reshape(len(firsts), -1, 2 * matrices.shape[2])
     _, entries, outcomes = matrices.shape
     nodes, parents = nodes.reshape(len(nodes), entries, -1), owners[firsts]
     batch = max(1, 4 * CACHE_ENTRIES // (nodes.shape[2] * outcomes))
@@ -122,30 +183,28 @@ def _products(nodes: np.ndarray, parents: np.ndarray, matrices: np.ndarray) -> n
     return turned.reshape(len(parents), -1)
 
 
-def draw(
-    cumulative: np.ndarray,
-    owners: np.ndarray,
-    positions: np.ndarray,
-    bits: np.ndarray,
-    rng: np.random.Generator,
-) -> None:
-    """Bisect each setting's distribution for all of its shots at once. Each halving gives one qubit's bit."""
-    num_qubits, _, shots = bits.shape
-    flat, batch = cumulative.ravel(), max(1, _SHOTS_AT_A_TIME // shots)
-    for start in range(0, len(owners), batch):
-        own, where = owners[start : start + batch, None], positions[start : start + batch]
-        for first in range(0, shots, _SHOTS_AT_A_TIME):
-            levels = rng.random((len(own), min(_SHOTS_AT_A_TIME, shots - first))) * cumulative[own, -1]
-            above = np.empty((num_qubits, *levels.shape), dtype=bool)
-            index = own << num_qubits  # the same for a setting's shots until the first halving
-            for qubit in range(num_qubits):
-                half = 1 << (num_qubits - 1 - qubit)
-                # "wrap" never applies, but spares NumPy a buffer and its bounds check.
-                np.less_equal(flat[half - 1 :].take(index, mode="wrap"), levels, out=above[qubit])
-                if half > 1:
-                    step = above[qubit].view(np.uint8) * np.min_scalar_type(half).type(half)
-                    index = np.add(index, step, out=index if qubit else None)
-            bits[:, where, first : first + _SHOTS_AT_A_TIME] = above
+def draw(cumulative: np.ndarray, owners: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    """(owners, shots) outcomes by bisection. `cumulative` is (2ⁿ outcomes, nodes), in C or Fortran order."""
+    size, flat = len(cumulative), cumulative.ravel("K")
+    outcome_step, node_step = np.array(cumulative.strides) // cumulative.itemsize
+    gap = max(1, size >> _COMPARED_QUBITS)
+    outcomes = np.empty((len(owners), shots), np.min_scalar_type(size - 1))
+    batch = max(1, _SHOTS_AT_A_TIME // shots)
+    for start, first in product(range(0, len(owners), batch), range(0, shots, _SHOTS_AT_A_TIME)):
+        own, drawn = owners[start : start + batch, None], outcomes[start : start + batch]
+        drawn = drawn[:, first : first + _SHOTS_AT_A_TIME]
+        if len(own) > shots:  # NumPy is quickest with the longer axis last
+            own, drawn = own.T, drawn.T
+        bounds = cumulative[gap - 1 :: gap].take(own, axis=1)
+        levels = rng.random(drawn.shape, cumulative.dtype) * bounds[-1]
+        found = np.add.reduce((bounds[:-1] <= levels).view(np.uint8), dtype=np.uint8).astype(outcomes.dtype)
+        for half in gap >> np.arange(1, gap.bit_length()):
+            index = found * np.int32(2 * half * outcome_step)
+            index += (own * node_step + (half - 1) * outcome_step).astype(np.int32)
+            found += found
+            found += (flat.take(index) <= levels).view(np.uint8)
+        drawn[...] = found
+    return outcomes
 
 
 def sample_in_turn(
@@ -183,13 +242,22 @@ def collapse(
 
     Returns each shot's outcome, and the normalised (rest, shots) amplitudes that it leaves.
     """
-    zero, one = branches
     if turn is not None:
-        (a, b), (c, d) = turn
-        zero, one = a * zero + b * one, c * zero + d * one
-    weights = [(part.real**2 + part.imag**2).sum(axis=0) for part in (zero, one)]
-    chosen = rng.random(zero.shape[1]) * (weights[0] + weights[1]) < weights[1]
-    return chosen, np.where(chosen, one, zero) * np.where(chosen, weights[1], weights[0]) ** -0.5
+        branches = turn[:, 0, None] * branches[0] + turn[:, 1, None] * branches[1]
+    zero, one = squared_norms(branches)
+    chosen = rng.random(len(zero), zero.dtype) * (zero + one) < one
+    # Arithmetic, since a branch on random outcomes is several times as slow.
+    scale = 1 / np.sqrt(one * chosen + zero * ~chosen)
+    left = branches[0] * (scale * ~chosen).astype(branches.dtype)
+    left += branches[1] * (scale * chosen).astype(branches.dtype)
+    return chosen, left
+
+
+def squared_norms(states: np.ndarray) -> np.ndarray:
+    """(branches, shots), of (branches, amplitudes, shots) states."""
+    parts = np.ascontiguousarray(states).view(states.real.dtype)
+    squares = np.einsum("bas,bas->bs", parts, parts)
+    return squares[:, ::2] + squares[:, 1::2]
 
 
 def misread(bits: Bits, settings: Settings, rng: np.random.Generator) -> Bits:

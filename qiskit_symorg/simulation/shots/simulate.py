@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -26,11 +26,19 @@ from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
 from qiskit_symorg.simulation.shots.joint_readout import JointReader, variants_differ
 from qiskit_symorg.simulation.shots.methods import ALWAYS_DENSE, PREDICT_INSTEAD, Method, choose_method
 from qiskit_symorg.simulation.shots.options import body_operations, option_notes, scheduled_body
-from qiskit_symorg.simulation.shots.program import distinct_rows, split, split_by_qubit, unknown_instruction
+from qiskit_symorg.simulation.shots.program import (
+    Part,
+    distinct_rows,
+    split,
+    split_by_qubit,
+    unknown_instruction,
+)
 from qiskit_symorg.simulation.shots.sampling import Bits, Settings
 
 _BATCH_WORK = 1e8
 """In the units of `Method.work`: about a tenth of a second, which is worth sending to a worker."""
+_GATES_A_BATCH_WORK = 30
+"""A batch prepares each gate's matrices anew. With more gates it grows, to keep that near a tenth of it."""
 _WORTH_RECONSIDERING = 3e9
 """A few seconds. Weighing the light cone of each qubit against the whole takes about one."""
 _AER_CIRCUIT_WORK = 3e6
@@ -62,6 +70,8 @@ class _Batch:
     reader: JointReader | None
 
 
+_Parts = dict[tuple[int, int, bool], tuple[list[Part], Angles]]
+"""What `split` gave for each compiled circuit, preparation and twirl."""
 _Places = list[tuple[str, np.ndarray]]
 """For each request of a batch, its task and the rows that it fills."""
 
@@ -81,10 +91,7 @@ def _route(
 ) -> Route:
     if noise is None:
         return Route("backend", tuple(option_notes(None, execution)))
-    distinct = {
-        (id(own.circuit), id(own.preparation), id(own.rotation)): own for own in compiled.tasks.values()
-    }
-    circuits = [own.measured_circuit() for own in distinct.values()]
+    circuits = [own.distinct_gates for own in dict.fromkeys(compiled.tasks.values())]
     notes = noise.channels.untouched(circuits) + option_notes(noise.channels, execution)
     if execution.simulator == "aer":
         return Route("aer", tuple(notes))
@@ -152,18 +159,19 @@ def checked_work(
     _check_size(plan)
     noise, execution, work = aer_noise(backend), checked_execution(execution), 0.0
     by_aer = _route(compiled, noise, execution, plan.tasks).simulator == "aer"
+    parts: _Parts = {}
     for tasks in _by_circuit(plan, compiled, Execution()):
         own = compiled.tasks[tasks[0].name]
         if not (own.two_qubit_gates or by_aer):
             continue
-        width, pure = len(active_qubits(own.body)), noise and not noise.channels.has_gate_noise
+        width, pure = len(active_qubits(own.distinct_gates)), noise and not noise.channels.has_gate_noise
         if by_aer:
             # Aer takes a density matrix, or one state vector a shot, or past those a matrix-product state.
             entries = 2.0 ** min(width, 16) * (1 if pure else min(2.0**width, tasks[0].shots))
             circuits = sum(task.rows * task.settings for task in tasks)
             work += circuits * (_AER_CIRCUIT_WORK + len(own.body) * entries)
         elif noise and width > ALWAYS_DENSE:
-            work += _work(_methods(tasks, compiled, noise, execution, along_z=True)[0], tasks)
+            work += _work(_methods(tasks, compiled, noise, execution, parts, along_z=True)[0], tasks)
         else:
             # Choosing the methods would take a small circuit a good part of the time of running them.
             entries = 2.0**width if pure else 4.0 ** min(width, 16) / 8
@@ -207,10 +215,10 @@ def _twirls(task: Task, execution: Execution) -> bool:
 
 
 def _by_circuit(plan: Plan, compiled: CompiledPlan, execution: Execution) -> list[list[Task]]:
-    groups: dict[tuple[int, int, bool], list[Task]] = {}
+    groups: dict[tuple[int, int, int, bool], list[Task]] = {}
     for task in plan.tasks:
         own = compiled.tasks[task.name]
-        key = (id(own.circuit), id(own.preparation), _twirls(task, execution))
+        key = (id(own.circuit), id(own.preparation), id(task.preparation), _twirls(task, execution))
         if task.executions:
             groups.setdefault(key, []).append(task)
     return list(groups.values())
@@ -221,12 +229,14 @@ def _methods(
     compiled: CompiledPlan,
     noise: AerNoise,
     execution: Execution,
+    known: _Parts,
     along_z: bool,
     by_shot: bool = False,
 ) -> tuple[list[Method], Angles]:
     """`along_z`: whether the detectors are. `by_shot`: whether each shot has detectors of its own."""
     own = compiled.tasks[tasks[0].name]
-    operations = body_operations(own, noise.channels, execution, _twirls(tasks[0], execution))
+    twirl = _twirls(tasks[0], execution)
+    operations = cache(partial(body_operations, own, noise.channels, execution, twirl))
     along_z = along_z and not by_shot and all(task.bases is None for task in tasks)
     z_shots = max(task.shots for task in tasks) if along_z else None
     states = max(task.rows for task in tasks)
@@ -238,11 +248,13 @@ def _methods(
     choose = partial(choose_method, shots=shots, any_bond=any_bond, states=states, one_basis=one_basis)
 
     def together() -> tuple[list[Method], Angles]:
-        parts, angles = split(operations, compiled.readout_qubits, own.body.parameters)
+        if (key := (id(own.circuit), id(own.preparation), twirl)) not in known:
+            known[key] = split(operations(), compiled.readout_qubits, own.body.parameters)
+        parts, angles = known[key]
         return [choose(part, z_shots=z_shots) for part in parts], angles
 
     def apart() -> tuple[list[Method], Angles]:
-        parts, angles = split_by_qubit(operations, compiled.readout_qubits, own.body.parameters)
+        parts, angles = split_by_qubit(operations(), compiled.readout_qubits, own.body.parameters)
         each = zip(parts, compiled.readout_qubits, strict=True)
         return [replace(choose(part, z_shots=None), reads=(qubit,)) for part, qubit in each], angles
 
@@ -274,20 +286,25 @@ def _batches(
         return known[key]
 
     batches, places = [], []
+    parts: _Parts = {}
     for tasks in _by_circuit(plan, compiled, execution):
         along_z = all(detector.along_z for task in tasks for detector in detectors(task).values())
         by_shot = bool(reader) and any(variants_differ(detectors(task)) for task in tasks)
-        methods, angles = _methods(tasks, compiled, noise, execution, along_z, by_shot)
+        methods, angles = _methods(tasks, compiled, noise, execution, parts, along_z, by_shot)
         shared = compiled.tasks[tasks[0].name]
         values = np.concatenate([shared.body_values(task) for task in tasks])
         firsts, states = distinct_rows(values)
-        values = values[firsts]
+        # States with the same weights share most of their matrices, so they go side by side.
+        order = distinct_rows(values[firsts, : shared.circuit.num_parameters])[1].argsort(kind="stable")
+        values, states = values[firsts[order]], order.argsort()[states]
         states_of = np.split(states, np.cumsum([task.rows for task in tasks[:-1]], dtype=int))
-        size = max(1, int(_BATCH_WORK * len(values) / _work(methods, tasks)))
+        work = _BATCH_WORK * max(1, sum(len(method.part.groups) for method in methods) / _GATES_A_BATCH_WORK)
+        size = max(1, int(work * len(values) / _work(methods, tasks)))
         for start in range(0, len(values), size):
             requests, own_places = [], []
             for task, own in zip(tasks, states_of, strict=True):
                 rows = np.flatnonzero((own >= start) & (own < start + size))
+                rows = rows[own[rows].argsort(kind="stable")]
                 if len(rows):
                     requests.append(_settings(task, rows, own[rows] - start, qubits, detectors(task)))
                     own_places.append((task.name, rows))

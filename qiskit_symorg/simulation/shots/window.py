@@ -3,15 +3,11 @@
 A qubit enters at its first gate and is measured after its last. With the gates in a good order, few are
 present at once: 2d + 1 for d layers of a chain. Each shot is one quantum trajectory on those: a gate
 takes ψ to K_i ψ with probability ‖K_i ψ‖² (Dalibard, Castin and Mølmer, Phys. Rev. Lett. 68, 580).
-
-On few qubits and in a fixed basis, the window can hold the density matrix instead. A measured qubit then
-keeps its two outcomes in place of four Pauli components.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +17,16 @@ from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import (
-    CACHE_ENTRIES,
     Bits,
     Settings,
     Turn,
     collapse,
-    draw,
     sample_in_turn,
+    squared_norms,
 )
+
+# From this many neighbouring shots with one matrix on, BLAS beats a product for each entry.
+_SHORTEST_RUN = 64
 
 
 class Window(NamedTuple):
@@ -43,12 +41,6 @@ class Window(NamedTuple):
     gates: list[int]
     finished: list[Qubits]
     widths: list[int]
-
-    @property
-    def density_entries(self) -> np.ndarray:
-        """For each gate, the most that a density matrix in the window holds, with the outcomes so far."""
-        gone = np.cumsum([0, *map(len, self.finished[:-1])])
-        return 4.0 ** np.array(self.widths) * 2.0**gone
 
 
 def narrow_window(supports: Sequence[Qubits]) -> Window:
@@ -91,22 +83,29 @@ class _Channel(NamedTuple):
     @classmethod
     def of(cls, matrices: np.ndarray, mixed: bool) -> _Channel:
         operators = transfer.kraus_operators(matrices) if mixed else matrices[:, None]
-        safe = np.linalg.norm(operators[:, 0], -2, axis=(1, 2)) ** 2 if mixed else np.ones(len(matrices))
+        # Gershgorin's bound on the least eigenvalue of K†K.
+        deficit = np.eye(operators.shape[-1]) - operators[:, 0].conj().swapaxes(1, 2) @ operators[:, 0]
+        safe = 1 - abs(deficit).sum(axis=2).max(axis=1)
         return cls(operators.astype(np.complex64), safe)
+
+    def only(self, variant: int) -> _Channel:
+        return _Channel(self.operators[variant, None], self.safe[variant, None])
 
     def apply(self, states: np.ndarray, variants: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One operator of its own variant for each of (entries, rest, shots) states, normalised or not."""
         size, _, shots = states.shape
         after = _multiplied(self.operators[:, 0], variants, states)
+        if self.operators.shape[1] == 1:
+            return after
         # Only the few shots that draw above the safe chance need the chances of all operators.
         levels = rng.random((shots,))
-        unsure = np.flatnonzero(levels > self.safe[variants])
+        unsure = np.flatnonzero(levels > (self.safe if len(self.safe) == 1 else self.safe[variants]))
         if len(unsure):
             stacked = self.operators.reshape(len(self.operators), -1, size)
             branches = _multiplied(stacked, variants[unsure], states[..., unsure]).reshape(
                 self.operators.shape[1], -1, len(unsure)
             )
-            chances = (branches.real**2 + branches.imag**2).sum(axis=1)
+            chances = squared_norms(branches)
             total = chances.cumsum(axis=0, dtype=float)
             chosen, each = (total < levels[unsure] * total[-1]).sum(axis=0), np.arange(len(unsure))
             taken = branches[chosen, :, each].T / np.sqrt(chances[chosen, each])
@@ -118,6 +117,16 @@ def _multiplied(matrices: np.ndarray, variants: np.ndarray, states: np.ndarray) 
     """(rows, rest, shots): each shot's (rows, entries) matrix times its (entries, rest) state."""
     if len(matrices) == 1:
         return (matrices[0] @ states.reshape(len(states), -1)).reshape(-1, *states.shape[1:])
+    starts = np.flatnonzero(variants[1:] != variants[:-1]) + 1
+    if len(starts) * _SHORTEST_RUN < len(variants):
+        product = np.empty((matrices.shape[1], *states.shape[1:]), states.dtype)
+        for run in map(slice, [0, *starts], [*starts, None]):
+            np.matmul(
+                matrices[variants[run.start]],
+                states.swapaxes(0, 1)[..., run],
+                out=product.swapaxes(0, 1)[..., run],
+            )
+        return product
     columns = matrices.T.take(variants, axis=-1)[:, :, None]
     product = columns[0] * states[0]
     for column, entry in zip(columns[1:], states[1:], strict=True):
@@ -125,37 +134,47 @@ def _multiplied(matrices: np.ndarray, variants: np.ndarray, states: np.ndarray) 
     return product
 
 
+def window_channels(
+    variants: list[tuple[Block, np.ndarray]], mixed: bool
+) -> list[tuple[_Channel, np.ndarray]]:
+    """The Kraus operators of `Part.variants`."""
+    return [(_Channel.of(block.matrices, mixed), variant_of) for block, variant_of in variants]
+
+
 def sample_window(
-    variants: list[tuple[Block, np.ndarray]],
+    channels: list[tuple[_Channel, np.ndarray]],
     part: Part,
     window: Window,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Bits:
-    """Perfect outcomes of the states that `Part.variants` describes. Their shots move together."""
-    steps = [
-        (_Channel.of(block.matrices, part.mixed), block.qubits, variant_of)
-        for block, variant_of in map(variants.__getitem__, window.gates)
-    ]
+    """Perfect outcomes of the states that `window_channels` describes. Their shots move together."""
+    steps = [(*channels[gate], part.groups[gate][0]) for gate in window.gates]
     detunings = np.take(part.detunings, window.gates)
 
     def measure(rows: np.ndarray, turn: Turn) -> Iterator[tuple[int, np.ndarray]]:
         shots = len(rows)
-        states = np.ones((1, shots), np.complex64)
+        states, same = np.ones((1, shots), np.complex64), np.zeros(shots, np.intp)
+        zero = np.stack([states, 0 * states])
         present: list[int] = []
         fields: dict[int, np.ndarray] = {}
-        for (channel, qubits, variant_of), finished, detuning in zip(
+        for (channel, variant_of, qubits), finished, detuning in zip(
             steps, window.finished, detunings, strict=True
         ):
-            for qubit in qubits:
-                if qubit not in present:
-                    states, present = np.concatenate([states, np.zeros_like(states)]), [qubit, *present]
-            states, present = _to_front(states, present, qubits[::-1])
-            if detuning:
-                if qubits[0] not in fields:
-                    fields[qubits[0]] = rng.normal(size=shots)
-                states[1] *= np.exp(1j * detuning * fields[qubits[0]]).astype(np.complex64)
-            states = channel.apply(states, variant_of[rows], rng).reshape(-1, shots)
+            variants = variant_of[rows] if len(channel.safe) > 1 else same
+            if len(qubits) == 1 and qubits[0] not in present:
+                entering = channel.apply(zero, variants, rng)
+                states, present = (entering * states).reshape(-1, shots), [*qubits, *present]
+            else:
+                for qubit in qubits:
+                    if qubit not in present:
+                        states, present = np.concatenate([states, np.zeros_like(states)]), [qubit, *present]
+                states, present = _to_front(states, present, qubits[::-1])
+                if detuning:
+                    if qubits[0] not in fields:
+                        fields[qubits[0]] = rng.normal(size=shots)
+                    states[1] *= np.exp(1j * detuning * fields[qubits[0]]).astype(np.complex64)
+                states = channel.apply(states, variants, rng).reshape(-1, shots)
             for qubit in finished:
                 states, (_, *present) = _to_front(states, present, [qubit])
                 chosen, states = collapse(states, turn(qubit), rng)
@@ -169,49 +188,3 @@ def _to_front(states: np.ndarray, present: list[int], qubits: Sequence[int]) -> 
     wanted, shots = [*qubits, *(qubit for qubit in present if qubit not in qubits)], states.shape[-1]
     moved = states.reshape(*[2] * len(present), shots).transpose(*map(present.index, wanted), -1)
     return moved.reshape(2 ** len(qubits), -1, shots), wanted
-
-
-def sample_density_window(
-    variants: list[tuple[Block, np.ndarray]], window: Window, settings: Settings, rng: np.random.Generator
-) -> Bits:
-    """Outcomes as read, of noisy states whose settings all share one basis."""
-    sizes: dict[int, int] = {}
-    steps = []
-    for gate, finished in zip(window.gates, window.finished, strict=True):
-        block, variant_of = variants[gate]
-        qubits = block.qubits[::-1]
-        starts = [np.eye(4) if qubit in sizes else np.array([[1.0], [0], [0], [1]]) for qubit in qubits]
-        ends = [_effects(settings, qubit) if qubit in finished else np.eye(4) for qubit in qubits]
-        matrices = reduce(np.kron, ends) @ block.matrices @ reduce(np.kron, starts)
-        taken, others = [q for q in qubits if q in sizes], [q for q in sizes if q not in qubits]
-        order = [0, *(1 + list(sizes).index(qubit) for qubit in taken + others)]
-        sizes = dict(zip(qubits, map(len, ends), strict=True)) | {qubit: sizes[qubit] for qubit in others}
-        steps.append((matrices.astype(np.float32), variant_of, order, list(sizes.values())))
-
-    measured = [qubit for qubit in sizes if qubit in settings.axes]
-    bits = np.empty((len(measured), len(settings.states), settings.shots), dtype=bool)
-    batch = max(1, int(2 * CACHE_ENTRIES // window.density_entries.max()))
-    for start in range(0, len(settings.states), batch):
-        rows = settings.states[start : start + batch]
-        states: np.ndarray = np.ones(len(rows), np.float32)
-        for matrices, variant_of, order, shape in steps:
-            states = states.transpose(order).reshape(len(rows), matrices.shape[2], -1)
-            states = (matrices[variant_of[rows]] @ states).reshape(len(rows), *shape)
-        own = np.arange(len(rows))
-        draw(
-            np.maximum(states.reshape(len(rows), -1), 0).cumsum(axis=1, dtype=float),
-            own,
-            start + own,
-            bits,
-            rng,
-        )
-    return dict(zip(measured, bits, strict=True))
-
-
-def _effects(settings: Settings, qubit: int) -> np.ndarray:
-    """(outcomes, 4): those of a qubit's one axis, or the trace if it is not measured."""
-    return (
-        settings.detectors[qubit].outcomes()[settings.axes[qubit][0]]
-        if qubit in settings.axes
-        else np.eye(1, 4)
-    )
