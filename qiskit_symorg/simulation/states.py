@@ -6,7 +6,6 @@ import numpy as np
 
 from qiskit_symorg.circuits.blocks import Block, fuse, gate_blocks
 from qiskit_symorg.circuits.lowering import lower
-from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, step_positions
 from qiskit_symorg.core.errors import require_memory
 from qiskit_symorg.simulation.evolve import evolve
@@ -16,7 +15,7 @@ def segment_blocks(segments: Sequence[Segment]) -> Iterator[tuple[Segment, list[
     """Each segment, the places of its steps, and the blocks that act on its `state`, or else on |0…0⟩."""
     position = step_positions(segments)
     for sharing in by_ansatz(segments):
-        ansatz = lower(unrouted(sharing[0].ansatz, sharing[0].measured))
+        ansatz = sharing[0].lowered_ansatz()
         for segment in sharing:
             gates = gate_blocks(ansatz, ansatz.angles(segment.weights))
             if segment.encoder is not None and segment.inputs is not None and segment.state is None:
