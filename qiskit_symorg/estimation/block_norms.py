@@ -11,9 +11,10 @@ import numpy as np
 
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.estimation.bootstrap import Resampler, stack
+from qiskit_symorg.estimation.bootstrap import Resampler, batch_groups, stack
+from qiskit_symorg.estimation.paulis import by_support, density_matrices, hermitian
 from qiskit_symorg.estimation.readout import RAW_Z, Readout
-from qiskit_symorg.estimation.shadows import density_matrices, pauli_means, supports
+from qiskit_symorg.estimation.shadows import pauli_means
 from qiskit_symorg.index.statistics import Sampled
 from qiskit_symorg.symmetries.base import Symmetry
 
@@ -47,6 +48,7 @@ class ShadowStatistics:
         self._z_values = readout.batch_z_values(batches) if readout and not readout.twirled else as_read
         self._fidelities: list[np.ndarray] = []
         self._sectors = self.symmetry.sector_rows()
+        self._order = self.symmetry.basis.permutation
         self._slices = [rows for rows, _, _ in self._sectors]
         self._pairs = np.triu_indices(len(self._sectors))
         self._populations: list[np.ndarray] = []
@@ -54,26 +56,38 @@ class ShadowStatistics:
         self._state_sums: list[np.ndarray] = []
         self._coherence = np.zeros((self.resampler.batches,) * 2)
 
-    def add(self, readings: Readings, ideal: np.ndarray | None = None) -> None:
-        """Add a step, with its ideal state vector if that is known."""
+    def _means(self, readings: Readings) -> tuple[np.ndarray, np.ndarray | None]:
         means, missing = pauli_means(readings, self._z_values, self.fit_duals)
         if self._factors is not None:
-            self._factors.undo(means, supports(self.symmetry.num_qubits))
-        matrices = density_matrices(means)
+            self._factors.undo(means, by_support)
+        return means, missing
+
+    def shadows(self, readings: Readings) -> tuple[np.ndarray, np.ndarray | None]:
+        """(batches, 2ⁿ, 2ⁿ): a step's complex ρ_b, without readout error; and the mask of `pauli_means`."""
+        means, missing = self._means(readings)
+        return hermitian(density_matrices(means)), missing
+
+    def add(self, readings: Readings, ideal: np.ndarray | None = None) -> None:
+        """Add a step, with its ideal state vector if that is known."""
+        means, missing = self._means(readings)
+        matrices = density_matrices(means, self._order)
         if ideal is not None and missing is None:
-            self._fidelities.append((matrices @ ideal.astype(matrices.dtype) @ ideal.conj()).real)
+            state = ideal if self._order is None else ideal[self._order]
+            parts = np.array([state.real, state.imag], matrices.dtype)
+            pure = parts.T @ (np.array([[1, -1], [1, 1]], parts.dtype) @ parts)  # Re + Im of |ψ⟩⟨ψ|
+            self._fidelities.append(matrices.reshape(len(matrices), -1) @ pure.ravel())
         matrices = self._by_sector(matrices)
         states = list(self._multiplicity_states(matrices))
-        populations = np.stack([np.einsum("bii->b", state).real for state in states], axis=1).astype(float)
+        populations = np.stack([np.einsum("bii->b", state) for state in states], axis=1).astype(float)
         self._populations.append(populations)
         if missing is not None:
             self._mark_undetermined(missing)
         self._state_sums = list(map(np.add, self._state_sums, states)) if self._state_sums else states
 
         first, second = self._pairs
-        grams = np.array(
-            [_gram(matrices[:, self._slices[a], self._slices[b]]) for a, b in zip(first, second, strict=True)]
-        )
+        grams = np.array([[_gram(matrices[:, a, b]) for b in self._slices] for a in self._slices])
+        # The real and the imaginary part of a block are spread over it and its mirror image.
+        grams = (grams[first, second] + grams[second, first]) / 2
         self._blocks.append(self.resampler.product(grams))
         # Each pair of sectors counts by the coherence that it could hold, over its noise.
         apart = (grams * (1 - np.eye(self.resampler.batches)))[first < second]
@@ -82,10 +96,15 @@ class ShadowStatistics:
         self._coherence += np.tensordot(caps / (np.sum(apart**2, axis=(1, 2)) + 1e-20), apart, axes=1)
 
     def _by_sector(self, matrices: np.ndarray) -> np.ndarray:
-        """V ρ V† for each batch. Since ρ is Hermitian, that is V (V ρ)†."""
+        """Re − Im of V ρ V†, over the Re + Im of ρ. Norms and traces cannot tell the two forms apart."""
+        if self._order is not None:
+            return matrices
         rotate = self.symmetry.to_sector_basis
-        for matrix in matrices:
-            matrix[:] = rotate(np.ascontiguousarray(rotate(matrix).T).conj())
+        for group in batch_groups(len(matrices), matrices[0].size):
+            turned = rotate(_transposed(rotate(matrices[group].swapaxes(0, 1))).conj())
+            if np.iscomplexobj(turned):
+                turned = turned.real + _transposed(turned.imag)
+            matrices[group] = turned.swapaxes(0, 1)
         return matrices
 
     def _multiplicity_states(self, matrices: np.ndarray) -> Iterator[np.ndarray]:
@@ -95,12 +114,13 @@ class ShadowStatistics:
     def _mark_undetermined(self, missing: np.ndarray) -> None:
         """A statistic is undetermined if it is not 0 for a random sum of the (4ⁿ,) `missing` Paulis."""
         unmeasured = missing * stream(0, "unmeasured").uniform(1, 2, (1, len(missing)))
-        matrix = self._by_sector(density_matrices(unmeasured)) * 2**self.symmetry.num_qubits
+        matrix = self._by_sector(density_matrices(unmeasured, self._order)) * 2**self.symmetry.num_qubits
+        either = np.abs(matrix[0]) + np.abs(matrix[0].T)
         states = list(self._multiplicity_states(matrix))
         touched = {
             "populations": [np.trace(state[0]) for state in states],
             "purities": [np.abs(state).max() for state in states if state.shape[1] > 1],
-            "blocks": [np.abs(matrix[0, rows, rows.stop :]).max(initial=0) for rows in self._slices],
+            "blocks": [either[rows, rows.stop :].max(initial=0) for rows in self._slices],
         }
         self.undetermined |= {name for name, sizes in touched.items() if np.any(np.abs(sizes) > _UNTOUCHED)}
 
@@ -145,7 +165,16 @@ class ShadowStatistics:
 
 
 def _gram(matrices: np.ndarray) -> np.ndarray:
-    """(batches, batches): Re Tr A†B for each pair."""
+    """(batches, batches): Tr AᵀB for each pair."""
     flat = np.ascontiguousarray(matrices).reshape(len(matrices), -1)
-    parts = flat.view(flat.real.dtype)
-    return (parts @ parts.T).astype(float)
+    return (flat @ flat.T).astype(float)
+
+
+def _transposed(array: np.ndarray) -> np.ndarray:
+    """Swap the first and the last of three axes, by way of longer rows.
+
+    Rows whose length is a power of two evict each other from the cache, which is ten times slower.
+    """
+    longer = np.empty((*array.shape[:2], array.shape[2] + 16), array.dtype)[..., : array.shape[2]]
+    longer[:] = array
+    return np.ascontiguousarray(longer.T)

@@ -26,6 +26,8 @@ RESAMPLES = 400
 """The end of a 95% interval is then off by about 7% of its half-width."""
 PERMUTATIONS = 1999
 """With the data itself that makes 2,000, so p-values come in steps of 0.0005."""
+_ENTRIES_AT_ONCE = 2**19
+"""A few arrays of this size stay in the processor's last cache, and dwarf the cost of a call to NumPy."""
 
 
 def capacity(readings: Readings) -> int:
@@ -66,6 +68,12 @@ def stretches(count: int, batches: int) -> np.ndarray:
 def split(values: np.ndarray, batches: int) -> list[np.ndarray]:
     """The `stretches` of values in order of time."""
     return np.split(values, np.bincount(stretches(len(values), batches)).cumsum()[:-1])
+
+
+def batch_groups(batches: int, entries: int) -> list[slice]:
+    """The batches a few at a time, where each holds `entries` numbers."""
+    size = max(_ENTRIES_AT_ONCE // entries, 1)
+    return [slice(start, min(start + size, batches)) for start in range(0, batches, size)]
 
 
 def batch_means(values: np.ndarray, batches: int) -> np.ndarray:

@@ -8,7 +8,7 @@ and Temme, arXiv:2012.09738). Untwirled readout is inverted qubit by qubit:
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +17,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qiskit_symorg.core.plan import Shots, Task, unpack_bits
-from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, batch_means, split, stretches
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, batch_groups, batch_means, split, stretches
 
 _TWIRLED, _UNTWIRLED = ("readout",), ("readout-0", "readout-1")
 """The names of the calibration's tasks. Run folders of format version 1 have all zeros and all ones."""
@@ -57,8 +57,8 @@ class Factors(NamedTuple):
     value: np.ndarray
     deviations: np.ndarray
 
-    def undo(self, means: np.ndarray, string: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Correct (batches, terms) means y_b in place, where `string` gives the Z string of each term.
+    def undo(self, means: np.ndarray, by_term: Callable[[np.ndarray], np.ndarray] = np.copy) -> np.ndarray:
+        """Correct (batches, terms) means y_b in place, where `by_term` takes (…, strings) to (…, terms).
 
         The ratio θ = ȳ / f̄ is right under any drift, as both are means over the same run. Batch b becomes
         θ + (y_b − θ f_b) / f̄, whose mean is θ and whose scatter is that of the ratio.
@@ -66,12 +66,13 @@ class Factors(NamedTuple):
         if self.value.ndim > 1:
             parts = (np.split(part, len(self.value)) for part in (self.deviations, means))
             for value, deviations, own in zip(self.value, *parts, strict=True):
-                Factors(value, deviations).undo(own, string)
+                Factors(value, deviations).undo(own, by_term)
             return means
-        value = self.value[string]
-        ratio = means.mean(axis=0) / value
-        for own, deviation in zip(means, self.deviations, strict=True):
-            own[:] = (own - ratio * deviation[string]) / value
+        gain, deviations = by_term((1 / self.value).astype(means.dtype)), self.deviations.astype(means.dtype)
+        ratio = np.full(len(means), 1 / len(means), means.dtype) @ means * gain
+        for group in batch_groups(*means.shape):
+            means[group] -= by_term(deviations[group]) * ratio
+            means[group] *= gain
         return means
 
 

@@ -42,6 +42,12 @@ class SectorBasis:
                 return
         self.stages.append(stage)
 
+    @property
+    def permutation(self) -> np.ndarray | None:
+        """The rows to take, in order, if the unitary does no more than that."""
+        only = self.stages[0] if len(self.stages) == 1 else None
+        return only if isinstance(only, np.ndarray) and len(only) == self.size else None
+
     @cached_property
     def _single_precision(self) -> list[Stage]:
         return [

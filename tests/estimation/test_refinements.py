@@ -9,8 +9,9 @@ from scipy.stats import binom, entropy
 import qiskit_symorg as so
 from benchmarks._harness import rms
 from benchmarks._states import DenseDevice, trajectory_states
+from qiskit_symorg.estimation.paulis import density_matrices, hermitian
 from qiskit_symorg.estimation.readout import RAW_Z
-from qiskit_symorg.estimation.shadows import density_matrices, pauli_means
+from qiskit_symorg.estimation.shadows import pauli_means
 from qiskit_symorg.index import components
 from qiskit_symorg.index.intervals import sum_of_roots
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
@@ -133,7 +134,9 @@ def test_tomography_improves_on_the_counted_populations_of_spins():
 def test_fitted_duals_beat_the_plain_shadow():
     source = device("spread out", so.U1(5))
     (readings,), z_values = source.outcome(4000, 0, "shadows").data.tomography, np.tile(RAW_Z, (16, 5, 1))
-    fitted, plain = (density_matrices(pauli_means(readings, z_values, flag)[0]) for flag in (True, False))
+    fitted, plain = (
+        hermitian(density_matrices(pauli_means(readings, z_values, flag)[0])) for flag in (True, False)
+    )
     assert rms(abs(fitted - source.states)) < 0.9 * rms(abs(plain - source.states))
 
 

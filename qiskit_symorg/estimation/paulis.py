@@ -1,0 +1,109 @@
+"""Arrays with one entry for each of the 4ⁿ Pauli strings, and the density matrices that they stand for.
+
+A string is i^|z∧x| XˣZᶻ, for two masks z and x of the qubits. The qubits are cut into an upper and a lower
+half, and the strings go in order of (upper z, upper x, lower z, lower x). Work on either half then runs along
+long rows, and from strings to matrix entries is a Walsh transform over z alone.
+"""
+
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from qiskit_symorg.estimation.bootstrap import batch_groups
+
+
+def halves(num_qubits: int) -> tuple[int, int]:
+    """The number of qubits in the lower half, and in the upper."""
+    return num_qubits // 2, num_qubits - num_qubits // 2
+
+
+@cache
+def supports(width: int) -> np.ndarray:
+    """(4^width,): the mask of the qubits that each string of one half acts on."""
+    masks = np.arange(2**width)
+    return (masks[:, None] | masks).ravel()
+
+
+def by_support(values: np.ndarray) -> np.ndarray:
+    """(…, 4ⁿ) from (…, 2ⁿ) values, one for each mask of the qubits that a string acts on."""
+    low, high = halves(values.shape[-1].bit_length() - 1)
+    rows = values.reshape(-1, 2**high, 2**low).take(supports(low), axis=2)
+    return rows.take(supports(high), axis=1).reshape(*values.shape[:-1], -1)
+
+
+def tensor_products(vectors: np.ndarray) -> np.ndarray:
+    """(4^width, columns): ⊗_q (1, vectors[q]) over one half, from (width, 3, columns) Bloch vectors."""
+    product = np.ones((1, 1, vectors.shape[-1]), vectors.dtype)
+    for x, y, z in vectors:
+        factor = np.array([[np.ones_like(x), x], [z, y]])
+        product = (factor[:, None, :, None] * product[:, None]).reshape(
+            2 * len(product), 2 * len(product), -1
+        )
+    return product.reshape(-1, product.shape[-1])
+
+
+def positions(letters: np.ndarray) -> np.ndarray:
+    """(2^width, bases): where in one half the string lies that a basis measures on each mask of the qubits.
+
+    `letters` is (width, bases), with 0, 1 and 2 for X, Y and Z.
+    """
+    size = 2 ** len(letters)
+    found = np.zeros((1, letters.shape[1]), np.intp)
+    for qubit, own in enumerate(np.array([1, size + 1, size])[letters]):
+        found = np.concatenate([found, found + (own << qubit)])
+    return found
+
+
+def shift(strings: np.ndarray, vectors: np.ndarray) -> None:
+    """Turn the means of ⊗_q (1, w_q) into those of ⊗_q (1, w_q + vectors[q]) over one half, in place.
+
+    `strings` is (…, 4^width, columns), and `vectors` (width, 3, …, columns or 1).
+    """
+    for qubit, (x, y, z) in enumerate(vectors[..., None, None, None, :]):
+        above, below = 2 ** (len(vectors) - qubit - 1), 2**qubit
+        view = strings.reshape(*strings.shape[:-2], above, 2, below * above, 2, below, -1)
+        (identity, of_x), (of_z, of_y) = np.moveaxis(view, (-5, -3), (0, 1))
+        for own, component in ((of_x, x), (of_y, y), (of_z, z)):
+            if component.any():
+                own += identity * component
+
+
+def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+    """(batches, 2ⁿ, 2ⁿ): Re ρ + Im ρ for ρ = Σ ⟨P⟩ P / 2ⁿ, written over the (batches, 4ⁿ) `means`.
+
+    The two parts are the symmetric and the antisymmetric part of that real matrix, so it holds all of ρ in
+    half the memory, and keeps traces and inner products. Rows and columns are taken in `order`.
+    """
+    qubits = means.shape[1].bit_length() // 2
+    low, high = halves(qubits)
+    lower, upper = hadamard(2**low, means.dtype) / 2**qubits, hadamard(2**high, means.dtype)
+    entries = _entries(qubits, tuple(range(2**qubits) if order is None else order.tolist()))
+    for group in batch_groups(*means.shape):
+        own = means[group]
+        own *= _signs(qubits)
+        summed = lower @ (upper @ own.reshape(len(own), 2**high, -1)).reshape(-1, 2**low, 2**low)
+        summed.reshape(own.shape).take(entries, axis=1, out=own, mode="wrap")  # "raise" would copy `out`.
+    return means.reshape(len(means), 2**qubits, 2**qubits)
+
+
+def hermitian(matrices: np.ndarray) -> np.ndarray:
+    """ρ from the Re ρ + Im ρ of `density_matrices`."""
+    return ((1 + 1j) * matrices + (1 - 1j) * matrices.swapaxes(-1, -2)) / 2
+
+
+@lru_cache(maxsize=1)
+def _signs(num_qubits: int) -> np.ndarray:
+    """(4ⁿ,): Re + Im of (−i)^(the number of Y), since ⟨j|P|j ⊕ x⟩ = (−i)^|z∧x| (−1)^|z∧j|."""
+    masks = (np.arange(2**width) for width in halves(num_qubits))
+    lower, upper = (np.bitwise_count(own[:, None] & own).ravel() for own in masks)
+    return (1 - ((upper[:, None] + lower + 1) & 2).astype(np.float32)).ravel()
+
+
+@lru_cache(maxsize=1)
+def _entries(num_qubits: int, order: tuple[int, ...]) -> np.ndarray:
+    """(4ⁿ,): where the Walsh transform leaves the entry of row j and column k: at z = j and x = j ⊕ k."""
+    low, high = halves(num_qubits)
+    upper, lower = np.divmod(order, 2**low)
+    as_x, as_z = upper << 2 * low | lower, upper << (2 * low + high) | lower << low
+    return ((as_z | as_x)[:, None] ^ as_x).ravel()

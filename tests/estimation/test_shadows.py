@@ -1,0 +1,82 @@
+"""The fast route from shots to block norms, against one dense snapshot for each shot."""
+
+from functools import reduce
+
+import numpy as np
+import pytest
+
+import qiskit_symorg as so
+from qiskit_symorg.core.plan import pack_bits
+from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.estimation import bootstrap
+from qiskit_symorg.estimation.block_norms import ShadowStatistics
+from qiskit_symorg.estimation.bootstrap import Resampler
+from qiskit_symorg.estimation.readout import Readout
+
+PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+BATCHES, BASES, SHOTS = 4, 12, 5
+
+
+def biased_shots(n, pauli, rng):
+    """Bits that lean towards a product state, so that the fitted duals are not the plain ones."""
+    axes = rng.normal(size=(BATCHES * BASES, n, 3))
+    if pauli:
+        axes *= np.abs(axes) == np.abs(axes).max(axis=-1, keepdims=True)
+    axes /= np.linalg.norm(axes, axis=-1, keepdims=True)
+    along = axes.repeat(SHOTS, axis=0)
+    bits = rng.random(along.shape[:2]) > (1 + along @ [0.6, -0.5, 0.5]) / 2
+    return Readings(axes, np.full(len(axes), SHOTS), pack_bits(bits), random=True)
+
+
+def dense_shadows(readings):
+    n = readings.axes.shape[1]
+    along = readings.axes.repeat(SHOTS, axis=0).reshape(BATCHES, -1, n, 3)
+    signs = 1 - 2.0 * readings.bits.reshape(BATCHES, -1, n, 1)
+    totals, counts = (along * signs).sum(axis=1), (along**2).sum(axis=1)
+    clear = np.abs(totals.sum(axis=0)) > 2 * np.sqrt(counts.sum(axis=0))
+    centres = clear * (totals.sum(axis=0) - totals) / (counts.sum(axis=0) - counts)
+    centres = (centres / np.maximum(np.linalg.norm(centres, axis=-1, keepdims=True), 1))[:, None]
+    assert centres.any()
+    vectors = centres + 3 * along * (signs - np.sum(along * centres, axis=-1, keepdims=True))
+    factors = (np.eye(2) + np.tensordot(vectors, PAULIS, axes=1)) / 2
+    return np.array([sum(reduce(np.kron, shot[::-1]) for shot in own) / len(own) for own in factors])
+
+
+@pytest.mark.parametrize("pauli", [True, False])
+@pytest.mark.parametrize(
+    "symmetry",
+    [so.U1(1), so.U1(3), so.SU2(4), so.Symmetry.from_permutations([[1, 2, 3, 4, 0]]), so.U1(6), so.SU2(6)],
+    ids=repr,
+)
+def test_shadows_blocks_and_fidelity_equal_the_dense_ones(symmetry, pauli, monkeypatch):
+    # Small enough to split both the batches and the cells of one batch.
+    monkeypatch.setattr(bootstrap, "_ENTRIES_AT_ONCE", 2**9)
+    n, rng = symmetry.num_qubits, np.random.default_rng(0)
+    readings, ideal = biased_shots(n, pauli, rng), rng.normal(size=(2**n, 2)) @ [1, 1j] / 2 ** (n / 2)
+    found, dense = ShadowStatistics(symmetry, Resampler(BATCHES), None, True), dense_shadows(readings)
+    found.add(readings, ideal)
+    basis = symmetry.to_sector_basis(np.eye(2**n))
+    turned, sectors = basis @ dense @ basis.conj().T, [rows for rows, _, _ in symmetry.sector_rows()]
+
+    def norm(block):
+        return (np.sum(abs(block.sum(axis=0)) ** 2) - np.sum(abs(block) ** 2)) / (BATCHES * (BATCHES - 1))
+
+    for ours, theirs in (
+        (found.shadows(readings)[0], dense),
+        (found.blocks().value[0], [[norm(turned[:, a, b]) for b in sectors] for a in sectors]),
+        (found.fidelity().value, [(ideal.conj() @ dense.mean(axis=0) @ ideal).real]),
+    ):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5 if n > 5 else 1e-12)
+
+
+def test_mitigation_divides_each_string_by_the_factor_of_its_own_qubits():
+    readings = biased_shots(3, True, np.random.default_rng(1))
+    # Qubits 0 and 2 flip together in a tenth of every batch, and qubit 1 never does.
+    flips = np.tile(np.uint8([[1, 0, 1]] + 9 * [[0, 0, 0]]), (BATCHES, 1))
+    found, _ = ShadowStatistics(so.U1(3), Resampler(BATCHES), Readout((flips,)), True).shadows(readings)
+    as_read, letters = dense_shadows(readings), [np.eye(2), *PAULIS]
+    for string in np.ndindex(4, 4, 4):
+        pauli = reduce(np.kron, [letters[letter] for letter in string])
+        factor = 0.8 if bool(string[0]) != bool(string[2]) else 1
+        ours, theirs = (np.einsum("bij,ji->b", own, pauli) for own in (found, as_read))
+        np.testing.assert_allclose(factor * ours, theirs, atol=1e-12)
