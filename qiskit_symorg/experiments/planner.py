@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,8 +52,9 @@ class ExperimentPlan(Cost):
             rows["stderr of Ψ_G"] = f"about {self.expected_stderr:.2g}"
         return rows | super()._rows()
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.reason}"
+    def _advice(self) -> Iterator[str]:
+        yield self.reason
+        yield from super()._advice()
 
 
 def shots_for(

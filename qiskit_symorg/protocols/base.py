@@ -32,7 +32,8 @@ FEWEST_DIRECT_SHOTS = 4 * FEWEST_BATCHES
 class Goal:
     """What is to be measured, and with how many shots a step.
 
-    `probed` is the trajectory whose ansatz the probes run, where that is not the measured one.
+    `probed` is the trajectory whose ansatz the probes run, where that is not the measured one. `equivariant`
+    is set if that ansatz is already known to commute with the group at every step.
     """
 
     trajectory: Trajectory
@@ -40,6 +41,7 @@ class Goal:
     shots: int
     settings: int | None = None
     probed: Trajectory | None = None
+    equivariant: bool = False
 
     @property
     def num_qubits(self) -> int:
