@@ -23,9 +23,10 @@ from qiskit_symorg.backends.calibration.ibm_properties import calibration_from_p
 from qiskit_symorg.backends.calibration.record import Calibration
 from qiskit_symorg.backends.channels import Channels, Strengths
 from qiskit_symorg.backends.chip import Chip, without_bounded_gates
-from qiskit_symorg.backends.noise import Noise, ProfileAer
+from qiskit_symorg.backends.noise import Noise
 from qiskit_symorg.backends.noise_model import ModelChannels, aer_couplers, noisy_target, option_doubt
 from qiskit_symorg.backends.noisy import NoisyAer, Twin, UnscheduledTwin
+from qiskit_symorg.backends.profile import ProfileAer
 from qiskit_symorg.core.errors import InputError, checked_path, suggest
 from qiskit_symorg.readers.tables import read_json
 
