@@ -8,11 +8,10 @@ from pathlib import Path
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.compiling.execution import Execution
-from qiskit_symorg.core.errors import InputError, require_memory, whole_number
+from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.core.seeds import draw_seed
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES
-from qiskit_symorg.estimation.estimate import counting_bytes
 from qiskit_symorg.experiments.planner import ExperimentPlan, shots_for
 from qiskit_symorg.experiments.prediction.predict import predict
 from qiskit_symorg.experiments.prediction.result import Prediction
@@ -21,10 +20,8 @@ from qiskit_symorg.experiments.setup import ExperimentSetup
 from qiskit_symorg.index.defect.defect import check_pair
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.device import device_of
-from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.choice import protocol_named
-from qiskit_symorg.protocols.probing import MOST_PROBED_SECTORS
-from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
+from qiskit_symorg.symmetries.restriction import checked_subsystem
 
 MAX_SETTINGS = 1_000_000
 
@@ -81,18 +78,7 @@ class Experiment(ExperimentSetup):
             raise InputError("windows cannot be extrapolated. Give one of them as the subsystem.")
         if not isinstance(self.scoring, Scoring):
             raise InputError(f"scoring must be a Scoring, such as Scoring(gamma=1), but is {self.scoring!r}.")
-        whole = Goal(self.trajectory, self.symmetry, self.shots, self.settings)
-        read, design = self._design(whole, lambda width: False)
-        scored = self.symmetry if self._is_whole else restricted(self.symmetry, self._parts[0])
-        steps, sectors, parts = self.trajectory.num_steps, len(scored.labels), len(self._parts)
-        # The shots with their batches and weights, and some hundred resamples of each statistic.
-        size, rule = steps * self.shots * (64.0 + 2 * read.num_qubits), scored.counting_rule
-        if rule and design.protocol == "populations":
-            size += (parts * steps + self.probes * MOST_PROBED_SECTORS) * counting_bytes(rule)
-        else:
-            size += parts * steps * 16_000.0 * sectors**2
-        work = f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
-        require_memory(size, work, "Use fewer steps, shots or sectors, or probes=False.")
+        self._analysis  # noqa: B018 - designing it refuses a protocol that cannot serve
 
     def plan(
         self, backend: BackendV2, execution: Execution | None = None, *, stderr: float | None = None
@@ -132,6 +118,7 @@ class Experiment(ExperimentSetup):
         self, backend: BackendV2, directory: str | Path | None = None, execution: Execution | None = None
     ) -> Run:
         """Send the jobs without waiting. On a folder of the same request, send only what is missing."""
+        self._check_analysis_fits()
         run = Run.begin(self, backend, directory, execution)
         run._send()
         return run

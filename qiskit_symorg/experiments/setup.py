@@ -9,9 +9,10 @@ from functools import cached_property
 from qiskit.providers import BackendV2
 
 from qiskit_symorg.circuits.trajectory import Trajectory
-from qiskit_symorg.core.errors import InputError
+from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.plan import Plan
 from qiskit_symorg.core.record import Record
+from qiskit_symorg.estimation.estimate import counting_bytes
 from qiskit_symorg.index.defect.defect import Defect, defect
 from qiskit_symorg.index.ideal.exact import ideal_parts, ideal_with
 from qiskit_symorg.index.index import Index
@@ -21,9 +22,11 @@ from qiskit_symorg.protocols.base import Design, Goal
 from qiskit_symorg.protocols.choice import choose, make_plan
 from qiskit_symorg.protocols.folds import SHARES, with_folds
 from qiskit_symorg.protocols.parts import for_windows, on_qubits, ways_to_psi
+from qiskit_symorg.protocols.probing import MOST_PROBED_SECTORS
+from qiskit_symorg.simulation.shots.methods import PREDICT_INSTEAD
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
-from qiskit_symorg.symmetries.restriction import windows_along
+from qiskit_symorg.symmetries.restriction import restricted, windows_along
 
 _STORED = ("protocol", "shots", "settings", "probes", "calibration")
 _STORED_IF_GIVEN = ("subsystem", "windows")
@@ -88,8 +91,32 @@ class ExperimentSetup:
         design = choose(part, self.protocol, fits)
         return read, design if self.windows is None else for_windows(design, read, part)
 
+    @cached_property
+    def _analysis(self) -> tuple[float, str]:
+        """The bytes that analysing a run takes, and that work in words."""
+        whole = Goal(self.trajectory, self.symmetry, self.shots, self.settings)
+        read, design = self._design(whole, lambda width: False)
+        scored = self.symmetry if self._is_whole else restricted(self.symmetry, self._parts[0])
+        steps, sectors, parts = self.trajectory.num_steps, len(scored.labels), len(self._parts)
+        # The shots with their batches and weights, and some hundred resamples of each statistic.
+        size, rule = steps * self.shots * (64.0 + 2 * read.num_qubits), scored.counting_rule
+        if rule and design.protocol == "populations":
+            size += (parts * steps + self.probes * MOST_PROBED_SECTORS) * counting_bytes(rule)
+        else:
+            size += parts * steps * 16_000.0 * sectors**2
+        return size, f"Analysing {steps:,} steps of {self.shots:,} shots over {sectors:,} sectors"
+
+    def _check_analysis_fits(self) -> None:
+        """Only a run is refused, so that the same experiment can still be predicted."""
+        advice = "Use fewer steps, shots or sectors, probes=False, or a subsystem or windows."
+        require_memory(*self._analysis, f"{advice} {PREDICT_INSTEAD}")
+
     def _plan(self, backend: BackendV2 | Device, seed: int) -> tuple[Plan, Design]:
-        goal = Goal(self.defect.trajectory, self.symmetry, self.shots, self.settings, self.defect.judged)
+        self._check_analysis_fits()
+        found = self.defect
+        # With a reference, the defect speaks of those weights alone.
+        equivariant = found.method == "symmetric" and self.trajectory.reference_weights is None
+        goal = Goal(found.trajectory, self.symmetry, self.shots, self.settings, found.judged, equivariant)
         goal, design = self._design(goal, device_of(backend).affords)
         if self.protocol == "auto" and design.protocol == "populations" and not self.extrapolate:
             ways = ways_to_psi(goal)

@@ -82,7 +82,8 @@ class _Probing:
         self.schemes["probes"], self.rows["probe sectors"] = scheme, sectors
 
     def _most_sectors(self, rounds: int) -> int:
-        if self.goal.num_qubits <= _WIDEST_CHEAP_IDEAL or all(
+        cheap = self.goal.num_qubits <= _WIDEST_CHEAP_IDEAL or self.goal.equivariant
+        if cheap or all(
             is_equivariant(sharing, self.goal.symmetry) for sharing in by_ansatz(self._segments_probed)
         ):
             return MOST_PROBED_SECTORS
