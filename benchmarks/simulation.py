@@ -120,7 +120,7 @@ def aer_seconds(task, compiled, backend, rows):
 
 def tomography_rows(quick):
     # These leave 48 shots or more for each basis once the protocol has taken its share for populations.
-    steps, bases, each = (4, 40, 120) if quick else (20, 500, 58)
+    steps, bases, each = (2, 40, 120) if quick else (20, 500, 58)
     yield header(
         "Noise", "Qubits", "Two-qubit gates", "Shots a basis", "Ours, s", "Aer, s", "Ratio", "Peak MB"
     )
@@ -136,7 +136,8 @@ def tomography_rows(quick):
                 )
 
             times = []
-            for _ in range(4):  # the first loads modules, and a new backend each time defeats any cache
+            # The first loads modules, and a new backend each time defeats any cache.
+            for _ in range(2 if quick else 6):
                 backend = make()
                 backend.target  # noqa: B018 - Aer's side is not charged for building it either
                 times.append(cpu_seconds(lambda backend=backend: fresh().run(backend), 1))
@@ -144,7 +145,7 @@ def tomography_rows(quick):
             plan, _ = fresh()._plan(backend, 1)
             task, compiled = plan.tasks[0], compile_plan(plan, backend)
             assert (task.rows, task.settings) == (steps, bases) and task.shots >= SHOTS
-            aer = aer_seconds(task, compiled, backend, 20 if quick else {6: 200, 8: 40}[n])
+            aer = aer_seconds(task, compiled, backend, 4 if quick else {6: 200, 8: 40}[n])
             gates = compiled.tasks[task.name].two_qubit_gates
             yield row(name, n, gates, task.shots, ours, aer, round(aer / ours), round(memory))
 
@@ -165,7 +166,7 @@ def chain_seconds(own, backend):
 
 def chain_rows(quick):
     """Populations of an XY chain. Aer alone samples the steps' circuits, with no probes or calibration."""
-    n, steps, repeats = (30, 2, 1) if quick else (100, 10, 3)
+    n, steps, repeats = (18, 2, 1) if quick else (100, 10, 3)
     readout = [qubit.readout for qubit in twin_of(so.load_backend("fake_fez")).calibration.qubits[:n]]
     yield header("Chain", "Run, s", "Of which in Aer, s", "Analysis, s", "Aer alone, s", "Ratio", "Peak MB")
     for name, noise in (("no noise", so.Noise()), ("readout of fake_fez", so.Noise(readout=readout))):
@@ -193,9 +194,9 @@ def first_circuit(own, backend):
 
 def gate_noise_rows(quick):
     """The same chain with noise on its gates. Aer's trajectories are timed on a few shots of one step."""
-    n, steps, shots = (14, 2, 4) if quick else (100, 10, 32)
+    n, steps, shots = (13, 1, 4) if quick else (100, 10, 32)
     own, backend = experiment(so.ansatzes.xy(n), steps, protocol="populations"), depolarising()
-    ours, memory = cpu_seconds(partial(own.run, backend), 2), peak_bytes() / 1e6
+    ours, memory = cpu_seconds(partial(own.run, backend), 1 if quick else 2), peak_bytes() / 1e6
     circuit, task = first_circuit(own, backend)
     chained = AerSimulator(method="matrix_product_state", noise_model=backend.options.noise_model)
     few, many = (
@@ -220,22 +221,23 @@ def sampled(backend, circuit, shots, algorithm):
 
 
 def other_rows(quick):
-    steps, points = (3, 3) if quick else (20, 20)
+    steps, points, repeats = (2, 2, 1) if quick else (20, 20, 2)
     torino, aer = so.load_backend("fake_torino"), so.load_backend("aer")
     starter, factors = experiment(so.ansatzes.xy(4), steps), np.linspace(0.2, 4, points)
     yield header("Job", "CPU s")
     runs = cpu_seconds(
-        lambda: [experiment(so.ansatzes.xy(4), steps).run(torino).compare().differences for _ in factors], 2
+        lambda: [experiment(so.ansatzes.xy(4), steps).run(torino).compare().differences for _ in factors],
+        repeats,
     )
-    swept = cpu_seconds(lambda: so.sweep(starter, torino, noise=factors), 2)
+    swept = cpu_seconds(lambda: so.sweep(starter, torino, noise=factors), repeats)
     yield f"| {points} runs of 4 qubits on fake_torino, analysed | {runs:.2f} |"
     yield f"| A noise sweep of {points} such points | {swept:.2f} ({swept / runs:.2f} of the runs) |"
-    n = 6 if quick else 10
+    n = 4 if quick else 10
     copies = experiment(so.ansatzes.xy(n), steps, protocol="two-copy", shots=30_000)
     yield row(
         f"Two copies of {n} qubits, {steps} steps of 30,000 shots", cpu_seconds(partial(copies.run, aer), 1)
     )
-    deep = experiment(so.ansatzes.xy(n, 21), 1, protocol="shadows")
+    deep = experiment(so.ansatzes.xy(n, 2 if quick else 21), 1, protocol="shadows")
     job = f"{n} qubits, {len(deep.trajectory.ansatz)} gates, one step and its probes on fake_torino"
     yield row(job, cpu_seconds(partial(deep.run, torino), 1))
 

@@ -103,26 +103,32 @@ class CompiledTask:
     def two_qubit_gates(self) -> int:
         return self.body.num_nonlocal_gates()
 
-    def body_values(self, task: Task) -> np.ndarray:
-        """(rows, parameters) for `body`, in its parameter order."""
+    @cached_property
+    def _columns(self) -> dict[str, list[int]]:
+        """Those of a task's values that `body` uses, by source."""
         columns: dict[str, list[int]] = {CIRCUIT: [], PREPARATION: []}
         for parameter in self.body.parameters:
             columns[parameter.name[0]].append(int(parameter.name[1:]))
-        values = np.asarray(task.values, dtype=float)[:, columns[CIRCUIT]]
-        if not columns[PREPARATION]:
+        return columns
+
+    def body_values(self, task: Task) -> np.ndarray:
+        """(rows, parameters) for `body`, in its parameter order."""
+        values = np.asarray(task.values, dtype=float)[:, self._columns[CIRCUIT]]
+        if not self._columns[PREPARATION]:
             return values
-        return np.hstack([values, np.asarray(task.preparation_values)[:, columns[PREPARATION]]])
+        return np.hstack([values, np.asarray(task.preparation_values)[:, self._columns[PREPARATION]]])
 
     def parameter_values(
         self, task: Task, rows: np.ndarray, settings: np.ndarray, variants: np.ndarray | None = None
     ) -> np.ndarray:
         """One row of values for `measured_circuit()` for each rows[i], settings[i] and variants[i]."""
-        values = self.body_values(task)[rows]
+        values = np.ascontiguousarray(self.body_values(task)).take(rows, axis=0)
         if self.rotation is None:
             return values
         shape = len(values), len(self.readout_qubits)
-        axes = np.zeros(shape, dtype=np.uint8) if task.bases is None else task.bases[rows, settings]
-        angles = basis_angles(task.used_axes)[axes, 0 if variants is None else variants]
+        axes = np.zeros(shape, np.intp) if task.bases is None else task.bases[rows, settings].astype(np.intp)
+        turns = VARIANTS * axes + (0 if variants is None else variants)
+        angles = basis_angles(task.used_axes).reshape(-1, 2).take(turns, axis=0)
         return np.hstack([angles.reshape(len(values), 2 * shape[1]), values])
 
     def draw_values(self, task: Task, draws: Draws) -> np.ndarray:

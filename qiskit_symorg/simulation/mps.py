@@ -66,16 +66,28 @@ def simulated_states(segments: Sequence[Segment], order: Sequence[int]) -> Matri
         for _, places, blocks in segment_blocks(segments)
         for row, place in enumerate(places)
     }
-    states, worst = [], 0.0
+    states, worst, line = [], 0.0, [*order, *range(len(order), width)]
     for place in progress(sorted(steps), "Matrix-product states"):
-        circuit = aer_circuit(steps[place], [*order, *range(len(order), width)])
-        # Aer reports what it discards only in a log that grows for the life of the process.
-        coarse, fine = (capped_tensors(circuit, bond) for bond in (MAX_BOND // 2, MAX_BOND))
-        worst = max(worst, 1 - abs(_overlap(coarse, fine)) ** 2)
+        circuit = aer_circuit(steps[place], line)
+        fine = capped_tensors(circuit, MAX_BOND)
+        # The factor allows for the swaps with which Aer brings a gate's qubits together.
+        if 4 * largest_bond([block.qubits for block in steps[place]], line) > MAX_BOND:
+            # Aer reports what it discards only in a log that grows for the life of the process.
+            worst = max(worst, 1 - abs(_overlap(capped_tensors(circuit, MAX_BOND // 2), fine)) ** 2)
         if worst > MAX_INFIDELITY:
             return None
         states.append(fine)
     return MatrixProducts([_padded(tensors) for tensors in zip(*states, strict=True)], worst)
+
+
+def largest_bond(supports: Sequence[tuple[int, ...]], line: Sequence[int]) -> float:
+    """A bound, after gates on these qubits. One on k qubits adds at most k bits to each cut it spans."""
+    place, bits = {qubit: index for index, qubit in enumerate(line)}, np.zeros(len(line))
+    for qubits in supports:
+        places = [place[qubit] for qubit in qubits]
+        bits[min(places) : max(places)] += len(qubits)
+    left = np.arange(1, len(line) + 1)
+    return 2.0 ** min(np.minimum(bits, np.minimum(left, len(line) - left)).max(), 100)
 
 
 def mps_tensors(circuit: QuantumCircuit, **options: Any) -> list[np.ndarray]:

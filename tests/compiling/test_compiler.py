@@ -338,7 +338,7 @@ def test_a_delay_off_the_devices_grid_moves_to_the_nearest_point():
 def test_the_last_stages_are_those_of_qiskits_preset(level):
     target = line(4, "ecr", directed=True).target
     circuit = xy_layers(4, ring=False)
-    circuit.delay(32, 0, "ns")
+    circuit.delay(160 * target.dt, 0, "s")
     preset = generate_preset_pass_manager(
         level, target=target, seed_transpiler=0, qubits_initially_zero=False
     )

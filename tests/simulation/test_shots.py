@@ -1,12 +1,12 @@
 import tracemalloc
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 from qiskit.circuit.random import random_circuit
@@ -18,12 +18,25 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
 from scipy.stats import chisquare
 
-from qiskit_symorg import Execution, InputError, Noise, Plan, load_backend
+from qiskit_symorg import (
+    U1,
+    Execution,
+    Experiment,
+    InputError,
+    Noise,
+    Plan,
+    Trajectory,
+    ansatzes,
+    load_backend,
+)
 from qiskit_symorg.backends.chip import STANDARD_GATES
 from qiskit_symorg.backends.load import backend_identity, unscheduled
 from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.compiling.compiler import compile_plan
+from qiskit_symorg.compiling.routing import interactions
+from qiskit_symorg.core.outside_data import MAX_SHOTS_PER_STEP
 from qiskit_symorg.simulation.evolve import Cluster, evolve_from_zero
+from qiskit_symorg.simulation.mps import largest_bond, mps_tensors
 from qiskit_symorg.simulation.shots import methods, network, sampling
 from qiskit_symorg.simulation.shots import simulate as simulation
 from qiskit_symorg.simulation.shots.detectors import Detector
@@ -536,3 +549,26 @@ def test_quick_widths_depend_on_the_noise():
     assert simulates_quickly(8, aer_with())
     assert not simulates_quickly(16, aer_with())
     assert not simulates_quickly(16, load_backend("fake_torino"))
+
+
+def test_a_run_too_large_to_analyse_is_refused_and_can_be_predicted(tmp_path):
+    ansatz, backend = ansatzes.xy(2, 1), Noise(depolarizing=0.01).backend(2)
+    trajectory = Trajectory(ansatz, np.ones((400, ansatz.num_parameters)))
+    experiment = Experiment(trajectory, U1(2), protocol="populations", shots=MAX_SHOTS_PER_STEP)
+    for refused in (partial(experiment.run, directory=tmp_path / "run"), experiment.plan):
+        with pytest.raises(InputError, match=r"Analysing 400 steps.*subsystem.*Experiment\.predict"):
+            refused(backend)
+    assert not (tmp_path / "run").exists()
+    assert experiment.predict(backend).device.breaking.value > 0
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+def test_the_bound_on_bonds_holds(layers):
+    circuit = xy_layers(12, layers, ring=False)
+    circuit.ry(1.0, circuit.qubits)
+    circuit = circuit.reverse_ops()
+    bound = circuit.assign_parameters(np.random.default_rng(0).uniform(1, 2, circuit.num_parameters))
+    found = max(
+        site.shape[2] for site in mps_tensors(transpile(bound, basis_gates=["u", "cx"], optimization_level=0))
+    )
+    assert 2**layers <= found <= largest_bond([at for _, at in interactions(circuit)], range(12)) <= 4**layers

@@ -13,7 +13,7 @@ from qiskit_symorg.circuits.blocks import Block
 from qiskit_symorg.core.line_order import line_order
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.simulation.aer import aer_circuit, aer_gate, aer_shots
-from qiskit_symorg.simulation.mps import mps_tensors
+from qiskit_symorg.simulation.mps import largest_bond, mps_tensors
 from qiskit_symorg.simulation.shots.program import Part
 from qiskit_symorg.simulation.shots.sampling import Bits, Settings, Turn, collapse, sample_in_turn
 
@@ -22,13 +22,8 @@ def chain_order(part: Part) -> tuple[list[int], float]:
     """The qubits along a line that keeps gates short, and an upper bound on the bond dimension there."""
     number = {qubit: index for index, qubit in enumerate(part.qubits)}
     pairs = np.array([[number[qubits[0]], number[qubits[-1]]] for qubits, _ in part.groups])
-    width = len(part.qubits)
-    order = line_order(width, pairs)
-    ends = np.sort(np.argsort(order)[pairs], axis=1)
-    crossing = np.cumsum(np.bincount(ends[:, 0], minlength=width) - np.bincount(ends[:, 1], minlength=width))
-    left = np.arange(1, width + 1)
-    bits = np.minimum(2 * crossing, np.minimum(left, width - left)).max()
-    return [part.qubits[index] for index in order], 2.0 ** min(bits, 100)
+    line = [part.qubits[index] for index in line_order(len(part.qubits), pairs)]
+    return line, largest_bond([qubits for qubits, _ in part.groups], line)
 
 
 def _channel(matrix: np.ndarray) -> Instruction:

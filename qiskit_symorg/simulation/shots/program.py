@@ -87,7 +87,7 @@ class Part:
 
         States that differ in their inputs alone then share all their two-qubit matrices.
         """
-        groups, joined = [], set()
+        groups, joined = [], set[int]()
         for qubits, steps in self.groups:
             openings: dict[Qubits, list[Step]] = {}
             rest = []
