@@ -1,13 +1,16 @@
-"""One exact gradient of a mean squared error, against PennyLane's compiled routes and EstimatorQNN.
+"""One exact gradient of a mean squared error, against Qulacs, PennyLane's compiled routes and EstimatorQNN.
 
-The first circuit is an RY encoder and two layers of an XY ring and RZ gates, with 4n weights, ⟨Z₀⟩ and 60
-inputs. The second is the equivariant model of analysis/tic_tac_toe.py, on a batch of 15 boards.
+The ring is an RY encoder and two layers of XY and RZ gates, with 4n weights and ⟨Z₀⟩. Qulacs needs two gates
+for each XY, so the CZ circuit has two layers of CZ, RY and RZ, which it has as they are. The last circuit is
+the equivariant model of analysis/tic_tac_toe.py, on a batch of 15 boards.
 
 Each side runs in a process of its own on one thread, and is timed in CPU seconds: the best of several
-repeats, once compiled. --peer-python names an interpreter with pennylane, pennylane-catalyst and jax.
+repeats, once compiled. --peer-python names an interpreter with qulacs, pennylane, pennylane-catalyst and jax.
 """
 
 import json
+import os
+import platform
 import sys
 import time
 from pathlib import Path
@@ -18,19 +21,28 @@ from _harness import header, in_own_process, peak_bytes, peer_options, publish, 
 INPUTS, LAYERS = 60, 2
 BOARDS = 15
 PEERS = {"jax": "default.qubit under jax.jit", "catalyst": "lightning adjoint under Catalyst"}
+BATCHES = (1, 16, 256)
+# Inputs times amplitudes that are timed. Both sides take further inputs one by one, so the time is scaled.
+SLICES = {"ours": 2**21, "qulacs": 2**16}
 
 
 def ring(n):
     return [(q, (q + 1) % n) for first in (0, 1) for q in range(first, n, 2)]
 
 
-def ring_job(n):
+def ring_job(n, inputs=INPUTS, entangler="xy"):
     """Plain data, for the peers' interpreter. A gate's angle is factor × (weights or inputs)[position]."""
     gates, rng = [("ry", [q], "x", q, 1) for q in range(n)], np.random.default_rng(n)
     for first in range(0, 2 * n * LAYERS, 2 * n):
-        gates += [("xx_plus_yy", edge, "w", first + at, 1) for at, edge in enumerate(ring(n))]
-        gates += [("rz", [q], "w", first + n + q, 1) for q in range(n)]
-    arrays = rng.normal(size=2 * n * LAYERS), rng.uniform(0, np.pi, (INPUTS, n)), rng.normal(size=(INPUTS, 1))
+        if entangler == "xy":
+            gates += [("xx_plus_yy", edge, "w", first + at, 1) for at, edge in enumerate(ring(n))]
+            gates += [("rz", [q], "w", first + n + q, 1) for q in range(n)]
+        else:
+            gates += [("cz", edge, None, None, None) for edge in ring(n)]
+            gates += [
+                (name, [q], "w", first + at + q, 1) for name, at in (("rz", 0), ("ry", n)) for q in range(n)
+            ]
+    arrays = rng.normal(size=2 * n * LAYERS), rng.uniform(0, np.pi, (inputs, n)), rng.normal(size=(inputs, 1))
     return {"qubits": n, "gates": gates, "outputs": [[0]], "arrays": [array.tolist() for array in arrays]}
 
 
@@ -67,7 +79,8 @@ def qiskit_parts(job):
         {"x": ParameterVector("x", n), "w": ParameterVector("w", len(job["arrays"][0]))},
     )
     for name, qubits, vector, position, factor in job["gates"]:
-        circuit.append(standard[name].base_class(factor * vectors[vector][position]), qubits)
+        angles = [factor * vectors[vector][position]] if vector else []
+        circuit.append(standard[name].base_class(*angles), qubits)
     observables = [
         SparsePauliOp.from_sparse_list([("Z", [q], 1 / len(part)) for q in part], n)
         for part in job["outputs"]
@@ -93,6 +106,47 @@ def estimator_qnn(job):
     def gradient(weights, inputs, targets):
         residuals = network.forward(inputs, weights) - targets
         return 2 * np.tensordot(residuals, network.backward(inputs, weights)[1]) / targets.size
+
+    return gradient
+
+
+def qulacs_peer(job):
+    """Its quickest way: the encoder as fixed gates, and one run forwards for both ⟨Z₀⟩ and Z₀|ψ⟩.
+
+    That takes about two thirds of the time of `backprop`. Qulacs turns by exp(+iaP/2).
+    """
+    import qulacs
+
+    n, circuit, terms = job["qubits"], qulacs.ParametricQuantumCircuit(job["qubits"]), []
+    for name, qubits, vector, position, factor in job["gates"]:
+        if vector == "x":
+            circuit.add_RY_gate(*qubits, 0)
+        elif name == "cz":
+            circuit.add_CZ_gate(*qubits)
+        elif name == "xx_plus_yy":
+            for pauli in (1, 2):
+                circuit.add_parametric_multi_Pauli_rotation_gate(qubits, [pauli, pauli], 0)
+                terms.append((position, -factor / 2))
+        else:
+            getattr(circuit, f"add_parametric_{name.upper()}_gate")(*qubits, 0)
+            terms.append((position, -factor))
+    jacobian = np.array([factor * np.eye(len(job["arrays"][0]))[position] for position, factor in terms])
+    state, z = qulacs.QuantumState(n), qulacs.gate.Z(0)
+
+    def gradient(weights, inputs, targets):
+        for position, angle in enumerate((jacobian @ weights).tolist()):
+            circuit.set_parameter(position, angle)
+        residuals, slopes = [], []
+        for features, (target,) in zip(inputs.tolist(), targets.tolist(), strict=True):
+            for qubit, angle in enumerate(features):
+                circuit.remove_gate(qubit)
+                circuit.add_gate(qulacs.gate.RY(qubit, -angle), qubit)
+            state.set_zero_state()
+            circuit.update_quantum_state(state)
+            residuals.append(2 * state.get_zero_probability(0) - 1 - target)
+            z.update_quantum_state(state)
+            slopes.append(circuit.backprop_inner_product(state))
+        return np.dot(residuals, slopes) @ jacobian * (4 / len(inputs))
 
     return gradient
 
@@ -162,22 +216,88 @@ def catalyst_peer(job):
     return gradient
 
 
+def arguments_of(job):
+    return [np.array(array, float) for array in job["arrays"]]
+
+
+def best_seconds(function, arguments, clock=time.process_time, enough=1.0):
+    """Of up to five repeats of 30 ms or more, which end once they have taken `enough`. Then the gradient."""
+    samples, begun = [], clock()
+    while len(samples) < 5 and clock() - begun < enough:
+        start, calls = clock(), 0
+        while clock() - start < 0.03:
+            gradient, calls = np.asarray(function(*arguments)), calls + 1
+        samples.append((clock() - start) / calls)
+    return min(samples), gradient.tolist()
+
+
 def time_side(side, job):
-    """Run in the child process. The first call includes the side's imports and its compiling."""
-    arguments = [np.array(array, float) for array in job["arrays"]]
-    start = time.process_time()
+    """The first call includes the side's imports and its compiling."""
+    arguments, start = arguments_of(job), time.process_time()
     function = {"ours": ours, "qnn": estimator_qnn, "jax": jax_peer, "catalyst": catalyst_peer}[side](job)
-    gradient = np.asarray(function(*arguments))
+    np.asarray(function(*arguments))
     first = time.process_time() - start
-    samples = []
-    for _ in range(1 if side == "qnn" else 5):
-        start, calls = time.process_time(), 0
-        while time.process_time() - start < 0.1:
-            np.asarray(function(*arguments))
-            calls += 1
-        samples.append((time.process_time() - start) / calls)
-    peak = peak_bytes()
-    return {"first": first, "seconds": min(samples), "bytes": peak, "gradient": gradient.tolist()}
+    seconds, gradient = best_seconds(function, arguments)
+    return {"first": first, "seconds": seconds, "bytes": peak_bytes(), "gradient": gradient}
+
+
+def time_batches(side, circuits, environment):
+    """For each circuit, the seconds of each of the `BATCHES`, and the gradient for one input."""
+    os.environ.update(environment)
+    results = []
+    for entangler, n in circuits:
+        job = ring_job(n, max(BATCHES), entangler)
+        function, (weights, inputs, targets) = (
+            {"ours": ours, "qulacs": qulacs_peer}[side](job),
+            arguments_of(job),
+        )
+        if side == "ours":
+            function(weights, inputs[:1], targets[:1])
+        sizes = [min(batch, max(1, SLICES[side] >> n)) for batch in BATCHES]
+        found = {
+            size: best_seconds(function, (weights, inputs[:size], targets[:size]), enough=0.3)
+            for size in set(sizes)
+        }
+        seconds = [found[size][0] * batch / size for size, batch in zip(sizes, BATCHES, strict=True)]
+        results.append({"seconds": seconds, "gradient": found[1][1]})
+    return results
+
+
+def time_threads(n, inputs):
+    """Wall seconds on one thread and on two."""
+    from threadpoolctl import threadpool_limits
+
+    job, found = ring_job(n, inputs), []
+    function, arguments = ours(job), arguments_of(job)
+    function(*arguments)
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            found.append(best_seconds(function, arguments, time.perf_counter, enough=1.5))
+    np.testing.assert_array_equal(found[0][1], found[1][1])
+    return [seconds for seconds, _ in found]
+
+
+def qulacs_table(circuits, peer_python):
+    sides = [in_own_process(__file__, "batches", "ours", circuits, {})]
+    if platform.machine() == "x86_64":
+        avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+        sides.append(in_own_process(__file__, "batches", "ours", circuits, avx2))
+    peers = in_own_process(__file__, "batches", "qulacs", circuits, {}, python=peer_python)
+    yield header("Circuit", "Inputs", "qiskit-symorg", "Qulacs", "Times as fast", "With AVX2 alone")
+    for (entangler, n), peer, *own in zip(circuits, peers, *sides, strict=True):
+        for each in own:
+            np.testing.assert_allclose(peer["gradient"], each["gradient"], atol=1e-10)
+        for at, batch in enumerate(BATCHES):
+            times = [f"{1000 * each['seconds'][at]:,.{3 if n < 12 else 1}f}" for each in (own[0], peer)]
+            ratios = [f"{peer['seconds'][at] / each['seconds'][at]:.1f}" for each in own]
+            yield row(f"{'Ring' if entangler == 'xy' else 'CZ circuit'} of {n}", batch, *times, *ratios)
+
+
+def thread_table(sizes):
+    yield header("Circuit", "Inputs", "Wall ms, one thread", "Two threads", "Times as fast")
+    for n, inputs in sizes:
+        one, two = in_own_process(__file__, "threads", n, inputs)
+        yield row(f"Ring of {n}", inputs, 1000 * one, 1000 * two, one / two)
 
 
 def qnn_line(job):
@@ -185,7 +305,7 @@ def qnn_line(job):
     weights, inputs, targets = job["arrays"]
     one = job | {"arrays": [weights, inputs[:1], targets[:1]]}
     peer, own, batch = (
-        in_own_process(__file__, *call) for call in (("qnn", one), ("ours", one), ("ours", job))
+        in_own_process(__file__, "side", *call) for call in (("qnn", one), ("ours", one), ("ours", job))
     )
     np.testing.assert_allclose(peer["gradient"], own["gradient"], atol=1e-9, rtol=0)
     return (
@@ -197,8 +317,12 @@ def qnn_line(job):
 
 
 def table_row(title, job, peer_python):
-    own = in_own_process(__file__, "ours", job)
-    peers = [in_own_process(__file__, side, job, python=peer_python) for side in PEERS] if peer_python else []
+    own = in_own_process(__file__, "side", "ours", job)
+    peers = (
+        [in_own_process(__file__, "side", side, job, python=peer_python) for side in PEERS]
+        if peer_python
+        else []
+    )
     for peer in peers:
         np.testing.assert_allclose(peer["gradient"], own["gradient"], atol=1e-10)
     times = [f"{1000 * peer['seconds']:.3g} ({peer['first']:.1f})" for peer in peers] or ["not run"] * 2
@@ -216,9 +340,14 @@ def table_row(title, job, peer_python):
 def main():
     options = peer_options(__file__, __doc__)
     if options.child:
-        print(json.dumps(time_side(*options.child)))
+        name, *arguments = options.child
+        print(
+            json.dumps(
+                {"side": time_side, "batches": time_batches, "threads": time_threads}[name](*arguments)
+            )
+        )
         return
-    in_own_process(__file__, "ours", ring_job(4))  # Fills Numba's cache.
+    in_own_process(__file__, "side", "ours", ring_job(4))  # Fills Numba's cache.
     sizes = {4: options.peer_python}
     if not options.quick:
         sizes |= {8: options.peer_python, 12: options.peer_python, 16: None}
@@ -230,6 +359,13 @@ def main():
     ]
     if not options.quick:
         lines += [table_row("Tic-tac-toe", board_job(), options.peer_python), "", qnn_line(board_job())]
+    if options.peer_python:
+        widths = (
+            {"xy": (4, 8)} if options.quick else {"xy": (4, 6, 8, 12, 14, 16, 20, 22), "cz": (4, 8, 14, 18)}
+        )
+        circuits = [(entangler, n) for entangler, own in widths.items() for n in own]
+        lines += ["", "CPU ms a gradient.", "", *qulacs_table(circuits, options.peer_python)]
+    lines += ["", *thread_table([(12, 32)] if options.quick else [(12, 256), (16, 60), (20, 1), (22, 1)])]
     publish(lines, options.out)
 
 
