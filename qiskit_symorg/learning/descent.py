@@ -16,7 +16,7 @@ from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.jobs.store.durable import write_durably
 from qiskit_symorg.jobs.store.run_folder import RunFolder
-from qiskit_symorg.learning.losses import Derivatives, OwnLoss
+from qiskit_symorg.learning.losses import Derivatives, OwnLoss, missing_function
 from qiskit_symorg.learning.setup import Setup
 from qiskit_symorg.readers.arrays import read_arrays
 
@@ -71,7 +71,7 @@ class History:
             return False
         if self.states[0].shape != first.shape or not np.allclose(self.states[0], first):
             return False
-        if isinstance(setup.loss, OwnLoss) and setup.loss.function is None:
+        if isinstance(setup.loss, OwnLoss) and setup.loss.function is missing_function:
             return True
         for update in {0, updates - 1} if updates else ():
             loss, gradient = setup.exact_terms(update, self.states[update][0])

@@ -31,11 +31,8 @@ def along_path(
         slope_changes: Shaped like `weights`: what each path adds to the mean of `gradients`.
     """
     steps = np.diff(weights, axis=-2, append=weights[..., -1:, :])
-    slopes, flow, speeds = (
-        np.zeros(weights.shape) + slope_changes,
-        np.empty(weights.shape),
-        np.empty(weights.shape[:-1]),
-    )
+    slopes = np.zeros(weights.shape) + slope_changes
+    flow, speeds = np.empty(weights.shape), np.empty(weights.shape[:-1])
     for t, samples in enumerate(gradients):
         _, perturbation = diffusion_and_perturbation(samples)
         slopes[..., t, :] += samples.mean(axis=0)
@@ -50,10 +47,11 @@ def along_path(
     ratios = np.where(np.abs(steps) < 1e-9, 0.0, np.nan)
     np.divide(steps, -flow[..., :-1, :], out=ratios, where=np.abs(flow[..., :-1, :]) >= 1e-12)
     action = lagrangian.sum(axis=-1)
+    integral = np.cumsum(lagrangian * ratios.sum(axis=-1), axis=-1)
+    complexity = np.pi * np.insert(integral, 0, 0.0, axis=-1)
     return {
         "flow": flow,
         "action": action,
         "action_complexity": action / np.pi,
-        "flow_complexity": np.pi
-        * np.cumulative_sum(lagrangian * ratios.sum(axis=-1), axis=-1, include_initial=True),
+        "flow_complexity": complexity,
     }

@@ -40,7 +40,7 @@ class GivenSetup(Setup):
         loss: LossChoice,
         validation: Any,
     ) -> GivenSetup:
-        chosen = checked_model(model).checked_loss(loss if callable(loss) else str(loss))
+        chosen = checked_model(model).checked_loss(loss)
         rows, wanted = model.samples(inputs, targets, chosen)
         path = named_rows(model.parameter_names, weights, "weights")
         if len(path) < 2:
@@ -68,11 +68,9 @@ class GivenSetup(Setup):
         return len(self.path) - 1
 
     def batch(self, update: int) -> np.ndarray:
-        return (
-            np.arange(len(self.targets))
-            if self.batches is None or update == self.updates
-            else self.batches[update]
-        )
+        if self.batches is None or update == self.updates:
+            return np.arange(len(self.targets))
+        return self.batches[update]
 
     def history(self) -> History:
         """With the exact losses and gradients at the given weights, and the moments that follow."""
@@ -84,7 +82,7 @@ class GivenSetup(Setup):
             history.states.append(state)
             history.gradients.append(gradient)
             history.losses.append(float(loss))
-        history.losses.append(float(self.exact_terms(self.updates, self.path[-1])[0]))
+        history.losses.append(self.exact_loss(self.path[-1]))
         return history
 
     def require_steps_of_optimizer(self, history: History) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy.special import expit, log_softmax
@@ -157,22 +157,28 @@ class Loss:
         threshold = 0.5 if logit else _threshold(known)
         if threshold is None or known.size != len(known):
             return None
-        return ((outputs[..., 0] > (0 if logit else threshold)) == (targets.ravel() > threshold)).mean(
-            axis=-1
-        )
+        positive = outputs[..., 0] > (0 if logit else threshold)
+        return (positive == (targets.ravel() > threshold)).mean(axis=-1)
 
 
-@dataclass(frozen=True)
+def missing_function(_predictions: np.ndarray, _targets: np.ndarray) -> NoReturn:
+    raise InputError(
+        "This training has a loss function of your own, which a folder cannot hold. Open it with "
+        "Training.open(folder, loss=function), or repeat the call of train."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class OwnLoss(Loss):
     """The user's function of predictions and targets, differentiated by central differences.
 
     Attributes:
-        function: `None` for a stored run that was opened without it.
+        function: `missing_function` for a stored run that was opened without it.
         flat: Whether predictions are (samples,).
     """
 
-    function: Callable[[np.ndarray, np.ndarray], Any] | None = None
-    flat: bool = False
+    function: Callable[[np.ndarray, np.ndarray], Any]
+    flat: bool
 
     def terms(self, outputs: np.ndarray, targets: np.ndarray, order: int) -> _Terms:
         def at(shift: Any) -> np.ndarray:
@@ -203,17 +209,11 @@ class OwnLoss(Loss):
         return f"{self._losses(outputs, targets).mean():.6g}"
 
     def _losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        function = self.function
-        if function is None:
-            raise InputError(
-                "This training has a loss function of your own, which a folder cannot hold. Open it with "
-                "Training.open(folder, loss=function), or repeat the call of train."
-            )
         rows = outputs.reshape(-1) if self.flat else outputs.reshape(-1, self.count)
         wanted = np.concatenate([targets] * (len(rows) // len(targets)))
-        losses = np.asarray(function(rows, wanted))
+        losses = np.asarray(self.function(rows, wanted))
         if losses.ndim == 0:  # It takes the mean itself, which for one sample is that sample's loss.
-            losses = np.array([function(rows[[at]], wanted[[at]]) for at in range(len(rows))])
+            losses = np.array([self.function(rows[[at]], wanted[[at]]) for at in range(len(rows))])
         if losses.size != len(rows):
             raise InputError(
                 f"The loss function returned the shape {losses.shape} for predictions of shape {rows.shape}. "

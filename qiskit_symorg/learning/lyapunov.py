@@ -152,22 +152,14 @@ def largest_exponents(
             # Noise across a vector turns it, which changes its later growth, so all of it counts.
             noise.append(((stack - stack[0]) ** 2).sum(axis=(0, 1)) / max(len(stack) - 1, 1) / stretches**2)
             bias.append(np.log1p(MEASURED_STEP**2 / 2 * np.linalg.norm(stepped, axis=0) / stretches))
-    order, (size, count), updates = (
-        np.argsort(-np.sum(terms, axis=0), kind="stable"),
-        stack.shape[1:],
-        len(terms),
-    )
-    series, shares, step_bias = (
-        np.array(terms)[:, order],
-        np.array(noise)[:, order],
-        np.mean(bias, axis=0)[order],
-    )
+    order = np.argsort(-np.sum(terms, axis=0), kind="stable")
+    series, shares = np.array(terms)[:, order], np.array(noise)[:, order]
+    step_bias, (size, count), updates = np.mean(bias, axis=0)[order], stack.shape[1:], len(terms)
     value, stderr = series.mean(axis=0), np.sqrt(shares.clip(max=1).sum(axis=0)) / updates
-    # As for the whole spectrum, a stretch that is lost in noise may be lower by one e-fold.
+    # Where noise swamps a stretch, its logarithm is allowed to be lower by 1, as in `_from_resamples`.
     lengthening = -np.log((1 - shares).clip(np.exp(-2))).mean(axis=0) / 2
-    low = np.where(
-        (shares > 1 / 2).mean(axis=0) > _UNRESOLVED_SHARE, -np.inf, value - lengthening - step_bias
-    )
+    unresolved = (shares > 1 / 2).mean(axis=0) > _UNRESOLVED_SHARE
+    low = np.where(unresolved, -np.inf, value - lengthening - step_bias)
     missed = _missed_growth(size, count, burn_in, updates)
     # While they turn, vectors can also outgrow the exponent for a time, which shows as scatter along the run.
     turning = np.minimum(missed, value - _for_long_run(Estimate.exact(value), series).low)

@@ -85,10 +85,8 @@ class Model:
         if factor.ndim or not factor:
             raise InputError(f"scale must be one number other than 0, but is {scale!r}.")
         self.ansatz, self.encoder = ansatz.copy(), None if encoder is None else encoder.copy()
-        self.observables, self._listed = (
-            checked_observables(observable, self.num_qubits),
-            are_several(observable),
-        )
+        self.observables = checked_observables(observable, self.num_qubits)
+        self._listed = are_several(observable)
         self.scale, self.bias, self.probabilities = float(factor), bool(bias), bool(probabilities)
         if self.probabilities and (self.num_outputs < 2 or self.bias):
             raise InputError(
@@ -190,9 +188,9 @@ class Model:
             )
         return row.ravel()
 
-    def checked_loss(self, loss: LossChoice | None) -> Loss:
-        """The loss of that name, or the user's own; `None` stands for one that a folder could not hold."""
-        if loss is None or callable(loss):
+    def checked_loss(self, loss: LossChoice) -> Loss:
+        """The loss of that name, or the user's own function."""
+        if callable(loss):
             return OwnLoss(OWN, self.num_outputs, function=loss, flat=not self._listed)
         return named_loss(str(loss), self.num_outputs, self.probabilities)
 

@@ -114,7 +114,7 @@ class TrainingPath(StoredRun):
         setup = self.setup
         if self.measured or (self.complete and setup.updates_per_epoch == 1 and setup.spsa is None):
             return self.batch_losses
-        return np.array([self._exact_loss(row) for row in progress(self.weights, "Losses")])
+        return np.array([setup.exact_loss(row) for row in progress(self.weights, "Losses")])
 
     @property
     def epoch_losses(self) -> tuple[np.ndarray, np.ndarray]:
@@ -222,9 +222,8 @@ class TrainingPath(StoredRun):
         """
         stride = whole_number("every", every) * self.setup.updates_per_epoch
         weights = self.weights[[*range(0, self.updates, stride), self.updates]]
-        rows = self.setup.inputs if inputs is None else self.model.template.input_rows(inputs)
         reference = self.model.template.parameter_values(weights[-1:, : self.model.num_circuit_weights])[0]
-        return Trajectory.from_segments(self.model.grid(weights, rows), reference)
+        return Trajectory.from_segments(self.model.grid(weights, self._input_rows(inputs)), reference)
 
     def index_history(
         self,
@@ -275,11 +274,10 @@ class TrainingPath(StoredRun):
 
     def _checkpoints(self, count: int, inputs: Any) -> tuple[dict[int, np.ndarray], np.ndarray]:
         updates = index_history.spaced_updates(self.updates, self.setup.updates_per_epoch, count)
-        rows = self.setup.inputs if inputs is None else self.model.template.input_rows(inputs)
-        return {update: self.weights[update] for update in updates}, rows
+        return {update: self.weights[update] for update in updates}, self._input_rows(inputs)
 
-    def _exact_loss(self, weights: np.ndarray) -> float:
-        return float(self.setup.exact_terms(self.setup.updates, weights)[0])
+    def _input_rows(self, inputs: Any) -> np.ndarray:
+        return self.setup.inputs if inputs is None else self.model.template.input_rows(inputs)
 
     def _round(self, update: int, weights: np.ndarray) -> Round:
         return Round(update, weights, self._acquisition.details(update), self._acquisition.shots(update))
@@ -328,11 +326,8 @@ class TrainingPath(StoredRun):
                 return terms[1], terms[2][0]
             return terms[1], self._exact_hessian(update) if self.model.simulable else None
 
-        updates = map(
-            gradients_and_hessian, progress(range(self.updates), "Shot noise") if self.measured else ()
-        )
-        return chaos_of_path(
-            self.setup,
-            self.weights,
-            resampled_paths(self.setup, self._history, updates) if self.measured else None,
-        )
+        resampled = None
+        if self.measured:
+            updates = map(gradients_and_hessian, progress(range(self.updates), "Shot noise"))
+            resampled = resampled_paths(self.setup, self._history, updates)
+        return chaos_of_path(self.setup, self.weights, resampled)

@@ -82,9 +82,10 @@ def chaos_of_path(setup: Setup, path: np.ndarray, resampled: Paths | None) -> Ch
         resampled = Paths(path[None], np.zeros((1, *path.shape)))
     paths = Paths(*(part[..., :count] for part in resampled))
     fields, intervals, notes = _growth(setup, paths.weights, steady)
-    notes += [
-        "Shot noise could have led the weights far from this path, so its quantities get no intervals."
-    ] * parted
+    if parted:
+        notes.append(
+            "Shot noise could have led the weights far from this path, so its quantities get no intervals."
+        )
     eigenvalues = None
     if setup.model.simulable:
         found = _diffusion(setup, path, paths, weights[-1] if steady is None else steady)
@@ -110,6 +111,7 @@ def chaos_of_path(setup: Setup, path: np.ndarray, resampled: Paths | None) -> Ch
 def _growth(
     setup: Setup, paths: np.ndarray, steady: np.ndarray | None
 ) -> tuple[dict[str, Any], dict[str, Estimate], list[str]]:
+    """Fields of `Chaos` from `growth` on the first path, their intervals from the others, and notes."""
     times, samples, optimizer = np.arange(paths.shape[1]), len(setup.targets), setup.known_optimizer
     beta = 1.0 if optimizer is None else 2 * setup.batch_size / optimizer.rate
     ends = np.array([last_tenth(path).mean(axis=0) for path in paths])
@@ -125,33 +127,23 @@ def _growth(
         )
     if optimizer is None:
         notes.append("With no optimiser there is no learning rate, so the entropy (4.26) takes β = 1.")
-    each = [
-        fields,
-        *(
-            growth(times, path, end, samples, beta, moved)[0]
-            for path, end in zip(paths[1:], ends[1:], strict=True)
-        ),
-    ]
+    repeats = zip(paths[1:], ends[1:], strict=True)
+    each = [fields, *(growth(times, path, end, samples, beta, moved)[0] for path, end in repeats)]
     names = [name for name in _WITH_INTERVALS if name in fields and len(each) > 1]
-    return (
-        fields,
-        {name: from_resamples(np.array([own.get(name, np.nan) for own in each])) for name in names},
-        notes,
-    )
+    intervals = {name: from_resamples(np.array([own.get(name, np.nan) for own in each])) for name in names}
+    return fields, intervals, notes
 
 
 def _diffusion(setup: Setup, path: np.ndarray, paths: Paths, final: np.ndarray) -> dict[str, Any]:
     """Fields of `Chaos`, each with a first axis that opens with the path that was taken."""
-    count = len(final)
+    count, samples = len(final), (setup.exact_inputs, setup.targets, setup.loss)
 
     def sample_gradients(weights: np.ndarray) -> np.ndarray:
-        return setup.model.exact.sample_gradients(weights, setup.exact_inputs, setup.targets, setup.loss)[
-            :, :count
-        ]
+        return setup.model.exact.sample_gradients(weights, *samples)[:, :count]
 
     diffusion, perturbation = diffusion_and_perturbation(sample_gradients(np.r_[final, path[-1, count:]]))
     gradients = map(sample_gradients, progress(path, "Diffusion metric"))
-    losses = np.array([setup.exact_terms(setup.updates, row)[0] for row in progress(path, "Losses")])
+    losses = np.array([setup.exact_loss(row) for row in progress(path, "Losses")])
     ends = np.array([arrival(own, losses) for own in paths.weights])
     fields = along_path(paths.weights, gradients, ends, paths.slope_changes)
     return fields | {

@@ -13,7 +13,7 @@ from qiskit_symorg.core.errors import InputError, require_memory, whole_number
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.learning.exact import as_states
-from qiskit_symorg.learning.losses import OWN, Derivatives, Loss, OwnLoss
+from qiskit_symorg.learning.losses import OWN, Derivatives, Loss, OwnLoss, missing_function
 from qiskit_symorg.learning.model import LossChoice, Model, checked_model
 from qiskit_symorg.learning.observables import output_range
 from qiskit_symorg.learning.optimizers import OPTIMIZERS, SPSA, Optimizer
@@ -73,7 +73,7 @@ class Setup:
         checked_optimizer(optimizer)
         if not isinstance(gradient, SPSA) and str(gradient) != "auto":
             raise InputError(f"gradient is {gradient!r}. Give 'auto' or SPSA(step).")
-        named = model.checked_loss(loss if callable(loss) else str(loss))
+        named = model.checked_loss(loss)
         rows, wanted = model.samples(inputs, targets, named)
         setup = cls(
             model,
@@ -185,6 +185,10 @@ class Setup:
         points = self.points(update, weights)
         return self.combine(update, [self.model.exact.mean_loss(point, *samples, order) for point in points])
 
+    def exact_loss(self, weights: np.ndarray) -> float:
+        """The mean over all samples."""
+        return float(self.exact_terms(self.updates, weights)[0])
+
     def _signs(self, update: int) -> np.ndarray:
         return 2.0 * stream(self.seed, "spsa", update).integers(2, size=self.model.num_weights) - 1
 
@@ -217,7 +221,9 @@ class Setup:
     def from_request(cls, request: Record, seed: int, function: LossChoice | None = None) -> Setup:
         """Undo `to_request`, given the seed that the run folder keeps and any loss `function`."""
         settings, model, samples = request.settings, Model.from_request(request), _stored(request, "")
-        loss = model.checked_loss(function if settings["loss"] == OWN else settings["loss"])
+        loss = model.checked_loss(
+            (function or missing_function) if settings["loss"] == OWN else settings["loss"]
+        )
         if function is not None and not (
             model.checked_loss(function) == loss
             and (not isinstance(loss, OwnLoss) or loss.fingerprint(samples[1]) == settings["own_loss"])

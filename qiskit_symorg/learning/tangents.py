@@ -53,15 +53,9 @@ class Tangents:
         for update, state in enumerate(self._history.states[:-1]):
             directions = self.directions(frame)
             steps = step_sizes(setup, update, state[0], directions, _EXACT_STEP)
-            ahead, behind = (
-                np.transpose(
-                    [
-                        setup.exact_terms(update, state[0] + sign * shift)[1]
-                        for shift in (steps * directions).T
-                    ]
-                )
-                for sign in (1, -1)
-            )
+            shifts = (steps * directions).T
+            points = np.vstack([state[0] + shifts, state[0] - shifts])
+            ahead, behind = np.hsplit(np.transpose([setup.exact_terms(update, at)[1] for at in points]), 2)
             yield (image := self.image(update, frame, (ahead - behind) / (2 * steps)))
             frame = np.linalg.qr(image)[0]
 
