@@ -235,9 +235,10 @@ def time_side(side, job):
     """The first call includes the side's imports and its compiling."""
     arguments, start = arguments_of(job), time.process_time()
     function = {"ours": ours, "qnn": estimator_qnn, "jax": jax_peer, "catalyst": catalyst_peer}[side](job)
-    np.asarray(function(*arguments))
+    built, gradient = time.process_time(), np.asarray(function(*arguments)).tolist()
     first = time.process_time() - start
-    seconds, gradient = best_seconds(function, arguments)
+    # EstimatorQNN compiles nothing, and is too slow to repeat.
+    seconds = start + first - built if side == "qnn" else best_seconds(function, arguments)[0]
     return {"first": first, "seconds": seconds, "bytes": peak_bytes(), "gradient": gradient}
 
 
@@ -316,57 +317,49 @@ def qnn_line(job):
     )
 
 
-def table_row(title, job, peer_python):
+def table_row(title, job, peer_python, sides):
     own = in_own_process(__file__, "side", "ours", job)
-    peers = (
-        [in_own_process(__file__, "side", side, job, python=peer_python) for side in PEERS]
-        if peer_python
-        else []
-    )
-    for peer in peers:
+    peers = {
+        side: in_own_process(__file__, "side", side, job, python=peer_python) for side in sides if peer_python
+    }
+    for peer in peers.values():
         np.testing.assert_allclose(peer["gradient"], own["gradient"], atol=1e-10)
-    times = [f"{1000 * peer['seconds']:.3g} ({peer['first']:.1f})" for peer in peers] or ["not run"] * 2
-    ratio = f"{min(peer['seconds'] for peer in peers) / own['seconds']:.1f}" if peers else ""
-    cells = [
-        title,
-        f"{1000 * own['seconds']:.3g} ({own['first']:.1f})",
-        *times,
-        ratio,
-        f"{own['bytes'] / 1e6:.0f}",
-    ]
-    return row(*cells)
+    found = [own, *map(peers.get, PEERS)]
+    times = [f"{1000 * each['seconds']:.3g} ({each['first']:.1f})" if each else "not run" for each in found]
+    ratio = f"{min(peer['seconds'] for peer in peers.values()) / own['seconds']:.1f}" if peers else ""
+    return row(title, *times, ratio, f"{own['bytes'] / 1e6:.0f}")
+
+
+def tables(quick, peer_python):
+    yield "CPU ms a gradient, with the first call in brackets: seconds, imports and compiling included.\n"
+    yield header("Circuit", "qiskit-symorg", *PEERS.values(), "Times as fast", "Our peak MB")
+    # At 12 qubits JAX compiles for half a minute, and then takes over three times as long as Catalyst.
+    for n, sides in ({4: PEERS} if quick else {4: PEERS, 8: PEERS, 12: ["catalyst"], 16: []}).items():
+        yield table_row(f"Ring of {n}", ring_job(n), peer_python, sides)
+    if not quick:
+        yield table_row("Tic-tac-toe", board_job(), peer_python, PEERS)
+        yield "\n" + qnn_line(board_job())
+    if peer_python:
+        widths = (
+            {"xy": (4,), "cz": (14,)}
+            if quick
+            else {"xy": (4, 6, 8, 12, 14, 16, 20, 22), "cz": (4, 8, 14, 18)}
+        )
+        yield "\nCPU ms a gradient. Large batches are timed on a slice, and scaled.\n"
+        yield from qulacs_table([(name, n) for name, own in widths.items() for n in own], peer_python)
+    yield ""
+    yield from thread_table([(12, 32)] if quick else [(12, 256), (16, 60), (20, 1), (22, 1)])
 
 
 def main():
     options = peer_options(__file__, __doc__)
     if options.child:
         name, *arguments = options.child
-        print(
-            json.dumps(
-                {"side": time_side, "batches": time_batches, "threads": time_threads}[name](*arguments)
-            )
-        )
+        timers = {"side": time_side, "batches": time_batches, "threads": time_threads}
+        print(json.dumps(timers[name](*arguments)))
         return
     in_own_process(__file__, "side", "ours", ring_job(4))  # Fills Numba's cache.
-    sizes = {4: options.peer_python}
-    if not options.quick:
-        sizes |= {8: options.peer_python, 12: options.peer_python, 16: None}
-    lines = [
-        "CPU ms a gradient, with the first call in brackets: seconds, imports and compiling included.",
-        "",
-        header("Circuit", "qiskit-symorg", *PEERS.values(), "Times as fast", "Our peak MB"),
-        *(table_row(f"Ring of {n}", ring_job(n), python) for n, python in sizes.items()),
-    ]
-    if not options.quick:
-        lines += [table_row("Tic-tac-toe", board_job(), options.peer_python), "", qnn_line(board_job())]
-    if options.peer_python:
-        widths = (
-            {"xy": (4, 8)} if options.quick else {"xy": (4, 6, 8, 12, 14, 16, 20, 22), "cz": (4, 8, 14, 18)}
-        )
-        circuits = [(entangler, n) for entangler, own in widths.items() for n in own]
-        lines += ["", "CPU ms a gradient.", "", *qulacs_table(circuits, options.peer_python)]
-    lines += ["", *thread_table([(12, 32)] if options.quick else [(12, 256), (16, 60), (20, 1), (22, 1)])]
-    publish(lines, options.out)
+    publish(tables(options.quick, options.peer_python), options.out)
 
 
 if __name__ == "__main__":
