@@ -130,6 +130,9 @@ class Estimate(Result, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __repr__(self) -> str:
         if np.ndim(self.value):
-            value, stderr = (np.array2string(part, precision=4) for part in (self.value, self.stderr))
-            return f"Estimate(value={value},\n         stderr={stderr})"
+            parts = (
+                f"{name}={np.array2string(part, precision=4, prefix=' ' * (10 + len(name)))}"
+                for name, part in vars(self).items()
+            )
+            return "Estimate(" + ",\n         ".join(parts) + ")"
         return printable(cell_text(self))

@@ -17,10 +17,11 @@ from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
 from qiskit_symorg.echo.front import FEWEST_DISTANCES, THRESHOLD, arrival_times, butterfly_velocity
 from qiskit_symorg.echo.growth import Growth
 from qiskit_symorg.reporting import style
-from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Headline, Section, write_page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
 
 _MOST_QUBITS_SHOWN = len(style.COLOURS)
 
@@ -181,7 +182,9 @@ class EchoSummary(Result):
 
 def light_cone(times: np.ndarray, otoc: np.ndarray, ax: Axes | None = None) -> Axes:
     """F (steps, qubits) as a heat map. Grey cells were not determined."""
-    return _heat_map(style.axes_or_new(ax), times, otoc, "F", "RdBu", -1)
+    ax = style.axes_or_new(ax)
+    ax.figure.colorbar(_heat_map(ax, times, otoc), ax=ax, label="F")
+    return ax
 
 
 def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[str, Any]) -> Path:
@@ -197,39 +200,40 @@ def write_echo_report(path: str | Path, summary: EchoSummary, provenance: dict[s
         path,
         summary.title,
         summary.verdict,
-        [
-            _cones(summary),
-            *_front(summary),
-            _curves(summary),
-            Section("notes", "Notes", summary.notes),
-            provenance_section(provenance),
-        ],
-        subtitle=summary.description,
-        headlines=[headline for headline in headlines if headline.value is not None],
+        [_cones(summary), *_front(summary), _curves(summary)],
+        subject=summary.description,
+        headlines=headlines,
+        notes=summary.notes,
+        provenance=provenance,
         explanation=growth.reason,
     )
 
 
-def _heat_map(ax: Axes, times: np.ndarray, values: np.ndarray, label: str, colours: str, low: float) -> Axes:
+def _heat_map(
+    ax: Axes, times: np.ndarray, values: np.ndarray, colours: str = "RdBu", low: float = -1
+) -> QuadMesh:
     middles = (times[1:] + times[:-1]) / 2
     ends = 2 * times[[0, -1]] - middles[[0, -1]] if len(middles) else times + np.array([-0.5, 0.5])
     edges = np.concatenate([ends[:1], middles, ends[1:]])
     ax.set_facecolor(style.ABSENT)
-    mesh = ax.pcolormesh(np.arange(values.shape[1] + 1) - 0.5, edges, values, cmap=colours, vmin=low, vmax=1)
-    ax.figure.colorbar(mesh, ax=ax, label=label)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="Qubit", ylabel="Time")
-    return ax
+    # As vectors, the cells would show seams.
+    qubits = np.arange(values.shape[1] + 1) - 0.5
+    return ax.pcolormesh(qubits, edges, values, cmap=colours, vmin=low, vmax=1, rasterized=True)
 
 
 def _cones(summary: EchoSummary) -> Section:
     times, (otoc, reference, _), exact = summary.times, summary.estimates, summary.exact
-    figure, axes = style.new_figure(3.4, columns=2 if exact is None else 3)
-    light_cone(times, otoc.value, axes[0]).set_title("Device")
-    if exact is not None:
-        light_cone(times, exact.value, axes[1]).set_title("Exact")
-    _heat_map(axes[-1], times, reference.value, "Echo without the butterfly", style.SEQUENTIAL, 0)
-    axes[-1].set_title("Reference")
+    sides = {"Device": otoc} | ({"Exact": exact} if exact else {})
+    figure, axes = style.new_figure(3.8, columns=len(sides) + 1, sharey=True)
+    cones = [_heat_map(ax, times, own.value) for ax, own in zip(axes, sides.values(), strict=False)]
+    kept = _heat_map(axes[-1], times, reference.value, style.SEQUENTIAL, 0)
+    for ax, title in zip(axes, [*sides, "Reference"], strict=True):
+        ax.set_title(title)
+        ax.label_outer()
+    figure.colorbar(cones[0], ax=axes[:-1], location="bottom", label="F", aspect=25 * len(sides))
+    figure.colorbar(kept, ax=axes[-1], location="bottom", label="Echo without the butterfly", aspect=25)
     rows = [
         (
             step,
@@ -290,5 +294,5 @@ def _curves(summary: EchoSummary) -> Section:
     caption = (
         "Points are measured, with 95% intervals. Lines are exact on the left, and any fit on the right."
     )
-    numbers = Numbers(("time", "spread"), [(time, spread[step]) for step, time in enumerate(times)])
+    numbers = Numbers.of_columns({"time": times, "spread": spread})
     return Section("growth", "Growth", figure, caption, numbers)

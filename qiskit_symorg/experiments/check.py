@@ -24,7 +24,7 @@ from qiskit_symorg.jobs.caps import least_cap
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device, device_of
 from qiskit_symorg.jobs.stored_run import StoredRun, require_complete, run_labels
-from qiskit_symorg.reporting.page import Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Section, write_page
 
 _TWIRLED = "twirled"
 """The nested run in which IBM's Sampler twirls, since a run has one set of Sampler options."""
@@ -117,8 +117,9 @@ class Check(StoredRun):
         return {"passed": self.passed, "findings": findings, "provenance": self.provenance()}
 
     def report(self, path: str | Path) -> Path:
-        sections = [Section("findings", "Known states", self._table()), provenance_section(self.provenance())]
-        return write_page(path, "Check of the path to the device", self._verdict(), sections)
+        sections = [Section("findings", "Known states", self._table())]
+        title = "Check of the path to the device"
+        return write_page(path, title, self._verdict(), sections, provenance=self.provenance())
 
     def _frame_rows(self) -> Iterator[Row]:
         """The value is 1 for passed, 0 for failed and NaN for not judged."""

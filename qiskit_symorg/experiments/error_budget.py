@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,8 +32,15 @@ from qiskit_symorg.experiments.sweep import (
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.jobs.stored_run import run_labels
-from qiskit_symorg.reporting.page import Section, provenance_section, write_page
-from qiskit_symorg.reporting.style import COLOURS, IDEAL, axes_or_new, draw_intervals, new_figure
+from qiskit_symorg.reporting.page import Section, write_page
+from qiskit_symorg.reporting.style import (
+    COLOURS,
+    IDEAL,
+    axes_or_new,
+    draw_intervals,
+    legend_above,
+    new_figure,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,26 +103,22 @@ class ErrorBudget(Result):
 
     def table(self) -> Numbers:
         """A `header`, and one of its `rows` for each source that has any effect and for the whole gap."""
+        shares = {name: None if own is None else f"{own:z.0%}" for name, own in self.shares.items()}
         columns: dict[str, list[Any]] = {
-            "Source": [*map(SOURCES.get, self._sources), "Whole gap"],
+            "Source": self._column(SOURCES, "Whole gap"),
             "As read": self._column(self.contributions, self.gap),
-            "Share": self._column(
-                {name: None if own is None else f"{own:z.0%}" for name, own in self.shares.items()}, None
-            ),
+            "Share": self._column(shares, None),
             "After readout mitigation": self._column(self.mitigated_contributions, self.mitigated_gap),
         }
         if own := self.breaking:
             columns["Breaking, mitigated"] = self._column(own.mitigated_contributions, own.mitigated_gap)
         return Numbers.of_columns(columns)
 
-    @property
-    def _sources(self) -> list[str]:
-        """Switching off a source that the noise does not have leaves every shot as it was."""
-        budgets = [own for own in (self, self.breaking) if own]
-        return [name for name in self.contributions if any(own.contributions[name].value for own in budgets)]
-
     def _column(self, by_source: Mapping[str, Any], whole: Any) -> list[Any]:
-        return [*(by_source[name] for name in self._sources), whole]
+        """Without the sources that the noise lacks: switching those off leaves every shot as it was."""
+        budgets = [own for own in (self, self.breaking) if own]
+        names = [name for name in self.contributions if any(own.contributions[name].value for own in budgets)]
+        return [*(by_source[name] for name in names), whole]
 
     @property
     def verdict(self) -> str:
@@ -124,32 +128,28 @@ class ErrorBudget(Result):
         if self.gap.low <= 0:
             return f"{opening} {name} cannot be told from 0."
         size = f"{self.gap.value:.3f} ({self.mitigated_gap.value:.3f} after readout mitigation)"
-        return f"{opening} {name} is {size}. {self._cause}"
-
-    @property
-    def _cause(self) -> str:
-        largest, *others = sorted(self.contributions, key=lambda source: -self.contributions[source].value)
-        own = self.contributions[largest]
-        if own.low <= 0:
-            return "Removing any one source does not measurably close it."
-
-        def is_close(other: Estimate) -> bool:
-            # Both are measured from the run with all the noise, whose error cancels between them.
-            variance = own.stderr**2 + other.stderr**2 - 2 * self.gap.stderr**2
-            return own.value - other.value <= Z_95 * np.sqrt(max(variance, 0))
-
-        if rivals := [SOURCES[name].lower() for name in others if is_close(self.contributions[name])]:
-            names = " or ".join([SOURCES[largest].lower(), *rivals])
-            return f"These shots cannot tell which source is largest: {names}."
-        return f"The largest source is {SOURCES[largest].lower()}, with {self.shares[largest]:.0%} of it."
+        largest, left = (
+            _largest(self.contributions, self.gap),
+            _largest(self.mitigated_contributions, self.mitigated_gap),
+        )
+        if not largest:
+            cause = "Removing any one source does not measurably close it."
+        elif largest[1:]:
+            cause = f"These shots cannot tell which source is largest: {_either(largest)}."
+        else:
+            cause = f"The largest source is {_either(largest)}, with {self.shares[largest[0]]:.0%} of it."
+        # Runs report mitigated numbers, so what is left in those is what to work on.
+        if "readout" in largest and left and "readout" not in left:
+            cause += f" After mitigation it is {_either(left)}."
+        return f"{opening} {name} is {size}. {cause}"
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """One pair of bars for each source, with 95% intervals."""
         ax = axes_or_new(ax)
-        names = [*(SOURCES[name] for name in self.contributions), "Whole gap"]
+        names = self._column(SOURCES, "Whole gap")
         series = {
-            "As read": [*self.contributions.values(), self.gap],
-            "After readout mitigation": [*self.mitigated_contributions.values(), self.mitigated_gap],
+            "As read": self._column(self.contributions, self.gap),
+            "After readout mitigation": self._column(self.mitigated_contributions, self.mitigated_gap),
         }
         for number, (label, estimates) in enumerate(series.items()):
             places, parts = np.arange(len(names)) + 0.38 * (number - 0.5), Estimate.stack(estimates)
@@ -157,9 +157,9 @@ class ErrorBudget(Result):
             draw_intervals(ax, places, parts, horizontal=True, color=IDEAL, marker="")
         ax.set_yticks(range(len(names)), names)
         ax.yaxis.set_inverted(True)
-        ax.set_xlabel(f"Part of {_GAPS[self.field]}")
-        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-        return ax
+        ax.set_xlabel(fill(f"Part of {_GAPS[self.field]}", 36))
+        ax.locator_params(axis="x", nbins=5)
+        return legend_above(ax)
 
     def to_dict(self) -> dict[str, Any]:
         """Every number, ready for JSON."""
@@ -185,17 +185,16 @@ class ErrorBudget(Result):
     def report(self, path: str | Path) -> Path:
         """Write a self-contained HTML page, with its figure as PDF and its numbers as CSV beside it."""
         budgets = [own for own in (self.breaking, self) if own]
-        figure, axes = new_figure(3.8, columns=len(budgets), sharey=True)
+        figure, axes = new_figure(3.8, columns=len(budgets))
         for own, ax in zip(budgets, axes, strict=True):
             own.plot(ax)
         caption = "How much of the gap closes when one source is switched off. Bars are 95% intervals."
         sections: list[Section] = [
             Section("budget", "Sources of error", figure, caption, self.table()),
             Section("sources", "The numbers", self.table()),
-            Section("notes", "Notes", self.notes),
-            provenance_section(self.provenance),
         ]
-        return write_page(path, self.title or "Error budget", self.verdict, sections)
+        title = self.title or "Error budget"
+        return write_page(path, title, self.verdict, sections, notes=self.notes, provenance=self.provenance)
 
     def _frame_rows(self) -> Iterator[Row]:
         """The source "all" is the whole gap."""
@@ -209,6 +208,23 @@ class ErrorBudget(Result):
 
     def _blocks(self) -> Iterator[Block]:
         yield from (self.table(), [self.verdict, *self.notes])
+
+
+def _largest(contributions: Mapping[str, Estimate], gap: Estimate) -> list[str]:
+    """The source that adds most, and any that cannot be told from it; none if it is lost in shot noise."""
+    largest, *others = sorted(contributions, key=lambda source: -contributions[source].value)
+    own = contributions[largest]
+
+    def is_close(other: Estimate) -> bool:
+        # Both are measured from the run with all the noise, whose error cancels between them.
+        variance = own.stderr**2 + other.stderr**2 - 2 * gap.stderr**2
+        return own.value - other.value <= Z_95 * np.sqrt(max(variance, 0))
+
+    return [largest, *(name for name in others if is_close(contributions[name]))] if own.low > 0 else []
+
+
+def _either(sources: Sequence[str]) -> str:
+    return " or ".join(SOURCES[name].lower() for name in sources)
 
 
 _Variant = tuple[Experiment, BackendV2, Execution]

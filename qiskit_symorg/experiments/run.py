@@ -37,6 +37,7 @@ from qiskit_symorg.protocols.choice import PROTOCOLS
 from qiskit_symorg.protocols.folds import folded_outcome
 from qiskit_symorg.protocols.probe_results import measured_breaking, probe_statistics
 from qiskit_symorg.reporting.extrapolation import BesideExtrapolation
+from qiskit_symorg.reporting.page import with_backend
 from qiskit_symorg.reporting.report import describe, write_report
 from qiskit_symorg.reporting.tiles import Tile, Tiles
 from qiskit_symorg.simulation.states import state_vectors
@@ -79,7 +80,8 @@ class RunSummary(Result):
             yield from labelled(self.extrapolated, **labels)
 
     def _blocks(self) -> Iterator[Block]:
-        yield "\n".join(filter(None, [self.title, describe(self.comparison.device, self.provenance)]))
+        subject = with_backend(describe(self.comparison.device), self.provenance)
+        yield "\n".join(filter(None, [self.title, subject]))
         for own in (self.comparison, *self._more.values()):
             yield from own._blocks()
 

@@ -20,18 +20,10 @@ from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.stored_run import StoredRun
+from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.extrapolation import BesideExtrapolation
-from qiskit_symorg.reporting.page import Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Section, write_page
 from qiskit_symorg.reporting.side_by_side import SideBySide
-from qiskit_symorg.reporting.style import (
-    COLOURS,
-    IDEAL,
-    MARKERS,
-    axes_or_new,
-    draw_intervals,
-    literal,
-    new_figure,
-)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -170,6 +162,12 @@ class Sweep(StoredRun):
                 rows = [[*row, own] for row, own in zip(rows, column, strict=True)]
         return Numbers(header, rows)
 
+    def _points_table(self) -> Numbers:
+        """With the noise factors as they were given, such as 0.5."""
+        table = self.table()
+        rows = [[f"{value:g}" if self.axis == "noise" else value, *rest] for value, *rest in table.rows]
+        return Numbers(table.header, rows)
+
     @property
     def notes(self) -> list[str]:
         notes = list(dict.fromkeys(note for own in self.comparisons for note in own.device.notes))
@@ -212,43 +210,34 @@ class Sweep(StoredRun):
 
     def plot(self, ax: Axes | None = None, fields: Sequence[str] | None = None) -> Axes:
         """Fields against the swept value, with 95% intervals; by default Ψ_device, Ψ_G and their ideal."""
-        ax = axes_or_new(ax)
+        ax = style.axes_or_new(ax)
         shown = self._leading if fields is None else _listed(fields)
         if self.axis == "setting":
             return self._plot_settings(ax, shown)
         order = np.argsort(self.values)
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
-            colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
-            look = {"color": colour, "marker": marker, "linestyle": line, "label": FIELD_TITLES[field]}
-            draw_intervals(ax, x, self.device(field)[order], False, **look)
+            look = style.series_look(number) | {"linestyle": line, "label": FIELD_TITLES[field]}
+            style.draw_intervals(ax, x, self.device(field)[order], **look)
             if fields is not None and field in (*TERMS, "breaking"):
-                ax.plot(x, self.ideal(field).value[order], "--", color=colour, lw=1)
+                ax.plot(x, self.ideal(field).value[order], "--", color=look["color"], lw=1)
         if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():
-            ax.plot(x, ideal, "--", marker="_", color=IDEAL, lw=1.2, label="Ideal")
+            ax.plot(x, ideal, "--", marker="_", color=style.IDEAL, lw=1.2, label="Ideal")
         if x[0] > 0 and x[-1] >= 30 * x[0] and self.axis != "seed":
             ax.set_xscale("log")
         elif self.axis != "noise":
             ax.locator_params(axis="x", integer=True)
         ax.set_xlabel(_AXES[self.axis])
         ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
-        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
-        return ax
+        return style.legend_above(ax, columns=4)
 
     def _plot_settings(self, ax: Axes, fields: Sequence[str]) -> Axes:
         """One row for each setting, since labels are long. Dashed lines are the ideal values."""
-        rows = np.arange(len(self.values))
         for number, field in enumerate(fields):
-            colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
-            places = rows + 0.6 * ((number + 0.5) / len(fields) - 0.5)
-            look = {"color": colour, "marker": marker, "label": FIELD_TITLES[field]}
-            draw_intervals(ax, places, self.device(field), True, **look)
             if np.isfinite(ideal := self.ideal(field).value).any():
-                ax.axvline(np.nanmean(ideal), linestyle="--", color=colour, lw=1)
-        ax.set_yticks(rows, [literal(fill(label, 36)) for label in self.values])
-        ax.set_ylim(len(rows) - 0.5, -0.5)
-        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, columnspacing=1)
-        return ax
+                ax.axvline(np.nanmean(ideal), linestyle="--", color=style.series_look(number)["color"], lw=1)
+        series = {FIELD_TITLES[field]: list(self.device(field)) for field in fields}
+        return style.dot_chart(ax, [fill(label, 36) for label in self.values], series)
 
     def to_dict(self) -> dict[str, Any]:
         """Every point's comparison, ready for JSON."""
@@ -268,22 +257,37 @@ class Sweep(StoredRun):
         numbers, breaking = self.table(self._measured(list(FIELD_TITLES))), self._measured(_BREAKING)
         by_rows = self.axis == "setting"
         height = min(1.4 + 0.6 * len(self.values), 30) if by_rows else 3.6
-        index, axes = new_figure(height, columns=1 + bool(breaking), sharey=by_rows)
+        panels = 1 + bool(breaking)
+        index, axes = (
+            style.new_figure(panels * height, rows=panels) if by_rows else style.new_figure(height, panels)
+        )
         self.plot(axes[0])
         if breaking:
             self.plot(axes[1], breaking)
-        components, (ax,) = new_figure(height)
-        self.plot(ax, self._measured(TERMS)).legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        components, (ax,) = style.new_figure(height)
+        style.legend_above(self.plot(ax, self._measured(TERMS)), columns=2)
         sections: list[Section] = [
             Section("index", "The index over the sweep", index, "Bars are 95% intervals.", numbers),
-            Section("points", "The points", self.table(), numbers=numbers),
-            Section("components", "Components", components, "Dashed lines are the ideal values.", numbers),
-            Section("notes", "Notes", self.notes),
-            provenance_section(self.provenance()),
+            Section("points", "The points", self._points_table(), numbers=numbers),
+            Section(
+                "components",
+                "Components",
+                components,
+                "Dashed lines are the ideal values.",
+                numbers,
+            ),
         ]
         explanation = Comparison.explanation if "psi_device" in self._leading else ""
         title = self.title or ("Settings compared" if by_rows else f"Sweep of {self.axis}")
-        return write_page(path, title, self.verdict, sections, explanation=explanation)
+        return write_page(
+            path,
+            title,
+            self.verdict,
+            sections,
+            explanation=explanation,
+            notes=self.notes,
+            provenance=self.provenance(),
+        )
 
     def _frame_rows(self) -> Iterator[Row]:
         for value, (comparison, provenance, extrapolated) in self._points.items():
@@ -292,7 +296,7 @@ class Sweep(StoredRun):
             yield from labelled(point, **{self.axis: value})
 
     def _blocks(self) -> Iterator[Block]:
-        yield from (self.table(), [self.verdict, *self.notes])
+        yield from (self._points_table(), [self.verdict, *self.notes])
 
 
 def _listed(fields: Sequence[str]) -> list[str]:

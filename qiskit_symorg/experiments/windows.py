@@ -14,7 +14,7 @@ from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import qubit_text
 from qiskit_symorg.index.verdict import windows_verdict
 from qiskit_symorg.jobs.stored_run import run_labels
-from qiskit_symorg.reporting.page import Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Section, with_backend, write_page
 from qiskit_symorg.reporting.report import describe
 from qiskit_symorg.reporting.windows import window_sections
 
@@ -97,23 +97,28 @@ class Windows(Result, Mapping[tuple[int, ...], Comparison]):
         sections = [
             *window_sections(list(self.values())),
             Section("numbers", "Numbers", self.table(), "Over all steps."),
-            Section("notes", "Notes", self.notes),
-            provenance_section(self.provenance),
         ]
+        title = self.title or "Windows of a chain"
         return write_page(
-            path, self.title or "Windows of a chain", self.verdict, sections, subtitle=self._subject
+            path,
+            title,
+            self.verdict,
+            sections,
+            subject=self._subject,
+            notes=self.notes,
+            provenance=self.provenance,
         )
 
     @property
     def _subject(self) -> str:
         qubits, first = next(iter(self.items()))
         what = f"{counted(len(self), 'window')} of {counted(len(qubits), 'qubit')}"
-        return describe(first.device, self.provenance, f"{what} under {self.provenance['symmetry']}")
+        return describe(first.device, f"{what} under {self.provenance['symmetry']}")
 
     def _frame_rows(self) -> Iterator[Row]:
         for own in self.values():
             yield from labelled(own, **run_labels(self.provenance, self.title))
 
     def _blocks(self) -> Iterator[Block]:
-        yield "\n".join(filter(None, [self.title, self._subject]))
+        yield "\n".join(filter(None, [self.title, with_backend(self._subject, self.provenance)]))
         yield from (self.table(), [self.verdict], self.notes)

@@ -50,6 +50,8 @@ class Comparison(Result):
         """What a perfect device would give for one field, if that is known."""
         if name in ("device_defect", "charge_drift", "mean_fidelity"):
             return getattr(self.device, name) and Estimate.exact(name == "mean_fidelity")
+        if name == "leakage" and self.device.ansatz and self.device.ansatz.symmetric:
+            return self.device.leakage and Estimate.exact(0.0)
         if name == "psi_device":
             return self.device.psi_device and self.reference("psi")
         if name == "breaking" and self.device.statistics.resolution:

@@ -10,7 +10,6 @@ from typing import Any
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.result import Block, Result, Row, rows_of
 from qiskit_symorg.core.text import Numbers, cell_text, counted
-from qiskit_symorg.index.distributions import nearest_distribution as nearest_distribution
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.index.values import TERMS, IndexValues
 from qiskit_symorg.symmetries.breaking_probes import ChargeProbe, breaking_probes
@@ -105,7 +104,11 @@ class Index(IndexValues, Result):
         leakage = [] if self.ansatz_breaks else ["leakage"]
         drift = ["charge_drift"] if self.charge_drift and not self.charge_drift.covers(0) else []
         fidelity = ["mean_fidelity"] * ("mean_fidelity" not in self.leading_fields and not self.subsystem)
-        return [*self.leading_fields, *TERMS, *fidelity, *ansatz, "device_defect", *leakage, *drift]
+        # One step cannot vary, so its M is 0.
+        terms = [
+            name for name in TERMS if name != "metastability" or len(self.statistics.populations.value) > 1
+        ]
+        return [*self.leading_fields, *terms, *fidelity, *ansatz, "device_defect", *leakage, *drift]
 
     def shown(self, name: str) -> Estimate | str | None:
         """A field; or, for a Ψ_G that was not determined, the range that is left for it."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.core.text import Numbers, cell_text
 from qiskit_symorg.learning.checkpoints import Checkpoint
 from qiskit_symorg.learning.lyapunov import Spectrum
 from qiskit_symorg.learning.path import TrainingPath
@@ -34,18 +34,21 @@ def loss_section(sides: Sides) -> Section:
 
 
 def validation_section(sides: Sides) -> Section:
-    """The accuracy as a figure or, where the targets are not classes, nothing but the numbers."""
+    """The accuracy as a figure or, where the targets are not classes, the last loss."""
     scored = {side: run.validation for side, run in sides.items() if run.validation}
     rows = [(side, *row) for side, scores in scored.items() for row in scores.table().rows]
     numbers = Numbers(("run", "epoch", "loss", "accuracy"), rows)
     if not any(scores.accuracies for scores in scored.values()):
-        last = Numbers(numbers.header[:3], list({row[0]: row[:3] for row in rows}.values()))
-        return Section("validation", "Validation", last if rows else (), numbers=numbers)
+        last = [
+            f"{side.capitalize()}: {cell_text(scores.losses[-1])} at the end."
+            for side, scores in scored.items()
+        ]
+        return Section("validation", "Validation loss", last, numbers=numbers)
     figure, (ax,) = new_figure(3.0)
     for side in scored:
         plots.accuracy(sides[side], ax, **_LOOKS[side])
     caption = "On the validation set, which was not trained on. A band is the 95% interval of shot noise."
-    return Section("validation", "Test accuracy", figure, caption, numbers)
+    return Section("validation", "Validation accuracy", figure, caption, numbers)
 
 
 def index_section(points: Sequence[Checkpoint], caption: str) -> Section:

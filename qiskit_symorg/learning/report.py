@@ -22,7 +22,7 @@ from qiskit_symorg.learning.checkpoints import Checkpoint
 from qiskit_symorg.learning.equivariance import check_equivariance
 from qiskit_symorg.learning.lyapunov import Spectrum
 from qiskit_symorg.learning.path import TrainingPath
-from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Headline, Section, write_page
 from qiskit_symorg.symmetries.base import Symmetry
 
 _MOST_HESSIAN_WORK = 5e10
@@ -239,12 +239,13 @@ class Summary(Result):
 
     def report(self, path: str | Path, title: str | None = None) -> Path:
         run = self._training
+        rows = {label: values for label, *values in self.table().rows if values[0] is not None}
+        # One score beside the loss leaves room for the exponent and the index.
+        scores = [label for label in ("Validation accuracy", "Accuracy", "Validation loss") if label in rows]
         headlines = [
-            Headline(
-                label, values[0], f"ideal {cell_text(values[1])}" if len(values) > 1 and values[1] else ""
-            )
-            for label, *values in self.table().rows
-            if values[0] is not None and label != "Verdict"
+            Headline(label, value, f"ideal {cell_text(ideal[0])}" if any(ideal) else "")
+            for label, (value, *ideal) in rows.items()
+            if label not in ("Verdict", "Ψ_device", *scores[1:])
         ]
         sections = [figures.loss_section(self.sides), figures.validation_section(self.sides)]
         if (check := self.equivariance) is not None:
@@ -278,30 +279,33 @@ class Summary(Result):
             sections.append(Section("chaos", "The path to the steady state", self.chaos.summary(), caption))
             if self.chaos.log_complexity is not None:
                 sections.append(figures.complexity_section(run))
-        sections += [Section("notes", "Notes", self.notes), provenance_section(run.provenance())]
-        return write_page(path, title or "Training report", self.verdict, sections, headlines=headlines)
+        return write_page(
+            path,
+            title or "Training report",
+            self.verdict,
+            sections,
+            headlines=headlines,
+            notes=[note for note in self.notes if note != self._why_flat],
+            provenance=run.provenance(),
+        )
 
     def _frame_rows(self) -> Iterator[Row]:
         labels = run_labels(self._training.provenance())
         for side, run in self.sides.items():
             spectrum = self.spectra.get(side)
-            values = final_scores(run) | {"largest_exponent": spectrum and spectrum.long_run[0]}
+            values = {
+                "final_loss": run.final_loss,
+                "accuracy": run.accuracy,
+                "validation_loss": run.validation and run.validation.losses[-1],
+                "validation_accuracy": _validation_accuracy(run),
+                "largest_exponent": spectrum and spectrum.long_run[0],
+            }
             yield from rows_of(values, **labels, side=side, epoch=run.epochs[-1])
         for point in self.checkpoints:
             yield from labelled(point, **labels, side="device" if point.device else "ideal")
 
     def _blocks(self) -> Iterator[Block]:
         yield from (self.table(), [self.verdict, *self._notes_on_table])
-
-
-def final_scores(run: TrainingPath) -> dict[str, Estimate | None]:
-    """Where the run ended, on its own inputs and on any validation set."""
-    return {
-        "final_loss": run.final_loss,
-        "accuracy": run.accuracy,
-        "validation_loss": run.validation and run.validation.losses[-1],
-        "validation_accuracy": _validation_accuracy(run),
-    }
 
 
 def loss_text(loss: Estimate) -> str:

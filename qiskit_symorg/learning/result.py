@@ -41,7 +41,7 @@ from qiskit_symorg.learning.report import Summary, loss_text
 from qiskit_symorg.learning.scores import Progress
 from qiskit_symorg.learning.setup import KIND, Setup
 from qiskit_symorg.learning.tangents import Tangents
-from qiskit_symorg.symmetries.base import Symmetry
+from qiskit_symorg.symmetries.base import Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
 from qiskit_symorg.symmetries.restriction import checked_subsystem
 
@@ -220,8 +220,7 @@ class Training(TrainingPath):
 
     @symmetry.setter
     def symmetry(self, symmetry: Symmetry) -> None:
-        if not isinstance(symmetry, Symmetry) or symmetry.num_qubits != self.model.num_qubits:
-            raise InputError(f"symmetry is {symmetry!r}. Give a group on {self.model.num_qubits} qubits.")
+        checked_symmetry(symmetry, self.model.num_qubits, "the model")
         self._acquisition.annotate(symmetry=symmetry.to_dict())
 
     @property

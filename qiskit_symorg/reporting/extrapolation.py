@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.result import Block, Result, Row
 from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.comparison import Comparison
@@ -15,11 +12,6 @@ from qiskit_symorg.reporting import style
 from qiskit_symorg.reporting.page import Section
 
 _FIELDS = ("psi", "breaking", *TERMS, "mean_fidelity", "mean_purity")
-_LOOKS = {
-    "Device": {"color": style.DEVICE},
-    "Extrapolated": {"color": style.COLOURS[2], "marker": "s"},
-    "Ideal": {"color": style.IDEAL, "marker": "D", "markerfacecolor": "none"},
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +27,7 @@ class BesideExtrapolation(Result):
             for name in _FIELDS
             if (own := getattr(self.comparison.device, name))
         ]
-        return Numbers(("Quantity", *_LOOKS), rows)
+        return Numbers(("Quantity", "Device", "Extrapolated", "Ideal"), rows)
 
     @property
     def _notes(self) -> list[str]:
@@ -48,14 +40,7 @@ class BesideExtrapolation(Result):
         table = self._table()
         titles, *columns = zip(*table.rows, strict=True)
         figure, (ax,) = style.new_figure(0.9 + 0.42 * len(titles))
-        for offset, cells, (label, look) in zip((-0.22, 0, 0.22), columns, _LOOKS.items(), strict=True):
-            if any(cells):
-                places = np.arange(len(titles)) + offset
-                style.draw_intervals(ax, places, Estimate.stack(cells), True, label=label, **look)
-        ax.set_yticks(range(len(titles)), titles)
-        ax.set_ylim(len(titles) - 0.5, -0.5)
-        ax.grid(color="#e8e8e8")
-        ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+        style.dot_chart(ax, titles, dict(zip(table.header[1:], columns, strict=True)))
         return [
             Section("extrapolation", "Device, extrapolated and ideal", figure, " ".join(self._notes), table),
             Section("extrapolated", "Extrapolated numbers", table),

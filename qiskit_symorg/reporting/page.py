@@ -41,21 +41,27 @@ class Section:
 
 @dataclass(frozen=True)
 class Headline:
-    """A number shown large, at the top of the page."""
+    """A number shown large at the top of the page, unless it is `None`."""
 
     label: str
     value: Estimate | float | str | None
     remark: str = ""
 
 
-def provenance_section(provenance: Mapping[str, Any]) -> Section:
-    """What was run where, from a run's flat provenance."""
+def with_backend(subject: str, provenance: Mapping[str, Any]) -> str:
+    """One line on what was measured, and where."""
+    backend, tiles = provenance.get("backend"), provenance.get("tiles")
+    where = backend and backend + " (simulated)" * bool(provenance.get("simulated"))
+    return " · ".join(filter(None, [subject, where, tiles and f"the mean of {tiles} tiles"]))
+
+
+def _provenance_section(provenance: Mapping[str, Any]) -> Section:
     rows = [
         (key.replace("_", " ").capitalize(), str(value) if type(value) is int else value)
         for key, value in provenance.items()
         if value not in (None, "", [], ())
     ]
-    return Section("provenance", "What was run where", Numbers(("Item", "Value"), rows))
+    return Section("provenance", "What was run where", Numbers(("Item", "Value"), rows) if rows else ())
 
 
 def write_page(
@@ -64,9 +70,11 @@ def write_page(
     verdict: str,
     sections: Sequence[Section],
     *,
-    subtitle: str = "",
+    subject: str = "",
     headlines: Sequence[Headline] = (),
     explanation: str = "",
+    notes: Sequence[str] = (),
+    provenance: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write the page, and its figures (PDF) and numbers (CSV) into `<name>_files/` beside it.
 
@@ -78,6 +86,7 @@ def write_page(
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
     folder = path.with_name(f"{path.stem}_files")
+    sections = [*sections, Section("notes", "Notes", notes), _provenance_section(provenance or {})]
     parts = [_part(section) for section in sections if section.content]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
@@ -89,9 +98,9 @@ def write_page(
     environment.filters.update(value_and_interval=value_and_interval, data_url=_data_url)
     page = environment.get_template("page.html.jinja").render(
         title=title,
-        subtitle=subtitle,
+        subtitle=with_backend(subject, provenance or {}),
         verdict=verdict,
-        headlines=headlines,
+        headlines=[headline for headline in headlines if headline.value is not None],
         explanation=explanation,
         parts=parts,
         folder=folder.name,

@@ -53,7 +53,6 @@ __all__ = [
 ]
 
 _COMPONENTS = ("psi_device", "psi", "psi_size_free", "breaking", *TERMS, "compliance")
-_IDEAL_DOTS: dict[str, Any] = {"label": "Ideal", "color": style.IDEAL, "marker": "D", "mfc": "white"}
 _MOST_LABELS = 12
 """More sector labels than this overlap on an axis."""
 
@@ -133,15 +132,15 @@ def fidelity(result: Comparison | Index, ax: Axes | None = None) -> Axes:
 
 def purity(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     """Tr ρ² at each step with 95% intervals; for a comparison, beside the ideal."""
-    return _beside_ideal(result, "purity", ax)
+    return _step_field(result, "purity", ax)
 
 
 def entanglement_asymmetry(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     """The entanglement asymmetry at each step with 95% intervals; for a comparison, beside the ideal."""
-    return _beside_ideal(result, "entanglement_asymmetry", ax)
+    return _step_field(result, "entanglement_asymmetry", ax)
 
 
-def _beside_ideal(result: Comparison | Index, name: str, ax: Axes | None) -> Axes:
+def _step_field(result: Comparison | Index, name: str, ax: Axes | None) -> Axes:
     comparison = as_comparison("result", result)
     values, exact = _measured(getattr(comparison.device, name), name), comparison.reference(name)
     return _over_steps(ax, values, STEP_TITLES[name], exact.value if exact else None)
@@ -159,12 +158,9 @@ def sector_purities(index: Index | Comparison, ax: Axes | None = None, *, colorb
 
 
 def _over_steps(ax: Axes | None, values: Estimate, label: str, ideal: np.ndarray | None = None) -> Axes:
-    steps = np.arange(len(values.value))
-    ax = style.axes_or_new(ax)
-    style.draw_intervals(ax, steps, values, linestyle="-", label="Device")
+    ax = style.beside_ideal(style.axes_or_new(ax), values, ideal, linestyle="-")
     if ideal is not None:
-        ax.plot(steps, ideal, "--", color=style.IDEAL, linewidth=1.2, label="Ideal")
-        ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+        style.legend_above(ax)
     ax.set(xlabel="Step", ylabel=label)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     return ax
@@ -175,11 +171,11 @@ def components(result: Comparison | Index, ax: Axes | None = None) -> Axes:
     comparison = as_comparison("result", result)
     shown = [field for field in comparison.headline if field in _COMPONENTS]
     fields = [field for field in shown if getattr(comparison.device, field) or comparison.reference(field)]
-    label, offset = "Device" if result is comparison else "Value", -0.12 if comparison.ideal else 0
-    ax = style.axes_or_new(ax)
-    _dots(ax, [getattr(comparison.device, field) for field in fields], offset, label=label)
-    _dots(ax, [comparison.reference(field) for field in fields], 0.12, **_IDEAL_DOTS)
-    return _dot_chart(ax, [FIELD_TITLES[field] for field in fields])
+    series = {
+        "Device" if result is comparison else "Value": [getattr(comparison.device, name) for name in fields],
+        "Ideal": list(map(comparison.reference, fields)),
+    }
+    return style.dot_chart(style.axes_or_new(ax), [FIELD_TITLES[field] for field in fields], series)
 
 
 def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
@@ -189,15 +185,13 @@ def runs(comparisons: Mapping[str, Comparison], ax: Axes | None = None) -> Axes:
             f"comparisons is of type {type(comparisons).__name__}. Give {{name: run.compare()}}."
         )
     named = {str(name): as_comparison(f"comparisons[{name!r}]", own) for name, own in comparisons.items()}
-    devices = [comparison.device for comparison in named.values()]
-    ideals = [comparison.reference("psi") for comparison in named.values()]
-    ax = style.axes_or_new(ax)
-    _dots(ax, [index.psi_device for index in devices], -0.2, label=FIELD_TITLES["psi_device"])
-    _dots(
-        ax, [index.psi for index in devices], 0, label=FIELD_TITLES["psi"], color=style.COLOURS[1], marker="s"
-    )
-    _dots(ax, ideals, 0.2, **_IDEAL_DOTS)
-    return _dot_chart(ax, [name if len(name) <= 40 else f"…{name[-39:]}" for name in named])
+    series = {
+        FIELD_TITLES[field]: [getattr(own.device, field) for own in named.values()]
+        for field in ("psi_device", "psi")
+    }
+    series["Ideal"] = [own.reference("psi") for own in named.values()]
+    names = [name if len(name) <= 40 else f"…{name[-39:]}" for name in named]
+    return style.dot_chart(style.axes_or_new(ax), names, series)
 
 
 def transitions(index: Index | Comparison, ax: Axes | None = None) -> Axes:
@@ -259,20 +253,3 @@ def _heat_map(ax: Axes, values: np.ndarray, bands: Bands, colours: str, low: flo
     ax.set(xlabel="Step", ylabel="Sector")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
     return image
-
-
-def _dots(ax: Axes, estimates: Sequence[Estimate | None], offset: float, **look: Any) -> None:
-    if any(estimates):
-        rows = np.arange(len(estimates)) + offset
-        style.draw_intervals(ax, rows, Estimate.stack(estimates), horizontal=True, **look)
-
-
-def _dot_chart(ax: Axes, names: Sequence[str]) -> Axes:
-    ax.set_yticks(range(len(names)), map(style.literal, names))
-    right = max(ax.get_xlim()[1], 0.1)
-    ax.set(xlim=(min(ax.dataLim.x0, 0) - 0.02 * right, right), ylim=(max(len(names), 1) - 0.5, -0.5))
-    ax.grid(color="#e8e8e8")
-    ax.set_axisbelow(True)
-    if ax.lines:
-        ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    return ax

@@ -1,9 +1,11 @@
 """The report of one run: verdict, heat maps, components, steps, transitions and provenance."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,13 +15,11 @@ from qiskit_symorg.index.comparison import Comparison, as_comparison
 from qiskit_symorg.index.index import FIELD_TITLES, STEP_TITLES, Index, step_table
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.bands import Bands
-from qiskit_symorg.reporting.page import (
-    Headline,
-    Section,
-    provenance_section,
-    write_page,
-)
+from qiskit_symorg.reporting.page import Headline, Section, write_page
 from qiskit_symorg.reporting.style import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 PURITY_CAPTIONS = {
     "purity": "The purity Tr ρ² falls through noise, and through entanglement with any other qubits.",
@@ -27,6 +27,17 @@ PURITY_CAPTIONS = {
     "sector_purities": (
         "The purity of the state within each sector. Grey sectors may be empty, and those with little "
         "population have wide intervals, which the CSV file holds."
+    ),
+}
+_STEP_CAPTIONS = {
+    "breaking": (
+        "Breaking",
+        "How far the symmetry is broken, from 0 (not at all) to 1 (a random unitary, or pure noise).",
+    ),
+    "fidelity": ("Fidelity", "The overlap with the ideal state, which sees what Ψ_G cannot."),
+    "distance": (
+        "Distance from the ideal",
+        "The share of the population that lies in other sectors than it should (total variation).",
     ),
 }
 
@@ -44,32 +55,28 @@ def write_report(
     sections = [
         _populations(comparison),
         *_components(comparison),
-        *_purities(comparison),
-        *_steps(comparison),
-        *_transitions(device),
         *more,
-        Section("notes", "Notes", comparison.notes),
-        provenance_section(provenance),
+        *_steps(comparison),
+        *_purities(comparison),
+        *_transitions(device),
     ]
     return write_page(
         path,
         title or ("Device against ideal" if comparison.ideal else "Measured symmetry organisation"),
         comparison.verdict,
         sections,
-        subtitle=describe(device, provenance),
+        subject=describe(device),
         headlines=list(_headlines(comparison)),
         explanation=comparison.explanation if device.psi_device else "",
+        notes=comparison.notes,
+        provenance=provenance,
     )
 
 
-def describe(index: Index, provenance: Mapping[str, Any], subject: str | None = None) -> str:
-    """One line on what was measured, and where."""
-    parts = [subject or index.subject, counted(len(index.populations.value), "step")]
-    if provenance.get("backend"):
-        parts.append(f"{provenance['backend']}{' (simulated)' * bool(provenance.get('simulated'))}")
-    if provenance.get("tiles"):
-        parts.append(f"the mean of {provenance['tiles']} tiles")
-    return " · ".join(parts + ["partial data"] * index.partial)
+def describe(index: Index, subject: str | None = None) -> str:
+    """One line on what was measured."""
+    steps = counted(len(index.populations.value), "step")
+    return " · ".join([subject or index.subject, steps, *["partial data"] * index.partial])
 
 
 def psi_or_bounds(index: Index) -> Estimate | str:
@@ -93,12 +100,11 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         value, exact = (_headline_value(side, name) for side in (device, ideal))
         exact = comparison.reference(name) or exact
         beside = (
-            f"ideal {cell_text(exact)}; "
+            f"ideal {cell_text(exact)}\n"
             if exact and name in ("psi", "psi_size_free", "breaking", "mean_purity")
             else ""
         )
-        if value:
-            yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
+        yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
 
 
 def _headline_value(index: Index | None, name: str) -> Estimate | str | None:
@@ -121,13 +127,10 @@ def _populations(comparison: Comparison) -> Section:
         caption = "The measured probability of each symmetry sector at each step."
     else:
         figure, axes = new_figure(height + 0.5, columns=3, sharey=True)
-        top = plots.largest(bands.pooled(np.vstack([ideal.populations.value, device.populations.value])))
-        plots.populations(ideal, axes[0], top=top, colorbar=False).set(title="Ideal")
-        plots.populations(device, axes[1], top=top, colorbar=False).set(title="Device", ylabel="")
+        population_maps({"Ideal": ideal, "Device": device}, axes[:2])
         plots.population_difference(comparison, axes[2], colorbar=False).set(
             title="Device − ideal", ylabel=""
         )
-        figure.colorbar(axes[0].images[0], ax=axes[:2], location="bottom", label="Population", aspect=50)
         figure.colorbar(axes[2].images[0], ax=axes[2], location="bottom", label="Difference", aspect=25)
         caption = (
             "The probability of each symmetry sector at each step. "
@@ -138,6 +141,16 @@ def _populations(comparison: Comparison) -> Section:
     return Section(
         "populations", "Sector populations", figure, f"{caption} {bands.explanation}".strip(), numbers
     )
+
+
+def population_maps(sides: Mapping[str, Index], axes: Sequence[Axes]) -> None:
+    """A heat map for each of the titled `sides`, on one scale, with its colour bar beneath."""
+    bands = Bands.of(next(iter(sides.values())).labels)
+    top = plots.largest(bands.pooled(np.vstack([side.populations.value for side in sides.values()])))
+    for ax, (title, side) in zip(axes, sides.items(), strict=True):
+        plots.populations(side, ax, top=top, colorbar=False).set_title(title)
+        ax.label_outer()
+    ax.figure.colorbar(ax.images[0], ax=axes, location="bottom", label="Population", aspect=25 * len(axes))
 
 
 def _grid(names: tuple[str, str], rows: Any, index: Index, measured: Estimate, **more: np.ndarray) -> Numbers:
@@ -183,6 +196,8 @@ def _purities(comparison: Comparison) -> Iterator[Section]:
             getattr(plots, name)(comparison, ax)
         yield Section("purity", heading, figure, caption, table)
 
+    if not device.subsystem:
+        return  # The ideal state is then pure in every sector, and the fidelity says more.
     exact = ideal and ideal.sector_purities
     sides = {"Ideal": ideal, "Device": device} if ideal and exact else {"Device": device}
     figure, axes = new_figure(2.6, columns=len(sides), sharey=True)
@@ -196,36 +211,19 @@ def _purities(comparison: Comparison) -> Iterator[Section]:
 
 def _steps(comparison: Comparison) -> Iterator[Section]:
     device = comparison.device
-    if len(device.populations.value) == 1:
-        return
+    steps = range(len(device.populations.value))
     panels = {
-        "step_breaking": (
-            "breaking",
-            plots.step_breaking,
-            "How far the symmetry is broken, from 0 (not at all) to 1 (a random unitary, or pure noise).",
-        ),
-        "fidelity": (
-            "fidelity",
-            plots.fidelity,
-            "The overlap with the ideal state, which sees what Ψ_G cannot.",
-        ),
+        "breaking": (device.step_breaking, plots.step_breaking),
+        "fidelity": (device.fidelity, plots.fidelity),
+        "distance": (comparison.population_distance, plots.population_distance),
     }
-    for field, (name, plot, caption) in panels.items():
-        if (values := getattr(device, field)) is not None:
+    for name, (values, plot) in panels.items():
+        if values is not None and len(steps) > 1:
             figure, (ax,) = new_figure(2.2)
             plot(comparison, ax)
-            yield Section(name, f"{name.capitalize()} at each step", figure, caption, _by_step(name, values))
-    distance = comparison.population_distance
-    if distance is not None:
-        figure, (ax,) = new_figure(2.2)
-        plots.population_distance(comparison, ax)
-        caption = "The share of the population that lies in other sectors than it should (total variation)."
-        numbers = _by_step("distance", distance)
-        yield Section("distance", "Distance from the ideal at each step", figure, caption, numbers)
-
-
-def _by_step(name: str, values: Estimate) -> Numbers:
-    return Numbers(("step", name), [(step, values[step]) for step in range(len(values.value))])
+            heading, caption = _STEP_CAPTIONS[name]
+            numbers = Numbers.of_columns({"step": steps, name: values})
+            yield Section(name, f"{heading} at each step", figure, caption, numbers)
 
 
 def _component_table(comparison: Comparison) -> Section:

@@ -16,7 +16,7 @@ from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting import plots
-from qiskit_symorg.reporting.page import Section, write_page
+from qiskit_symorg.reporting.page import Section, with_backend, write_page
 from qiskit_symorg.reporting.report import describe, psi_or_bounds
 from qiskit_symorg.reporting.style import new_figure
 
@@ -71,7 +71,7 @@ class SideBySide(Result):
         rows = [
             (
                 name,
-                describe(self.comparisons[name].device, facts),
+                with_backend(describe(self.comparisons[name].device), facts),
                 *map(facts.get, keys),
                 facts.get("started", "")[:16].replace("T", " "),
             )
@@ -142,7 +142,11 @@ def _ranking(runs: Mapping[str, Index], values: Mapping[str, Estimate], title: s
         if name != best and other.low <= own.high and own.low <= other.high
     ]
     extreme, side = ("highest", "above") if highest else ("lowest", "below")
-    standing = f"overlaps that of {', '.join(rivals)}" if rivals else f"lies {side} all the others"
+    standing = (
+        f"overlaps {'those' if rivals[1:] else 'that'} of {' and '.join(rivals)}"
+        if rivals
+        else f"lies {side} all the others"
+    )
     unranked = ", ".join(name for name in runs if name not in values)
     return (
         f"{best} has the {extreme} {title}, {cell_text(own)}. Its 95% interval {standing}."

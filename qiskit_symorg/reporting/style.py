@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ PAGE_WIDTH = 9.6
 MOST_MARKERS = 40
 """More points than this run into each other across a page-wide figure."""
 _POINTS: dict[str, Any] = {"color": DEVICE, "marker": "o", "markersize": 4.5, "linestyle": "none"}
+_IDEAL_POINTS: dict[str, Any] = {"color": IDEAL, "marker": "D", "markerfacecolor": "white"}
 
 
 def new_figure(height: float, columns: int = 1, rows: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -66,6 +68,39 @@ def draw_intervals(ax: Axes, places: Any, estimate: Estimate, horizontal: bool =
         ax.errorbar(estimate.value, places, xerr=reach, elinewidth=1.2, **look)
     else:
         ax.errorbar(places, estimate.value, yerr=reach, elinewidth=1.2, **look)
+
+
+def series_look(number: int) -> dict[str, Any]:
+    """The colour and marker of one among several series."""
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def dot_chart(ax: Axes, names: Sequence[str], series: Mapping[str, Sequence[Estimate | None]]) -> Axes:
+    """A row for each name, with a point and an interval for each series that has any. "Ideal" is black."""
+    shown = {label: estimates for label, estimates in series.items() if any(estimates)}
+    for number, (label, estimates) in enumerate(shown.items()):
+        rows = np.arange(len(names)) + 0.6 * ((number + 0.5) / len(shown) - 0.5)
+        look = _IDEAL_POINTS if label == "Ideal" else series_look(number)
+        draw_intervals(ax, rows, Estimate.stack(estimates), horizontal=True, label=label, **look)
+    ax.set_yticks(range(len(names)), map(literal, names))
+    right = max(ax.get_xlim()[1], 0.1)
+    ax.set(xlim=(min(ax.dataLim.x0, 0) - 0.02 * right, right), ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.grid(color="#e8e8e8")
+    ax.set_axisbelow(True)
+    return legend_above(ax) if shown else ax
+
+
+def beside_ideal(ax: Axes, values: Estimate, ideal: np.ndarray | None, **look: Any) -> Axes:
+    """The device's values at 0, 1, 2 and so on, with any ideal ones as a dashed line."""
+    draw_intervals(ax, np.arange(len(values)), values, label="Device", **look)
+    if ideal is not None:
+        ax.plot(ideal, "--", color=IDEAL, linewidth=1.2, label="Ideal")
+    return ax
+
+
+def legend_above(ax: Axes, columns: int = 3) -> Axes:
+    ax.legend(frameon=False, ncols=columns, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return ax
 
 
 def literal(text: object) -> str:

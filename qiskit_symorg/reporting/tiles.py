@@ -8,13 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.result import Block, Result, Row, labelled
-from qiskit_symorg.core.text import Numbers, cell_text, listed
+from qiskit_symorg.core.text import Numbers, cell_text, counted, listed
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import FIELD_TITLES
 from qiskit_symorg.reporting.page import Section
-from qiskit_symorg.reporting.style import draw_intervals, new_figure
+from qiskit_symorg.reporting.style import dot_chart, new_figure
 
 _SHOWN = ("psi_device", "breaking", "mean_fidelity", "psi")
 _RANKS = {"psi_device": -1, "breaking": 1, "mean_fidelity": -1}
@@ -54,16 +53,16 @@ class Tiles(Result, tuple[Tile, ...]):
             if self[0].population_distance is None:
                 return "With no ideal to compare them to, the tiles keep the order of their calibration."
             return "The tiles are in order of how far their populations are from the ideal ones."
-        best, *others = self._estimates(name)
+        # A tile that reads out too badly to have the field comes last.
+        best, *others = [own for tile in self if (own := getattr(tile.device, name))]
         rivals = sum(other.low <= best.high and best.low <= other.high for other in others)
+        standing = (
+            f"overlaps with {counted(rivals, 'other tile')}" if rivals else "is clear of all the others"
+        )
         return (
             f"Ranked by {FIELD_TITLES[name]}, the best tile is on qubits {cell_text(self[0].qubits)}. "
-            f"Its 95% interval overlaps those of {rivals} of the other {len(others)}."
+            f"Its 95% interval {standing}."
         )
-
-    def _estimates(self, name: str) -> list[Estimate]:
-        """Of the leading tiles. One that reads out too badly to have the field comes last."""
-        return [own for tile in self if (own := getattr(tile.device, name))]
 
     def _numbers(self) -> Numbers:
         columns: dict[str, list[Any]] = {"Qubits": [tile.qubits for tile in self]}
@@ -78,11 +77,9 @@ class Tiles(Result, tuple[Tile, ...]):
         table = Section("tiles", "The tiles", self._numbers(), caption)
         if (name := _ranking_field(self)) is None:
             return [table]
-        figure, (ax,) = new_figure(0.9 + 0.24 * len(self))
-        values = Estimate.stack(self._estimates(name))
-        draw_intervals(ax, range(len(values.value)), values, horizontal=True)
-        ax.set_yticks(range(len(self)), [listed(tile.qubits) for tile in self])
-        ax.set(xlabel=FIELD_TITLES[name], ylabel="Qubits", ylim=(len(self) - 0.5, -0.5))
+        figure, (ax,) = new_figure(1.1 + 0.24 * len(self))
+        series = {FIELD_TITLES[name]: [getattr(tile.device, name) for tile in self]}
+        dot_chart(ax, [listed(tile.qubits) for tile in self], series).set(ylabel="Qubits")
         return [Section("tile_ranking", "Regions of the chip, best first", figure), table]
 
     def to_dict(self) -> dict[str, Any]:

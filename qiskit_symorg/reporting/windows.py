@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from qiskit_symorg.reporting.report import PURITY_CAPTIONS
 
 _MOST_SECTORS = 7
 """Each is a row of maps, and more would not fit on a screen. They are all those of U(1) on six qubits."""
+_PURE = 1 - 1e-9
+"""A purity of 1, but for rounding."""
 _AXIS = "First qubit of the window"
 _COLOURS = "On the right, red marks where the device is too high and blue where it is too low."
 
@@ -40,7 +43,12 @@ def window_sections(windows: Sequence[Comparison]) -> Iterator[Section]:
     }
     for name, (title, caption) in sections.items():
         rows = {str(label): _stacked(windows, name, label) for label in weights if label in most}
-        yield from _maps(windows, name, title, rows, caption + rest)
+        if name == "sector_purities":  # A sector of one state is always pure.
+            rows = {
+                label: own for label, own in rows.items() if (np.fmin(own[0].value, own[1]) < _PURE).any()
+            }
+        if rows:
+            yield from _maps(windows, name, title, rows, caption + rest)
 
 
 def _stacked(windows: Sequence[Comparison], name: str, sector: Hashable | None = None) -> _Sides:
@@ -116,19 +124,15 @@ def _along_chain(windows: Sequence[Comparison]) -> Section:
     """The fields that are taken over all steps."""
     names = [name for name in ("psi", *TERMS) if any(getattr(own.device, name) for own in windows)]
     figure, axes = style.new_figure(0.6 + 1.3 * len(names), rows=len(names), sharex=True)
-    places, columns = np.arange(len(windows)), {}
+    columns: dict[str, list[Any]] = {"qubits": [qubit_text(own.device.subsystem or ()) for own in windows]}
     for name, ax in zip(names, axes, strict=True):
         columns[name] = [getattr(own.device, name) for own in windows]
-        columns[f"ideal_{name}"] = [own.reference(name) for own in windows]
-        style.draw_intervals(ax, places, Estimate.stack(columns[name]), label="Device")
-        if any(exact := columns[f"ideal_{name}"]):
-            ax.plot(
-                places, Estimate.stack(exact).value, "--", color=style.IDEAL, linewidth=1.2, label="Ideal"
-            )
+        exact = columns[f"ideal_{name}"] = [own.reference(name) for own in windows]
+        style.beside_ideal(
+            ax, Estimate.stack(columns[name]), Estimate.stack(exact).value if any(exact) else None
+        )
         ax.set_ylabel(FIELD_TITLES[name].split()[-1])
-    axes[0].legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    style.legend_above(axes[0])
     axes[-1].set(xlabel=_AXIS, **_positions(windows))
-    qubits = [qubit_text(own.device.subsystem or ()) for own in windows]
-    numbers = Numbers(("qubits", *columns), list(zip(qubits, *columns.values(), strict=True)))
     caption = "Each is taken over all steps, with its 95% interval. Noise can raise Ψ_G."
-    return Section("components", "The index and its components", figure, caption, numbers)
+    return Section("components", "The index and its components", figure, caption, Numbers.of_columns(columns))

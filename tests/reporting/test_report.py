@@ -68,7 +68,6 @@ def test_the_files_hold_the_figures_and_the_numbers(page, comparison):
             "populations",
             "components",
             "purity",
-            "sector_purities",
             "breaking",
             "fidelity",
             "distance",

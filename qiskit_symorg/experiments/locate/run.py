@@ -41,7 +41,7 @@ from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import device_of
 from qiskit_symorg.jobs.stored_run import StoredRun, run_labels
-from qiskit_symorg.reporting.page import Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Section, write_page
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.registry import symmetry_from_dict
 
@@ -221,13 +221,16 @@ class BreakingMap(StoredRun):
         )
         sections = [
             Section("chip", "On the chip", figure, "Grey qubits and couplers were not measured."),
-            Section("notes", "Notes", self.notes),
             Section("places", "Each coupler and qubit", self._table(), rule),
-            provenance_section(self.provenance()),
         ]
-        subtitle = f"{self._symmetry!r} on {self.provenance()['backend']}"
         return write_page(
-            path, "Where the device breaks the symmetry", self.verdict, sections, subtitle=subtitle
+            path,
+            "Where the device breaks the symmetry",
+            self.verdict,
+            sections,
+            subject=repr(self._symmetry),
+            notes=self.notes,
+            provenance=self.provenance(),
         )
 
     def _frame_rows(self) -> Iterator[Row]:

@@ -21,7 +21,8 @@ from qiskit_symorg.index.probes import step_distances
 from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting import plots, style
 from qiskit_symorg.reporting.bands import Bands
-from qiskit_symorg.reporting.page import Headline, Section, provenance_section, write_page
+from qiskit_symorg.reporting.page import Headline, Section, write_page
+from qiskit_symorg.reporting.report import population_maps
 
 _LARGE_ERROR = 0.05
 """In total variation: about what 1,000 shots leave on 100 qubits, so a prediction this rough is no better."""
@@ -56,8 +57,6 @@ class Prediction(Comparison):
         return replace(self, measured=measured)
 
     def reference(self, name: str) -> Estimate | None:
-        if name == "leakage" and self.device.ansatz and self.device.ansatz.symmetric:
-            return self.device.leakage and Estimate.exact(0.0)
         return self.device.ansatz_breaking if name == "breaking" else super().reference(name)
 
     @cached_property
@@ -156,31 +155,27 @@ class Prediction(Comparison):
         """Write an HTML page of the ideal, the prediction and any device together."""
         sides = {"Ideal": self.ideal, "Prediction": self.device, "Device": self.measured}
         known = {name: side for name, side in sides.items() if side}
-        table, breaking = self._table(), {name: side.step_breaking for name, side in known.items()}
+        breaking = {name: side.step_breaking for name, side in known.items()}
         headlines = [
             Headline("Predicted breaking", self.device.breaking, "0 is symmetric, 1 is pure noise"),
             Headline("Measured breaking", self.measured.breaking if self.measured else None),
-            Headline("Explained", self.explained_share, "of what the device added"),
+            Headline("Explained", self.explained_share, "the share of what the device added"),
             Headline("Predicted leakage", self.device.leakage, "the chance of leaving a sector"),
         ]
         sections = [
             *(_populations(known) if self.truncation_error is not None else ()),
             *_breaking({name: own for name, own in breaking.items() if own}),
-            Section("numbers", "Numbers", table, "", table),
-            Section(
-                "notes",
-                "Notes",
-                list(dict.fromkeys([*self.notes, *(self.measured.notes if self.measured else ())])),
-            ),
-            provenance_section(self.provenance),
+            Section("numbers", "Numbers", self._table()),
         ]
         return write_page(
             path,
             self.title or ("Device, prediction and ideal" if self.measured else "Prediction against ideal"),
             self.verdict,
             sections,
-            subtitle=self._description,
-            headlines=[headline for headline in headlines if headline.value],
+            subject=self._description,
+            headlines=headlines,
+            notes=list(dict.fromkeys([*self.notes, *(self.measured.notes if self.measured else ())])),
+            provenance=self.provenance,
         )
 
 
@@ -195,11 +190,7 @@ def _populations(sides: dict[str, Index]) -> Iterator[Section]:
     numbers = Numbers(("step", "sector", *map(str.lower, rows)), cells)
     if steps > 1:
         figure, axes = style.new_figure(3.6, columns=len(sides), sharey=True)
-        top = plots.largest(bands.pooled(np.vstack([own.value for own in rows.values()])))
-        for ax, (name, side) in zip(axes, sides.items(), strict=True):
-            plots.populations(side, ax, top=top, colorbar=False).set_title(name)
-            ax.label_outer()
-        figure.colorbar(axes[0].images[0], ax=axes, label="Population")
+        population_maps(sides, axes)
         caption = f"The probability of each symmetry sector at each step. {bands.explanation}".strip()
         yield Section("populations", "Sector populations", figure, caption, numbers)
     figure, (ax,) = style.new_figure(3.0)
@@ -223,13 +214,10 @@ def _breaking(sides: dict[str, Estimate]) -> Iterator[Section]:
     for name, own in sides.items():
         look: dict[str, Any] = {} if name == "Device" else {"linestyle": "-", "marker": "none"}
         style.draw_intervals(ax, steps, own, color=_COLOURS[name], label=name, **look)
-    ax.set(xlabel="Step", ylabel="Breaking")
+    style.legend_above(ax).set(xlabel="Step", ylabel="Breaking")
     ax.locator_params(axis="x", integer=True)
-    figure.legend(frameon=False, loc="outside right upper")
-    numbers = Numbers(
-        ("step", *map(str.lower, sides)),
-        [(step, *(own[step] for own in sides.values())) for step in steps.tolist()],
+    numbers = Numbers.of_columns(
+        {"step": steps.tolist()} | {name.lower(): own for name, own in sides.items()}
     )
-    yield Section(
-        "breaking", "Breaking at each step", figure, "0 is symmetric, and 1 is fully depolarised.", numbers
-    )
+    caption = "0 is symmetric, and 1 is fully depolarised."
+    yield Section("breaking", "Breaking at each step", figure, caption, numbers)
