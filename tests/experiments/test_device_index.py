@@ -1,5 +1,6 @@
 """Probes, Ψ_device and the verdict."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -242,3 +243,11 @@ def test_depolarised_paper_cases_give_the_reference_values(case, strength, psi):
     )
     assert near(index.psi, psi) and abs(index.psi.value - psi) < 0.02
     assert near(index.psi_device, psi_device) and abs(index.psi_device.value - psi_device) < 0.015
+
+
+def test_a_summary_leads_with_at_most_four_numbers_and_one_step_has_no_metastability():
+    trajectory = so.Trajectory(so.ansatzes.ry_encoder(2), [0.6, 1.0])
+    run = so.Experiment(trajectory, so.U1(2), seed=1).run(so.Noise(readout=0.02).backend(2))
+    leading, rest = (re.findall(r"^(\S.*?)  ", part, re.M) for part in repr(run).split("\n\n")[1:3])
+    assert leading == ["Ψ_device", "Ψ_G", "Ψ_G, size-free", "Breaking"]
+    assert "Fidelity" in rest and "Metastability M" not in rest

@@ -306,3 +306,14 @@ def test_a_sweep_is_planned_with_the_arguments_that_run_it(tmp_path):
     assert not (tmp_path / "sweep").exists()
     with pytest.raises(so.InputError, match="Write the float as 1000"):
         plan_sweep(experiment(), NOISE, shots=[1e3])
+
+
+def test_a_budget_names_what_is_left_after_mitigation_and_no_source_that_the_noise_lacks():
+    def parts(readout):
+        sizes = {"readout": readout, "relaxation": 0.05, "two_qubit_gates": 0}
+        return {name: so.Estimate.normal(size, 0.005) for name, size in sizes.items()}
+
+    raw, mitigated = (so.Estimate.normal(size, 0.003) for size in (0.15, 0.05))
+    budget = so.ErrorBudget("breaking", raw, parts(0.1), mitigated, parts(0.001), (), {})
+    assert budget.verdict.endswith("is readout, with 67% of it. After mitigation it is relaxation.")
+    assert [row[0] for row in budget.table().rows] == ["Readout", "Relaxation", "Whole gap"]
