@@ -1,6 +1,6 @@
 """The equivariance defect Δ = mean_i ‖[H_θ, T_i]‖_F / (‖H_θ‖_F ‖T_i‖_F) over a group's generators T_i.
 
-It is that of Ugail and Howard, Symmetry 18(6) 912 (2026). docs/circuits.md says how it is read off a circuit.
+It is that of Ugail and Howard, Symmetry 18(6) 912 (2026). docs/method.md says how it is read off a circuit.
 """
 
 from collections.abc import Sequence
