@@ -16,7 +16,7 @@ from qiskit_symorg.core.fingerprint import digest, request_parts
 from qiskit_symorg.core.record import Record
 from qiskit_symorg.core.result import Block, Result, Row, labelled
 from qiskit_symorg.core.seeds import child_seed, stream
-from qiskit_symorg.core.text import printable
+from qiskit_symorg.core.text import Numbers, printable
 from qiskit_symorg.experiments.experiment import Experiment
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import Index
@@ -65,6 +65,22 @@ class Checkpoint(Result):
         return printable(
             f"Checkpoint(epoch {self.epoch:g}: ideal Ψ_G {self.ideal and self.ideal.psi}{device})"
         )
+
+
+class Checkpoints(Result, list[Checkpoint]):
+    """The checkpoints of one training, in the order of their epochs."""
+
+    def _frame_rows(self) -> Iterator[Row]:
+        return (row for point in self for row in point._frame_rows())
+
+    def _blocks(self) -> Iterator[Block]:
+        columns: dict[str, list[Any]] = {
+            "Epoch": [f"{point.epoch:g}" for point in self],
+            "Ψ_device": [point.device and point.device.psi_device for point in self],
+            "Ψ_G": [point.device and point.device.shown("psi") for point in self],
+            "Ideal Ψ_G": [point.ideal and point.ideal.shown("psi") for point in self],
+        }
+        yield Numbers.of_columns(columns) if self else "No checkpoint has been measured."
 
 
 def spaced_updates(updates: int, per_epoch: int, checkpoints: int) -> list[int]:

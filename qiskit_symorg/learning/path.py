@@ -23,7 +23,7 @@ from qiskit_symorg.jobs.acquisition import Acquisition
 from qiskit_symorg.jobs.stored_run import StoredRun
 from qiskit_symorg.learning import checkpoints as index_history
 from qiskit_symorg.learning.chaos import Chaos
-from qiskit_symorg.learning.checkpoints import Checkpoint
+from qiskit_symorg.learning.checkpoints import Checkpoint, Checkpoints
 from qiskit_symorg.learning.descent import DivergenceError, History, descend
 from qiskit_symorg.learning.given import GivenSetup
 from qiskit_symorg.learning.losses import Derivatives
@@ -232,19 +232,19 @@ class TrainingPath(StoredRun):
         inputs: Any = None,
         checkpoints: int = 11,
         subsystem: Sequence[int] | None = None,
-    ) -> list[Checkpoint]:
+    ) -> Checkpoints:
         """The exact index over `inputs`, by default all of the training's, at evenly spaced epochs.
 
         With `subsystem`, it is the index of those qubits alone, such as the ones that pooling keeps.
         """
         weights, rows = self._checkpoints(checkpoints, inputs)
-        return [
+        return Checkpoints(
             Checkpoint(
                 self.epochs[update],
                 ideal(index_history.at_weights(self.model, row, rows), symmetry, subsystem=subsystem),
             )
             for update, row in weights.items()
-        ]
+        )
 
     def provenance(self) -> dict[str, Any]:
         """How and where the run was made."""
