@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 
 # One thread for each worker, or the workers fight over the cores.
 test: $(VENV)/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # The same tests, with each dependency at its lower bound.
 LOWEST = $(VENV)/lowest

@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,15 @@ import pytest
 from tests import socket_guard
 
 REPOSITORY = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    """By default the collector walks Qiskit's and SciPy's objects for a tenth of the tests' time."""
+    gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,11 @@ from unittest import mock
 
 import matplotlib.pyplot as plt
 import pytest
+from typer.main import get_command
 
 import qiskit_symorg as so
+from qiskit_symorg.cli.commands import app
+from qiskit_symorg.cli.experiment_file import TomlTable
 from qiskit_symorg.cli.main import main
 
 ROOT = Path(__file__).parent.parent
@@ -85,6 +88,20 @@ def test_the_reference_lists_every_public_name():
     assert [
         name for name in so.__all__ if getattr(so, name) and not re.search(rf"`{name}\b", reference)
     ] == []
+
+
+def test_the_manual_lists_every_command_option_and_key():
+    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    commands = get_command(app).commands
+    options = {
+        (option.secondary_opts or option.opts)[0]
+        for command in commands.values()
+        for option in command.params
+        if option.param_type_name == "option"
+    }
+    keys = {key for table in TomlTable.__subclasses__() for key in table.model_fields}
+    written = set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`.*?`", page, re.DOTALL))))
+    assert {*commands, *options, *keys} - written == set()
 
 
 def test_the_public_names_load_no_heavy_library():

@@ -5,6 +5,8 @@ import pytest
 
 from qiskit_symorg.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def printed(capsys, *arguments):
     capsys.readouterr()

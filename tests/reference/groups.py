@@ -71,7 +71,12 @@ def probe_states(symmetry, sectors, seed=0):
     for probes in symmetry.probes(sectors, np.random.default_rng(seed)):
         for values, position in zip(probes.values, probes.positions, strict=True):
             assert states[position] is None
-            states[position] = Statevector(probes.circuit.assign_parameters(values)).data
+            circuit = probes.circuit.assign_parameters(values)
+            # Qiskit's own synthesis of a given state takes seconds, and is not what is tested.
+            is_given = [(gate.name, gate.qubits) for gate in circuit.data] == [
+                ("state_preparation", tuple(circuit.qubits))
+            ]
+            states[position] = Statevector(circuit[0].params if is_given else circuit).data
     return states
 
 

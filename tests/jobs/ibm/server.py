@@ -390,6 +390,8 @@ def point_client_at(url, patch):
     for name in list(os.environ):
         if name.upper().endswith("_PROXY") or name.startswith("QISKIT_IBM"):
             patch.delenv(name)
+    # The server speaks plain HTTP, yet IBM's SDK would read all root certificates for each connection.
+    patch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,5 +1,6 @@
 """Real submitting processes, made cheap: each is forked from one that has done the imports."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -29,8 +30,10 @@ def _prepare():
     server.skip_pauses(patch)
     logging.disable(logging.WARNING)
     kinds.EXPERIMENT.plan(so.load_backend("fake_lagos"))
+    kinds.small_task()
     for name in ("train", "sweep", "open_run", "Run", "EchoRun"):
         getattr(so, name)
+    gc.freeze()
 
 
 def _fork(url, kind, folder, options):
