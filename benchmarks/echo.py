@@ -20,12 +20,12 @@ NOISES = {
 }
 
 
-def table(steps, shots):
+def table(circuits, steps, shots):
     yield f"Four qubits, {steps} random rows of weights, W = X0 and Z1, {shots:,} shots a step.\n"
     yield header(
         "circuit", "CZ", "noise", "start", "extrapolated", "stderr", "RMS error", "largest error", "coverage"
     )
-    cases = product(CIRCUITS.items(), NOISES.items(), (None, "0101"), (False, True))
+    cases = product(circuits, NOISES.items(), (None, "0101"), (False, True))
     for (name, ansatz), (kind, noise), initial, extrapolate in cases:
         weights = np.random.default_rng(1).uniform(-np.pi, np.pi, (steps, ansatz.num_parameters))
         trajectory, backend = so.Trajectory(ansatz, weights), noise.backend(4)
@@ -42,7 +42,8 @@ def table(steps, shots):
 def main():
     parser = argument_parser(__file__, __doc__)
     options = parser.parse_args()
-    publish(table(1, 4000) if options.quick else table(20, 200_000), options.out)
+    circuits = list(CIRCUITS.items())
+    publish(table(circuits[:1], 1, 4000) if options.quick else table(circuits, 20, 200_000), options.out)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,12 @@ def only_loopback():
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    """Skip the drawing of figures, which takes longer than these small runs."""
+    monkeypatch.setattr("qiskit_symorg.reporting.page._drawn", lambda _: (b"", b""))
+
+
+@pytest.fixture
 def ibm(monkeypatch, tmp_path_factory):
     """IBM's real client, a server for it on 127.0.0.1, no saved account, and no pauses between tries."""
     from tests.jobs.ibm.server import IBMServer, skip_pauses

@@ -67,7 +67,7 @@ def test_scripts_run_at_a_reduced_size(path, tmp_path, monkeypatch):
 
 
 @each(JOBS)
-def test_experiment_files_run(path, tmp_path, capsys):
+def test_experiment_files_run(path, tmp_path, capsys, undrawn):
     command = "sweep" if "[sweep]" in path.read_text(encoding="utf-8") else "run"
     assert main([command, str(path), "--out", "run", "--shots", "1000", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)

@@ -47,12 +47,6 @@ def symorg(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def undrawn(monkeypatch):
-    """Skip the drawing of figures, which takes longer than these small runs."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-
-
-@pytest.fixture
 def experiment(tmp_path, undrawn):
     """Write a two-qubit experiment that keeps the charge, with changes to its file, and return its path."""
     folder = tmp_path / "my job"

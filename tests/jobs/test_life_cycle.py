@@ -67,8 +67,7 @@ def stopped(start, monkeypatch, module, name):
 
 
 @every_kind
-def test_a_stopped_simulation_resumes_from_its_folder_alone(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+def test_a_stopped_simulation_resumes_from_its_folder_alone(kind, tmp_path, monkeypatch, undrawn):
     whole = KINDS[kind](NOISY, tmp_path / "whole")
     stopped(lambda: KINDS[kind](NOISY, tmp_path / "run"), monkeypatch, local_jobs, "simulate")
     run = so.open_run((tmp_path / "run").rename(tmp_path / "moved"))
