@@ -8,14 +8,20 @@ import psutil
 
 def memory_limit() -> int:
     """Bytes: the least of the machine's memory, a container's limit, and `ulimit -v` and `-d`."""
-    limits = [psutil.virtual_memory().total, *cgroup_limits(Path("/"))]
+    limits = [machine_limit()]
     if psutil.LINUX:
-        process = psutil.Process()
-        limits += [process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+        import resource  # Windows has none.
+
+        limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)  # No limit reads −1.
 
 
 @cache
+def machine_limit() -> int:
+    """The part that a process cannot change, and that takes the reading of several files."""
+    return min([psutil.virtual_memory().total, *cgroup_limits(Path("/"))])
+
+
 def cgroup_limits(root: Path) -> list[int]:
     """The limits of this process's control groups and of all above them; see Linux's cgroups(7)."""
     memberships, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"

@@ -10,10 +10,7 @@ from qiskit_symorg.core import memory
 @pytest.mark.skipif(not psutil.LINUX, reason="Only Linux enforces these limits.")
 @pytest.mark.parametrize("kind", ["RLIMIT_AS", "RLIMIT_DATA"])
 def test_tomography_is_refused_under_ulimit(kind, monkeypatch):
-    monkeypatch.setattr(
-        psutil, "virtual_memory", lambda real=psutil.virtual_memory: real()._replace(total=10**12)
-    )
-    monkeypatch.setattr(memory, "cgroup_limits", lambda _: [])
+    monkeypatch.setattr(memory, "machine_limit", lambda: 10**12)
     ansatz = so.ansatzes.xy(12)
     trajectory = so.Trajectory(ansatz, [0.3] * ansatz.num_parameters)
     process, resource = psutil.Process(), getattr(psutil, kind)
@@ -42,4 +39,5 @@ def test_a_control_groups_limit_counts(tmp_path, monkeypatch, memberships, files
         (tmp_path / name).write_text(text + "\n")
     limits = memory.cgroup_limits(tmp_path)
     monkeypatch.setattr(memory, "cgroup_limits", lambda _: limits)
+    monkeypatch.setattr(memory, "machine_limit", memory.machine_limit.__wrapped__)
     assert memory.memory_limit() == 2_000_000
