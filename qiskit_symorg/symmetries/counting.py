@@ -9,11 +9,11 @@ z^k as a matrix-product operator: 1 for a weighted count of ones, and 2 for doma
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,12 +30,26 @@ Branch = Callable[[int, np.ndarray], Sequence[np.ndarray]]
 """Takes a qubit and (memory, outcomes, …) values to what they become if its bit is 0, and if it is 1."""
 
 
+def _unchanged(_: int, values: np.ndarray) -> Sequence[np.ndarray]:
+    return values, values
+
+
 class _Move(NamedTuple):
     """Reading one qubit. For each (memory, bit): the next memory, and what the outcome gains."""
 
     qubit: int
     following: np.ndarray
     gains: np.ndarray
+
+    def read(self, layer: np.ndarray, branch: Branch = _unchanged) -> np.ndarray:
+        """The (memory, outcomes, …) values after this qubit, from those before it."""
+        parts, reach = branch(self.qubit, layer), layer.shape[1]
+        after = np.zeros(
+            (self.following.max() + 1, reach + self.gains.max(), *parts[0].shape[2:]), layer.dtype
+        )
+        for (memory, bit), gain in np.ndenumerate(self.gains):
+            after[self.following[memory, bit], gain : gain + reach] += parts[bit][memory]
+        return after
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,30 +134,31 @@ class Tally:
         """The order in which `walk` reads the qubits."""
         return [move.qubit for move in self._moves]
 
-    def _layers(self, start: np.ndarray, branch: Branch) -> Iterator[np.ndarray]:
-        layer = start[None, None]
-        yield layer
-        for qubit, following, gains in self._moves:
-            parts, reach = branch(qubit, layer), layer.shape[1]
-            layer = np.zeros((following.max() + 1, reach + gains.max(), *parts[0].shape[2:]), start.dtype)
-            for (memory, bit), gain in np.ndenumerate(gains):
-                layer[following[memory, bit], gain : gain + reach] += parts[bit][memory]
-            yield layer
-
-    def walk(self, start: np.ndarray, branch: Branch = lambda _, values: (values, values)) -> np.ndarray:
+    def walk(self, start: np.ndarray, branch: Branch = _unchanged, negligible: float = 0) -> np.ndarray:
         """(size, …): Σ_{x: k(x) = k} A_n(x_n) ⋯ A_1(x_1) `start` for each k; `branch` applies the linear A_q.
 
         By default A = 1, which counts bit strings. With A_q(x) = P(x_q = x) it gives the distribution of k.
+        At each qubit, the lowest and highest k are dropped as long as all their values are `negligible`.
         """
-        (last,) = deque(self._layers(start, branch), maxlen=1).pop()
-        return np.concatenate([last, np.zeros((self.size - len(last), *last.shape[1:]), last.dtype)])
+        layer, lowest = start[None, None], 0
+        for move in self._moves:
+            layer = move.read(layer, branch)
+            if negligible:
+                matters = (abs(layer) > negligible).reshape(*layer.shape[:2], -1).any(axis=(0, 2))
+                first, stop = matters.argmax(), len(matters) - matters[::-1].argmax()
+                layer, lowest = layer[:, first:stop], lowest + first
+        values = np.zeros((self.size, *layer.shape[2:]), layer.dtype)
+        values[lowest : lowest + layer.shape[1]] = layer[0]
+        return values
 
     def draw(self, choices: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """(choices, qubits): for each set of outcomes, a uniformly random x with k(x) in it.
 
         Strings are counted forwards, and the bits are drawn backwards in proportion to those counts.
         """
-        *layers, (last,) = self._layers(np.ones(()), lambda _, ways: (ways, ways))
+        *layers, (last,) = accumulate(
+            self._moves, lambda ways, move: move.read(ways), initial=np.ones((1, 1))
+        )
 
         def pick(ways: np.ndarray) -> int:
             return int(np.searchsorted(ways.cumsum(), rng.random() * ways.sum(), "right"))

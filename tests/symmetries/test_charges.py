@@ -12,6 +12,7 @@ from scipy.stats import chisquare
 
 from benchmarks._charges import charge, dipole, walls
 from qiskit_symorg import U1, InputError, Parity
+from qiskit_symorg.symmetries.counting import Tally
 from tests.reference import groups as dense
 
 
@@ -86,3 +87,17 @@ def test_terms_that_tie_all_qubits_together_are_refused():
     rng = np.random.default_rng(0)
     with pytest.raises(InputError, match="only nearby"):
         charge(60, [(rng.choice(60, 2, replace=False), 1) for _ in range(300)])
+
+
+def test_a_walk_drops_the_outcomes_that_nothing_reaches():
+    tally, widths = Tally(40, {frozenset([qubit]): qubit + 1 for qubit in range(40)}), []
+
+    def branch(qubit, values):
+        widths.append(values.shape[1])
+        one = 0.5 if qubit in (3, 9) else qubit % 2
+        return (1 - one) * values, one * values
+
+    whole = tally.walk(np.ones(()), branch)
+    assert np.count_nonzero(whole) == 4 and max(widths) > 700
+    widths.clear()
+    assert np.array_equal(tally.walk(np.ones(()), branch, 1e-20), whole) and max(widths) == 1 + 4 + 10

@@ -11,6 +11,9 @@ from qiskit_symorg.symmetries.base import CountingRule
 from qiskit_symorg.symmetries.counting import Tally
 
 _ENTRIES_AT_ONCE = 2**15  # Stays within the processor's cache.
+# The sites still to come have norm 1, so a million such values add up to no more than rounding. A basis state
+# reaches few outcomes through a shallow circuit, and the others then cost nothing.
+_NEGLIGIBLE = 1e-20
 _FIRST_DEGREE = 8  # Of the rule on the sphere. Below it, two rules have too few axes to tell that they agree.
 _SETTLED = 1e-5  # A change in the populations that no feasible number of shots would resolve.
 
@@ -109,7 +112,8 @@ def _by_outcome(
             return [left * factor for factor in bra.conj() * ket]
         return [_sandwich(bra[bit], left, ket[bit]) for bit in (0, 1)]
 
-    left = tally.walk(np.ones((len(bras), 1, 1), complex), lambda qubit, left: branch(site_of[qubit], left))
+    start = np.ones((len(bras), 1, 1), complex)
+    left = tally.walk(start, lambda qubit, left: branch(site_of[qubit], left), _NEGLIGIBLE)
     for ancilla in sites[tally.num_qubits :]:
         left = np.add(*branch(ancilla, left))
     return left[..., 0, 0].T
