@@ -144,9 +144,11 @@ class Tally:
         for move in self._moves:
             layer = move.read(layer, branch)
             if negligible:
-                matters = (abs(layer) > negligible).reshape(*layer.shape[:2], -1).any(axis=(0, 2))
-                first, stop = matters.argmax(), len(matters) - matters[::-1].argmax()
-                layer, lowest = layer[:, first:stop], lowest + first
+                kept = np.flatnonzero(
+                    (abs(layer) > negligible).reshape(*layer.shape[:2], -1).any(axis=(0, 2))
+                )
+                first, last = kept[[0, -1]].tolist() if len(kept) else (0, 0)
+                layer, lowest = layer[:, first : last + 1], lowest + first
         values = np.zeros((self.size, *layer.shape[2:]), layer.dtype)
         values[lowest : lowest + layer.shape[1]] = layer[0]
         return values

@@ -50,6 +50,7 @@ def wide_statistics(
     if states is None:
         return None
     steps = np.arange(len(states.sites[0]))
+    populations: np.ndarray | None
     if states.infidelity is None:
         populations = sector_overlaps(states.sites, steps, steps, rule).real
     elif (populations := entangled_populations(states.sites, rule, _POPULATION_WORK)) is None:
