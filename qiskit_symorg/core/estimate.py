@@ -113,7 +113,10 @@ class Estimate(Result, np.lib.mixins.NDArrayOperatorsMixin):
 
     def to_dict(self) -> dict[str, Any]:
         """The four fields, ready for JSON, with `None` for what is not finite."""
-        return {name: np.ma.masked_invalid(part).tolist() for name, part in vars(self).items()}
+        return {
+            name: np.where(np.isfinite(part), part, np.array(None)).tolist()
+            for name, part in vars(self).items()
+        }
 
     def _frame_rows(self) -> Iterator[Row]:
         for at in np.ndindex(np.shape(self.value)):

@@ -37,8 +37,8 @@ class Numbers:
     most_shown: int | None = None
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, Iterable[Any]]) -> Self:
-        """Without the columns that hold nothing but `None`."""
+    def of_columns(cls, columns: Mapping[str, Any]) -> Self:
+        """From iterables or one-dimensional `Estimate`s, less the columns that hold nothing but `None`."""
         lists = {name: list(cells) for name, cells in columns.items()}
         kept = {name: cells for name, cells in lists.items() if any(cell is not None for cell in cells)}
         return cls(list(kept), list(zip(*kept.values(), strict=True)))

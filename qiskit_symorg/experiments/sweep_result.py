@@ -218,7 +218,7 @@ class Sweep(StoredRun):
         x, line = np.array(self.values, dtype=float)[order], "none" if self.axis == "seed" else "-"
         for number, field in enumerate(shown):
             look = style.series_look(number) | {"linestyle": line, "label": FIELD_TITLES[field]}
-            style.draw_intervals(ax, x, self.device(field)[order], **look)
+            style.draw_intervals(ax, x, self.device(field)[order], False, **look)
             if fields is not None and field in (*TERMS, "breaking"):
                 ax.plot(x, self.ideal(field).value[order], "--", color=look["color"], lw=1)
         if fields is None and np.isfinite(ideal := self.ideal(shown[-1]).value[order]).any():
@@ -236,7 +236,9 @@ class Sweep(StoredRun):
         for number, field in enumerate(fields):
             if np.isfinite(ideal := self.ideal(field).value).any():
                 ax.axvline(np.nanmean(ideal), linestyle="--", color=style.series_look(number)["color"], lw=1)
-        series = {FIELD_TITLES[field]: list(self.device(field)) for field in fields}
+        series = {
+            FIELD_TITLES[field]: [getattr(own.device, field) for own in self.comparisons] for field in fields
+        }
         return style.dot_chart(ax, [fill(label, 36) for label in self.values], series)
 
     def to_dict(self) -> dict[str, Any]:
@@ -291,7 +293,7 @@ class Sweep(StoredRun):
 
     def _frame_rows(self) -> Iterator[Row]:
         for value, (comparison, provenance, extrapolated) in self._points.items():
-            beside = extrapolated and BesideExtrapolation(comparison, extrapolated)
+            beside = BesideExtrapolation(comparison, extrapolated) if extrapolated else None
             point = RunSummary(comparison, provenance, self.title, extrapolated=beside)
             yield from labelled(point, **{self.axis: value})
 

@@ -51,6 +51,8 @@ class Index(IndexValues, Result):
     It prints its leading numbers; `to_frame` and `to_dict` have all. `IndexValues` defines them.
     """
 
+    ideal: Index | None = None
+
     @property
     def subject(self) -> str:
         """The group, and the qubits if they are not all."""

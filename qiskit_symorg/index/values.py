@@ -49,7 +49,7 @@ class IndexValues:
     remarks: tuple[str, ...] = ()
     scoring: Scoring = field(default_factory=Scoring)
     probes: ProbeStatistics | None = None
-    ideal: Self | None = None
+    ideal: IndexValues | None = None
     partial: bool = False
     ansatz: Defect | None = None
     measured_breaking: MeasuredBreaking | None = None

@@ -168,7 +168,11 @@ def _on_index(
 def _on_components(
     device: Index, differences: Mapping[str, Difference], found: set[str], vague: set[str]
 ) -> Iterator[str]:
-    symbols = {name: FIELD_TITLES[name].split()[-1] for name in TERMS if name in differences}
+    symbols = {
+        name: FIELD_TITLES[name].split()[-1]
+        for name in TERMS
+        if name in differences.keys() & device.field_order
+    }
     if departed := [symbols[name] for name in symbols if name in found]:
         yield f"Of its components, {_joined(departed)} differ{'s' * (len(departed) == 1)} from the ideal."
     elif symbols.keys() - vague:

@@ -26,6 +26,7 @@ from qiskit_symorg.jobs.stored_run import require_complete, run_labels
 from qiskit_symorg.learning.checkpoints import (
     MEASURED_INPUTS,
     Checkpoint,
+    Checkpoints,
     experiments_at,
     measurement_name,
     spread_samples,
@@ -171,7 +172,7 @@ class Training(TrainingPath):
         execution: Execution | None = None,
         budget: Budget | None = None,
         subsystem: Sequence[int] | None = None,
-    ) -> list[Checkpoint]:
+    ) -> Checkpoints:
         """`index_history` on a backend, with `shots` for each input. The report then shows it.
 
         By default it takes 12 of the training's inputs, spread over their targets. With `subsystem`, only
@@ -236,13 +237,13 @@ class Training(TrainingPath):
             subsystem = list(checked_subsystem(subsystem, self.symmetry))
         self._acquisition.annotate(subsystem=subsystem)
 
-    def measured_index(self) -> list[Checkpoint]:
+    def measured_index(self) -> Checkpoints:
         """What `measure_index` was last asked for, as far as it has its shots; also after `open`."""
         last = self._acquisition.annotations.get("last_measured")
         # Format version 1 did not record that, so there it is the one that was begun last.
         return self._measured_checkpoints(last or next(reversed(self._measurements().values()), []))
 
-    def measurements(self) -> dict[str, list[Checkpoint]]:
+    def measurements(self) -> dict[str, Checkpoints]:
         """Every measurement that `measure_index` has made, by the name of its folder."""
         return {name: self._measured_checkpoints(parts) for name, parts in self._measurements().items()}
 
@@ -252,7 +253,7 @@ class Training(TrainingPath):
             found.setdefault(name.split("/")[1], []).append(name)
         return found
 
-    def _measured_checkpoints(self, names: list[str]) -> list[Checkpoint]:
+    def _measured_checkpoints(self, names: list[str]) -> Checkpoints:
         parts = self.parts
         done = {
             int(name.rpartition("-")[2]): parts[name].compare()
@@ -260,9 +261,9 @@ class Training(TrainingPath):
             if name in parts and parts[name].has_all_shots
         }
         per_epoch = self.setup.updates_per_epoch
-        return [
+        return Checkpoints(
             Checkpoint(update / per_epoch, both.ideal, both.device) for update, both in sorted(done.items())
-        ]
+        )
 
     def summary(self, symmetry: Symmetry | None = None, *, scoring: Scoring | None = None) -> Summary:
         """The loss, spectrum, chaos quantities and Ψ_G together; it prints well.

@@ -174,3 +174,12 @@ def test_showing_a_queued_run_asks_nothing_of_ibm(kind, ibm, tmp_path, monkeypat
         assert re.search("incomplete|no results to show|not measured yet", text), text
     assert not ibm.after_request.called
     assert run.status().counts.keys() == {"queued"} and ibm.after_request.called
+
+
+def test_a_run_that_was_shown_in_the_queue_shows_its_results_once_collected(ibm, tmp_path):
+    ibm.hold = True
+    run = experiment(shots=500, probes=False).submit(ibm.backend, tmp_path)
+    assert "no results to show" in run._repr_html_()
+    ibm.hold = False
+    assert run.collect()._repr_html_() == so.open_run(tmp_path)._repr_html_()
+    assert "Ψ_G" in repr(run) and "partial" not in repr(run)
