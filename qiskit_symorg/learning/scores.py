@@ -50,8 +50,9 @@ class Scores(Result):
             yield from rows_of({"validation_loss": loss, "validation_accuracy": accuracy}, epoch=epoch)
 
     def _blocks(self) -> Iterator[Block]:
-        epochs = (f"{epoch:g}" for epoch in self.epochs)
-        yield Numbers.of_columns({"epoch": epochs, "loss": self.losses, "accuracy": self.accuracies or ()})
+        _, losses, accuracies = zip(*self.table().rows, strict=True)
+        epochs = [f"{epoch:g}" for epoch in self.epochs]
+        yield Numbers.of_columns({"epoch": epochs, "loss": losses, "accuracy": accuracies})
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from qiskit_symorg.simulation.adjoint.gate_program import COMPLEX, IMAGINARY, PHASE, REAL
 from qiskit_symorg.simulation.adjoint.lanes import (
@@ -22,10 +23,9 @@ from qiskit_symorg.simulation.adjoint.lanes import (
     store,
 )
 
-# Compiling takes seconds, so only the kernels get the wrappers that let Python call them.
 _kernel = njit(cache=True, nogil=True)
-_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# These compile more quickly than kernels, since they get no wrappers that let Python call them.
+_inner, _inlined = register_jitable, register_jitable(forceinline=True)
 
 
 @_inner
@@ -147,7 +147,7 @@ def _undo(state: np.ndarray, image: np.ndarray, move: Any, kind: int, turn: Any)
 def _advance(state: np.ndarray, size: int, moves: np.ndarray, turns: np.ndarray) -> None:
     """Apply the moves to a state whose amplitudes from `size` on are 0.
 
-    Each branch gets a loop of its own kind. With np.intp, Numba still translates `_apply` only once.
+    The branches pass the kind as a constant, so that each is compiled to a loop for that kind alone.
     """
     for position in range(len(moves)):
         move, turn = moves[position], load(turns, position)
@@ -155,13 +155,13 @@ def _advance(state: np.ndarray, size: int, moves: np.ndarray, turns: np.ndarray)
         while size <= move.mask:
             size *= 2
         if move.kind == PHASE:
-            _apply(state, size, move, np.intp(PHASE), turn)
+            _apply(state, size, move, PHASE, turn)
         elif move.kind == REAL:
-            _apply(state, size, move, np.intp(REAL), turn)
+            _apply(state, size, move, REAL, turn)
         elif move.kind == IMAGINARY:
-            _apply(state, size, move, np.intp(IMAGINARY), turn)
+            _apply(state, size, move, IMAGINARY, turn)
         else:
-            _apply(state, size, move, np.intp(COMPLEX), turn)
+            _apply(state, size, move, COMPLEX, turn)
 
 
 @_inner
@@ -172,13 +172,13 @@ def _retreat(
     for position in range(len(moves) - 1, kept - 1, -1):
         move, turn = moves[position], load(turns, position)
         if move.kind == PHASE:
-            overlap = _undo(state, image, move, np.intp(PHASE), turn)
+            overlap = _undo(state, image, move, PHASE, turn)
         elif move.kind == REAL:
-            overlap = _undo(state, image, move, np.intp(REAL), turn)
+            overlap = _undo(state, image, move, REAL, turn)
         elif move.kind == IMAGINARY:
-            overlap = _undo(state, image, move, np.intp(IMAGINARY), turn)
+            overlap = _undo(state, image, move, IMAGINARY, turn)
         else:
-            overlap = _undo(state, image, move, np.intp(COMPLEX), turn)
+            overlap = _undo(state, image, move, COMPLEX, turn)
         if move.angle >= 0:
             store(slopes, move.angle, load(slopes, move.angle) + spread(2 * move.rate) * overlap)
 
@@ -234,9 +234,10 @@ def sweep(
         for lane in range(WIDTH):
             starts[lane] = (start + lane) % len(vectors) * vectors.shape[1]
         _clear(state)
-        _gather(state, vectors.shape[1], vectors.reshape(vectors.size), starts, np.intp(0))
+        _gather(state, vectors.shape[1], vectors.reshape(vectors.size), starts, 0)
         _turn(moves, angles[first:stop], start - first, turns)
         _advance(state, vectors.shape[1], moves, turns)
+        # The first pass finds every ⟨O_k⟩, even with no mixture. Later ones skip factors of 0.
         for mixture in range(max(count, 1)):
             _clear(image)
             for output in range(outputs):
@@ -249,9 +250,11 @@ def sweep(
                     for lane in range(lanes):
                         values[start + lane, output] = scratch[1, 0, lane]
             if count:
-                undone = state if mixture == count - 1 else copy
-                for index in range(size if mixture < count - 1 else 0):
-                    store(copy, index, load(state, index))
+                undone = state
+                if mixture < count - 1:
+                    undone = copy
+                    for index in range(size):
+                        store(copy, index, load(state, index))
                 _clear(slopes)
                 _retreat(undone, image, moves, kept, turns, slopes)
                 for lane in range(lanes):
@@ -265,7 +268,7 @@ def advance_parts(
 ) -> None:
     """Apply moves, at one row of angles, to the parts of a wide state that begin at `starts` (…, WIDTH)."""
     parts, turns = _allocate(size), _allocate(len(moves))
-    _turn(moves, angles, np.intp(0), turns)
+    _turn(moves, angles, 0, turns)
     for group in range(len(starts)):
         _gather(parts, size, state, starts[group], idle)
         _advance(parts, size, moves, turns)
@@ -285,11 +288,11 @@ def retreat_parts(
     """Undo `advance_parts` on |ψ⟩ and O|ψ⟩. Returns what each lane adds to ∂⟨O⟩/∂a, (angles, WIDTH)."""
     parts, images = _allocate(size), _allocate(size)
     turns, slopes = _allocate(len(moves)), _allocate(angles.shape[1])
-    _turn(moves, angles, np.intp(0), turns)
+    _turn(moves, angles, 0, turns)
     for group in range(len(starts)):
         _gather(parts, size, state, starts[group], idle)
         _gather(images, size, image, starts[group], idle)
-        _retreat(parts, images, moves, np.intp(0), turns, slopes)
+        _retreat(parts, images, moves, 0, turns, slopes)
         _scatter(parts, state, starts[group], idle)
         _scatter(images, image, starts[group], idle)
     return slopes[:, 0]

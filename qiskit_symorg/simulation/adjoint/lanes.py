@@ -146,4 +146,4 @@ def _add(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
 
 @lower_builtin(operator.mul, _LanesType, _LanesType)
 def _multiply(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return _multiply_add(builder, *arguments, _PAIR(None))
+    return _multiply_add(builder, arguments[0], arguments[1], _PAIR(None))
