@@ -1,8 +1,9 @@
-"""What the stand-in's device does with a program: validate it, time it, and sample it with noiseless Aer.
+"""What the stand-in's device does with a program: validate it, time it, and sample it without noise.
 
 Each rule names its source: one of IBM's guides, or a module of its client.
 """
 
+import math
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -90,6 +91,36 @@ def chunk_timing(program, chunks, start, seconds):
     ]
 
 
+def sample_rows(circuit, values, shots, rng):
+    """The registers of a narrow circuit, with all rows as one array. Aer takes ten times as long a row."""
+    gates = [gate for gate in circuit.data if gate.name not in ("barrier", "delay")]
+    wires = list(dict.fromkeys(qubit for gate in gates for qubit in gate.qubits))
+    column = {parameter: place for place, parameter in enumerate(circuit.parameters)}
+    rows = values.reshape(math.prod(values.shape[:-1]), -1)
+    states = np.zeros((len(rows), *[2] * len(wires)), complex)
+    states.reshape(len(rows), -1)[:, 0] = 1
+    for gate in (gate for gate in gates if gate.name != "measure"):
+        matrices = gate.matrix
+        if gate.is_parameterized():
+            (angle,) = gate.params
+            free, seen = list(angle.parameters), {}
+            own = [
+                seen.setdefault(tuple(row), len(seen)) for row in rows[:, [column[p] for p in free]].tolist()
+            ]
+            angles = [angle.bind_all(dict(zip(free, row, strict=True))).real for row in seen]
+            matrices = np.array([type(gate.operation)(each).to_matrix() for each in angles])[own]
+        axes = [1 + wires.index(qubit) for qubit in gate.qubits[::-1]]
+        front = np.moveaxis(states, axes, range(1, len(axes) + 1))
+        turned = np.einsum("...ij,...jk->...ik", matrices, front.reshape(len(rows), 2 ** len(axes), -1))
+        states = np.moveaxis(turned.reshape(front.shape), range(1, len(axes) + 1), axes)
+    chances = abs(states.reshape(len(rows), -1)) ** 2
+    drawn = np.array([rng.choice(len(own), shots, p=own) for own in chances]).reshape(
+        *values.shape[:-1], shots, 1
+    )
+    digit = {gate.clbits[0]: wires[::-1].index(gate.qubits[0]) for gate in gates if gate.name == "measure"}
+    return {bits.name: drawn >> np.array([digit[bit] for bit in bits]) & 1 > 0 for bits in circuit.cregs}
+
+
 def sample(item, shots, rng):
     """The registers of one circuit, with a random stream of its own."""
     extras = {}
@@ -99,6 +130,8 @@ def sample(item, shots, rng):
         values = extras.pop("parameter_values")
     else:
         values = item.circuit_arguments
+    if len({qubit for name, at in placed(item.circuit) if name != "delay" for qubit in at}) <= 6:
+        return extras | sample_rows(item.circuit, values, shots, rng)
     # Tiles make a circuit wide, but entangle only a few qubits each.
     method = "statevector" if item.circuit.num_clbits <= 16 else "matrix_product_state"
     options = {"backend_options": {"method": method, "max_parallel_threads": 1}}
