@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
@@ -11,29 +11,51 @@ from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 from qiskit_symorg.circuits.normalise import IDLE, keep_parameters
 
 
+class Encoding(NamedTuple):
+    """The positions of the gates that count as encoding: runs that hold inputs, and opening X gates."""
+
+    runs: frozenset[int] = frozenset()
+    flips: frozenset[int] = frozenset()
+
+    @property
+    def positions(self) -> frozenset[int]:
+        return self.runs | self.flips
+
+
+def possible_encodings(
+    circuit: QuantumCircuit, inputs: Collection[Parameter], num_qubits: int
+) -> list[Encoding]:
+    """The ways to tell the ansatz from the encoding. The first takes out the least."""
+    found: list[Encoding] = []
+    for runs in dict.fromkeys([frozenset(), _encoding_runs(circuit.data, inputs)]):
+        found += dict.fromkeys([Encoding(runs), Encoding(runs, opening_flips(circuit, num_qubits, runs))])
+    return found
+
+
 def gate_parameters(gate: CircuitInstruction) -> frozenset[Parameter]:
     free = (value.parameters for value in gate.params if isinstance(value, ParameterExpression))
     return frozenset().union(*free)
 
 
-def encoding_runs(gates: Sequence[CircuitInstruction], inputs: Collection[Parameter]) -> set[int]:
+def _encoding_runs(gates: Sequence[CircuitInstruction], inputs: Collection[Parameter]) -> frozenset[int]:
     """The positions in each run of gates without weights that holds an input. A barrier ends a run."""
+    if not inputs:
+        return frozenset()
     held = [gate_parameters(gate) for gate in gates]
     runs = groupby(range(len(gates)), lambda at: gates[at].name != "barrier" and held[at].issubset(inputs))
     weightless = (list(run) for is_weightless, run in runs if is_weightless)
-    return {position for run in weightless if any(held[at] for at in run) for position in run}
+    return frozenset(position for run in weightless if any(held[at] for at in run) for position in run)
 
 
-def opening_flips(circuit: QuantumCircuit, num_qubits: int, without: Collection[int] = ()) -> dict[int, int]:
-    """The logical qubits whose first gate is X, and that gate's position, passing over `without`."""
-    untouched = dict(zip(circuit.qubits, range(num_qubits), strict=False))
-    flips = {}
+def opening_flips(circuit: QuantumCircuit, num_qubits: int, without: Collection[int] = ()) -> frozenset[int]:
+    """The positions of the X gates that open a logical qubit, passing over `without`."""
+    untouched, flips = set(circuit.qubits[:num_qubits]), set()
     for position, gate in enumerate(circuit.data):
         if gate.name not in IDLE and position not in without:
-            opened = [untouched.pop(qubit) for qubit in gate.qubits if qubit in untouched]
-            if opened and gate.name == "x":
-                flips[opened[0]] = position
-    return flips
+            if gate.name == "x" and gate.qubits[0] in untouched:
+                flips.add(position)
+            untouched.difference_update(gate.qubits)
+    return frozenset(flips)
 
 
 def with_zero_inputs(gate: CircuitInstruction, inputs: Collection[Parameter]) -> CircuitInstruction:

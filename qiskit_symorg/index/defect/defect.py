@@ -14,7 +14,7 @@ from qiskit_symorg.circuits.blocks import gate_blocks
 from qiskit_symorg.circuits.lowering import Lowered
 from qiskit_symorg.circuits.segment import Segment, by_ansatz, distinct_weights
 from qiskit_symorg.circuits.trajectory import Trajectory, checked_trajectory
-from qiskit_symorg.index.defect.ansatz_readings import ansatz_readings
+from qiskit_symorg.index.defect.bare_ansatz import bare_ansatzes
 from qiskit_symorg.index.defect.breaking import IdealBreaking, ideal_breaking
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.generator import (
@@ -112,7 +112,7 @@ def defect(trajectory: Trajectory, symmetry: Symmetry) -> Defect:
     segments: list[Segment] = []
     parts = []
     for sharing in by_ansatz(trajectory.segments):
-        reading, part = _lowest_reading(sharing, reference, symmetry)
+        reading, part = _lowest_defect(sharing, reference, symmetry)
         segments += reading
         parts.append(part)
 
@@ -127,16 +127,16 @@ def defect(trajectory: Trajectory, symmetry: Symmetry) -> Defect:
     return Defect(value, relative_value, method, notes, trajectory, symmetry, judged)
 
 
-def _lowest_reading(
+def _lowest_defect(
     sharing: Sequence[Segment], reference: np.ndarray | None, symmetry: Symmetry
 ) -> tuple[Sequence[Segment], _Steps]:
     """The first of the ways to tell the ansatz from the encoding that has the lowest Δ."""
     best, lowest = None, np.inf
-    for reading, notes in ansatz_readings(sharing):
-        part = _steps(reading, reference, symmetry)
+    for bare, notes in bare_ansatzes(sharing):
+        part = _steps(bare, reference, symmetry)
         mean = np.nan_to_num(part.relative.mean(), nan=np.inf)
         if best is None or mean < lowest * (1 - 1e-9):
-            best, lowest = (reading, part._replace(notes=(*part.notes, *notes))), mean
+            best, lowest = (bare, part._replace(notes=(*part.notes, *notes))), mean
         if not lowest:
             break
     assert best is not None

@@ -15,7 +15,7 @@ from qiskit_symorg.symmetries.generators import Generator, QubitMap, hermitian_p
 _ROWS_AT_ONCE = 32  # Rows share the work on the strings, and at `MAX_TERMS` this many take 18 MB.
 
 
-class Cluster(NamedTuple):
+class GateCluster(NamedTuple):
     """Neighbouring gates on a few qubits.
 
     Attributes:
@@ -39,7 +39,7 @@ def fixed_gates(lowered: Lowered) -> list[Block]:
     ]
 
 
-def clusters(lowered: Lowered) -> list[Cluster]:
+def clusters(lowered: Lowered) -> list[GateCluster]:
     """The circuit in clusters of two qubits, inside which a compiled gate's fixed parts cancel."""
     found = []
     for qubits, gates in group(lowered.gates, 2):
@@ -54,11 +54,13 @@ def clusters(lowered: Lowered) -> list[Cluster]:
             terms.append(fixed[0].conj().T @ multiply(Block(term[None], gate.qubits), qubits, fixed)[0])
             if offset := lowered.angles.offsets[gate.angle]:
                 fixed = multiply(Block(gate.matrices(np.array([offset])), gate.qubits), qubits, fixed)
-        found.append(Cluster(Block(fixed, qubits), angles, np.reshape(terms, (-1, *fixed.shape[1:]))))
+        found.append(GateCluster(Block(fixed, qubits), angles, np.reshape(terms, (-1, *fixed.shape[1:]))))
     return found
 
 
-def without_symmetric_gates(parts: Sequence[Cluster], symmetry: Symmetry, width: int) -> list[Cluster]:
+def without_symmetric_gates(
+    parts: Sequence[GateCluster], symmetry: Symmetry, width: int
+) -> list[GateCluster]:
     """Take as the identity each fixed product that commutes with the group, which keeps H_θ short."""
     if any(isinstance(generator, QubitMap) for generator in symmetry.generators):
         return list(parts)
@@ -72,7 +74,7 @@ def without_symmetric_gates(parts: Sequence[Cluster], symmetry: Symmetry, width:
 
 
 def hamiltonian_ratios(
-    parts: Sequence[Cluster], free_angles: np.ndarray, symmetry: Symmetry, width: int
+    parts: Sequence[GateCluster], free_angles: np.ndarray, symmetry: Symmetry, width: int
 ) -> np.ndarray:
     """(rows, generators): ‖[H_θ, T]‖_F / ‖H_θ‖_F at angles less their offsets; NaN where H_θ = 0."""
     # The ratio does not depend on the scale of H_θ, and at this one rounding is easy to recognise.

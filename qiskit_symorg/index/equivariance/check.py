@@ -8,15 +8,16 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import fuse
+from qiskit_symorg.circuits.encoding import Encoding
 from qiskit_symorg.circuits.normalise import normalise, unrouted
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.core.result import Block, Result, Row
 from qiskit_symorg.core.text import Numbers, cell_text, counted, listed
-from qiskit_symorg.index.defect.ansatz_readings import FLIPS_NOTE, encoding_note
+from qiskit_symorg.index.defect.bare_ansatz import FLIPS_NOTE, encoding_note
 from qiskit_symorg.index.defect.commutation import VECTOR_WIDTH, Commutation
 from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
 from qiskit_symorg.index.equivariance.encoding import MAX_WIDTH, encoding_is_equivariant
-from qiskit_symorg.index.equivariance.gates import BreakingGate, GenericCircuit, Reading
+from qiskit_symorg.index.equivariance.gates import BreakingGate, GenericCircuit
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.generators import commute
 
@@ -112,14 +113,14 @@ def check_circuit(
     generic = GenericCircuit(circuit, input_params)
     generic.check_width(symmetry)
     notes: list[str] = []
-    reading = generic.symmetric_reading(symmetry)
+    taken_out = generic.symmetric_encoding(symmetry)
     gates: bool | None = True
     faults: dict[int, set[int]] = {}
     left_out: set[int] = set()
-    if reading is None:
-        reading, units = generic.best_units(symmetry, generic.readings)
+    if taken_out is None:
+        taken_out, units = generic.best_units(symmetry, generic.encodings)
         left_out = {unit.members[0] for unit in units if unit.breaks}
-        gates = _confirmed(generic, reading, symmetry) if left_out else True
+        gates = _confirmed(generic, taken_out, symmetry) if left_out else True
         if gates:
             left_out = set()
         elif gates is None:
@@ -129,14 +130,14 @@ def check_circuit(
         }
     # One fault amid a layer or a compiled gate makes all of that look faulty, and may itself fit into a unit.
     candidates = [*faults, *(at for at in generic.members if at not in faults)] if len(faults) > 1 else []
-    if sole := list(generic.sole_causes(candidates, reading, symmetry)):
+    if sole := list(generic.sole_causes(candidates, taken_out, symmetry)):
         faults, left_out = {at: set(generic.members[at]) for at in sole}, set(generic.members[sole[0]])
         notes += ["Without any one of the listed gates, the rest commutes with the group."] * (len(sole) > 1)
     ranked = [generic.breaking_gate(position, numbers, symmetry) for position, numbers in faults.items()]
     ranked.sort(key=lambda gate: -round(gate.commutator, 9))
-    if reading.runs:
-        notes.append(encoding_note(generic.plain.data[number] for number in sorted(reading.runs)))
-    notes += [FLIPS_NOTE] * bool(reading.flips)
+    if taken_out.runs:
+        notes.append(encoding_note(generic.plain.data[number] for number in sorted(taken_out.runs)))
+    notes += [FLIPS_NOTE] * bool(taken_out.flips)
 
     encoding = None
     if encoder is not None or generic.inputs:
@@ -152,9 +153,9 @@ def check_circuit(
     )
 
 
-def _confirmed(generic: GenericCircuit, reading: Reading, symmetry: Symmetry) -> bool | None:
+def _confirmed(generic: GenericCircuit, taken_out: Encoding, symmetry: Symmetry) -> bool | None:
     """The verdict on a circuit that was not shown to commute, which on vectors is a disproof."""
-    blocks, width = fuse(generic.blocks(reading.encoding)), generic.plain.num_qubits
+    blocks, width = fuse(generic.blocks(taken_out.positions)), generic.plain.num_qubits
     if width <= VECTOR_WIDTH:
         return False
     for generator in symmetry.generators:

@@ -84,8 +84,8 @@ def find_symmetries(circuit: QuantumCircuit, *, input_params: Any = ()) -> Symme
     named = [group(first.num_qubits) for group in NAMED_GROUPS if first.num_qubits >= group.fewest_qubits]
     # One set of weights is not enough for the charges, since any one-qubit gate keeps its own axis.
     bases = [
-        _kept_charges([each.blocks(reading.encoding) for each in (first, second)], first.num_qubits)
-        for reading in first.readings
+        _kept_charges([each.blocks(encoding.positions) for each in (first, second)], first.num_qubits)
+        for encoding in first.encodings
     ]
     charges = [
         SparsePauliOp.from_sparse_list(
@@ -93,7 +93,7 @@ def find_symmetries(circuit: QuantumCircuit, *, input_params: Any = ()) -> Symme
         )
         for row in max(bases, key=len)
     ]
-    return Symmetries((group for group in named if first.symmetric_reading(group) is not None), charges)
+    return Symmetries((group for group in named if first.symmetric_encoding(group) is not None), charges)
 
 
 def _kept_charges(circuits: Sequence[Sequence[Block]], num_qubits: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,7 +11,7 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, gate_blocks, merge
-from qiskit_symorg.circuits.encoding import encoding_runs, gate_parameters, opening_flips, with_zero_inputs
+from qiskit_symorg.circuits.encoding import Encoding, gate_parameters, possible_encodings, with_zero_inputs
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import IDLE, normalise, unrouted
 from qiskit_symorg.circuits.values import chosen_parameters
@@ -46,17 +46,6 @@ class BreakingGate:
     commutator: float
 
 
-class Reading(NamedTuple):
-    """The numbers of the gates that count as encoding: runs that hold inputs, and opening X gates."""
-
-    runs: frozenset[int] = frozenset()
-    flips: frozenset[int] = frozenset()
-
-    @property
-    def encoding(self) -> frozenset[int]:
-        return self.runs | self.flips
-
-
 class GenericCircuit:
     """A circuit at seeded random weights. What commutes there almost surely does so at all weights.
 
@@ -89,34 +78,29 @@ class GenericCircuit:
         checked_symmetry(symmetry, self.num_qubits, "the circuit")
 
     @cached_property
-    def readings(self) -> list[Reading]:
-        """The ways to tell the ansatz from the encoding, as for Δ. The first takes out the least."""
-        found: list[Reading] = []
-        for runs in dict.fromkeys([frozenset(), frozenset(encoding_runs(self.plain.data, self.inputs))]):
-            flips = frozenset(opening_flips(self.plain, self.num_qubits, runs).values())
-            found += dict.fromkeys([Reading(runs), Reading(runs, flips)])
-        return found
+    def encodings(self) -> list[Encoding]:
+        return possible_encodings(self.plain, self.inputs, self.num_qubits)
 
     def blocks(self, without: Collection[int]) -> list[Block]:
         return [block for number, block in enumerate(self.judged) if block and number not in without]
 
-    def symmetric_reading(self, symmetry: Symmetry) -> Reading | None:
+    def symmetric_encoding(self, symmetry: Symmetry) -> Encoding | None:
         """The first under which the ansatz as a whole is shown to commute with the group."""
         check = Commutation(symmetry, self.plain.num_qubits)
-        return next((each for each in self.readings if check.holds(self.blocks(each.encoding))[0]), None)
+        return next((each for each in self.encodings if check.holds(self.blocks(each.positions))[0]), None)
 
-    def best_units(self, symmetry: Symmetry, readings: Iterable[Reading]) -> tuple[Reading, list[Unit]]:
-        """The first reading under which the fewest gates break the symmetry, and its units."""
+    def best_units(self, symmetry: Symmetry, encodings: Iterable[Encoding]) -> tuple[Encoding, list[Unit]]:
+        """The first encoding under which the fewest gates break the symmetry, and its units."""
         actual = self._blocks(self.plain.data) if self.inputs else self.judged
         found = []
-        for reading in readings:
+        for encoding in encodings:
             gates = [
-                JudgedGate(block, None if number in reading.encoding else judged, gate_parameters(gate))
+                JudgedGate(block, None if number in encoding.positions else judged, gate_parameters(gate))
                 for number, (block, judged, gate) in enumerate(
                     zip(actual, self.judged, self._zeroed, strict=True)
                 )
             ]
-            found.append((reading, units(gates, symmetry, self.plain.num_qubits)))
+            found.append((encoding, units(gates, symmetry, self.plain.num_qubits)))
         return min(found, key=lambda pair: sum(unit.breaks for unit in pair[1]))
 
     @cached_property
@@ -127,7 +111,7 @@ class GenericCircuit:
             at: [next(numbers) for _ in range(_count_gates(gate))] for at, gate in enumerate(self.source.data)
         }
 
-    def sole_causes(self, positions: list[int], reading: Reading, symmetry: Symmetry) -> Iterator[int]:
+    def sole_causes(self, positions: list[int], encoding: Encoding, symmetry: Symmetry) -> Iterator[int]:
         """Those instructions without any one of which the ansatz commutes with the group."""
         check = Commutation(symmetry, self.plain.num_qubits)
         positions = positions[: max(_ROWS_AT_ONCE, _AMPLITUDES >> max(self.plain.num_qubits, 12))]
@@ -139,7 +123,7 @@ class GenericCircuit:
                     matrices, qubits = blocks[number]
                     blocks[number] = Block(matrices.repeat(len(tried), axis=0), qubits)
                     blocks[number].matrices[row] = np.eye(2 ** len(qubits))
-            kept = [block for number, block in blocks.items() if number not in reading.encoding]
+            kept = [block for number, block in blocks.items() if number not in encoding.positions]
             yield from np.compress(check.holds(kept), tried).tolist()
 
     def breaking_gate(self, position: int, numbers: Iterable[int], symmetry: Symmetry) -> BreakingGate:

@@ -9,13 +9,13 @@ from qiskit.circuit import CircuitInstruction, ParameterExpression
 from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import schur
 
-from qiskit_symorg.circuits.encoding import opening_flips
+from qiskit_symorg.circuits.encoding import Encoding, opening_flips
 from qiskit_symorg.circuits.equivariant import append_parts, twirled_parts
 from qiskit_symorg.circuits.lowering import Rotation, lower
 from qiskit_symorg.circuits.normalise import keep_parameters, normalise
 from qiskit_symorg.core.errors import InputError
 from qiskit_symorg.index.defect.commutation import TOLERANCE
-from qiskit_symorg.index.equivariance.gates import GenericCircuit, Reading
+from qiskit_symorg.index.equivariance.gates import GenericCircuit
 from qiskit_symorg.index.equivariance.units import Unit
 from qiskit_symorg.symmetries.base import Symmetry
 from qiskit_symorg.symmetries.twirling import PauliTerms, TooWideError, Twirl, pauli_terms
@@ -45,13 +45,13 @@ def twirl(circuit: QuantumCircuit, symmetry: Symmetry, *, input_params: Any = ()
     if generic.is_routed:
         raise InputError("circuit was routed for a device. Twirl it as it was before transpiling.")
     plain, average = generic.plain, Twirl(symmetry)
-    if generic.symmetric_reading(symmetry) is not None:
+    if generic.symmetric_encoding(symmetry) is not None:
         units = [Unit(list(range(len(plain))), False)]
     else:
-        runs, flips = generic.readings[-1].runs, frozenset(opening_flips(plain, generic.num_qubits).values())
-        reading, units = generic.best_units(symmetry, dict.fromkeys([Reading(runs), Reading(runs, flips)]))
+        runs, flips = generic.encodings[-1].runs, opening_flips(plain, generic.num_qubits)
+        encoding, units = generic.best_units(symmetry, dict.fromkeys([Encoding(runs), Encoding(runs, flips)]))
         # Twirled gates spread to other wires, where they must not get ahead of an opening X.
-        units.sort(key=lambda unit: unit.members[0] not in reading.flips)
+        units.sort(key=lambda unit: unit.members[0] not in encoding.flips)
     twirled = plain.copy_empty_like()
     for members, breaks in units:
         for gate in (plain.data[number] for number in members):
