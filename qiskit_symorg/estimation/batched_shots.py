@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation.bootstrap import assign
@@ -49,8 +49,8 @@ class BatchedShots:
 
     def by_step(self, chunk: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(steps, …): the weighted sums of the (shots, …) values of a chunk."""
-        places = (self.step[chunk], np.arange(len(chunk)))
-        return csr_array((self.weight[chunk], places), (self.shape[1], len(chunk))) @ values
+        columns = (self.weight[chunk], self.step[chunk], np.arange(len(chunk) + 1))
+        return csc_array(columns, (self.shape[1], len(chunk))) @ values
 
     def mean_products(
         self, factors: np.ndarray, correction: Callable[[np.ndarray], np.ndarray] | None = None

@@ -43,15 +43,15 @@ def tensor_products(vectors: np.ndarray) -> np.ndarray:
     return product.reshape(-1, product.shape[-1])
 
 
-def positions(letters: np.ndarray) -> np.ndarray:
+def positions(axes: np.ndarray) -> np.ndarray:
     """(2^width, bases): where in one half the string lies that a basis measures on each mask of the qubits.
 
-    `letters` is (width, bases), with 0, 1 and 2 for X, Y and Z.
+    `axes` is (width, 3, bases), each along X, Y or Z, or zero.
     """
-    size = 2 ** len(letters)
-    found = np.zeros((1, letters.shape[1]), np.intp)
-    for qubit, own in enumerate(np.array([1, size + 1, size])[letters]):
-        found = np.concatenate([found, found + (own << qubit)])
+    size = 2 ** len(axes)
+    found = np.zeros((1, axes.shape[2]), np.intp)
+    for qubit, (x, y, z) in enumerate(axes != 0):
+        found = np.concatenate([found, found + ((y | z) * size + (x | y) << qubit)])
     return found
 
 
@@ -63,10 +63,8 @@ def shift(strings: np.ndarray, vectors: np.ndarray) -> None:
     for qubit, (x, y, z) in enumerate(vectors[..., None, None, None, :]):
         above, below = 2 ** (len(vectors) - qubit - 1), 2**qubit
         view = strings.reshape(*strings.shape[:-2], above, 2, below * above, 2, below, -1)
-        (identity, of_x), (of_z, of_y) = np.moveaxis(view, (-5, -3), (0, 1))
-        for own, component in ((of_x, x), (of_y, y), (of_z, z)):
-            if component.any():
-                own += identity * component
+        for z_bit, x_bit, component in ((0, 1, x), (1, 1, y), (1, 0, z)):
+            view[..., z_bit, :, x_bit, :, :] += view[..., 0, :, 0, :, :] * component
 
 
 def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
@@ -77,7 +75,7 @@ def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.n
     """
     qubits = means.shape[1].bit_length() // 2
     low, high = halves(qubits)
-    lower, upper = hadamard(2**low, means.dtype) / 2**qubits, hadamard(2**high, means.dtype)
+    lower, upper = _hadamard(low, means.dtype) / 2**qubits, _hadamard(high, means.dtype)
     entries = _entries(qubits, tuple(range(2**qubits) if order is None else order.tolist()))
     for group in batch_groups(*means.shape):
         own = means[group]
@@ -90,6 +88,11 @@ def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.n
 def hermitian(matrices: np.ndarray) -> np.ndarray:
     """ρ from the Re ρ + Im ρ of `density_matrices`."""
     return ((1 + 1j) * matrices + (1 - 1j) * matrices.swapaxes(-1, -2)) / 2
+
+
+@cache
+def _hadamard(width: int, precision: np.dtype) -> np.ndarray:
+    return hadamard(2**width, precision)
 
 
 @lru_cache(maxsize=1)

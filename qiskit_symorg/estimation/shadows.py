@@ -5,10 +5,9 @@ one setting within one batch. They give just 2ⁿ correlators, one for each mask
 grows as 4ⁿ is done once for a batch, however many shots it has.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation.bootstrap import assign, batch_groups
@@ -16,6 +15,21 @@ from qiskit_symorg.estimation.paulis import halves, positions, shift, supports, 
 
 _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
+_BUFFER = 256
+"""NumPy copies rows that are shorter than its buffer. With its own 8,192, that takes a third of the time."""
+
+
+class _Cells(NamedTuple):
+    """Each cell's batch, in rising order, its setting, and the weight of one of its shots.
+
+    Its bit strings are the integers `outcomes[edges[cell] : edges[cell + 1]]`.
+    """
+
+    batch: np.ndarray
+    setting: np.ndarray
+    weight: np.ndarray
+    edges: np.ndarray
+    outcomes: np.ndarray
 
 
 def pauli_means(
@@ -40,30 +54,25 @@ def pauli_means(
     precision = np.float64 if qubits <= _LARGEST_DOUBLE_WIDTH else np.float32
     complete = not readings.random and _is_complete(readings)
     uniform = readings.random or complete
-    batch, setting, chances = _cells(readings, batches, np.ones(len(readings.counts)) if complete else None)
+    cells = _cells(readings, batches, np.ones(len(readings.counts)) if complete else None)
     axes = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision)
-    along, values = axes.take(setting, axis=2), z_values.transpose(1, 2, 0).take(batch, axis=2)
+    along, values = axes.take(cells.setting, axis=2), z_values.transpose(1, 2, 0).take(cells.batch, axis=2)
 
     centres = np.zeros((qubits, 3, batches), precision)
     if complete or (readings.random and fit_duals):
-        centres[:] = _means_of_others(along, values, chances * (len(readings.packed) / batches), batch)
-    expected = np.einsum("qac,qac->qc", centres.take(batch, axis=2), along)
+        centres[:] = _means_of_others(cells, along, values)
+    expected = np.einsum("qac,qac->qc", centres.take(cells.batch, axis=2), along)
     gaps = ((3 if uniform else 1) * (values - expected[:, None])).astype(precision)
-    chances = chances.astype(precision)
-    means = _sums(lambda cells: chances[cells].toarray("F").T, gaps, axes, setting, batch, centres)
+    with np.errstate():
+        np.setbufsize(_BUFFER)
+        means = _sums(cells, gaps, axes, centres)
     if uniform:
         return means, None
 
     # Each string is divided by the share of the shots that measured it: its sum if every bit read +1.
-    shares, every = (readings.counts / readings.counts.sum()).astype(precision), np.arange(axes.shape[2])
-    (met,) = _sums(
-        lambda cells: np.eye(2**qubits, 1, dtype=precision) * shares[cells],
-        np.ones_like(axes[:, :2]),
-        np.abs(axes),
-        every,
-        0 * every,
-        centres[..., :1],
-    )
+    every, shares = np.arange(len(readings.counts) + 1), readings.counts / readings.counts.sum()
+    one_each = _Cells(0 * every[:-1], every[:-1], shares, every, 0 * every[:-1])
+    (met,) = _sums(one_each, np.ones_like(axes[:, :2]), np.abs(axes), centres[..., :1])
     missing = met == 0
     means /= np.where(missing, 1, met)
     return means, missing if missing.any() else None
@@ -77,30 +86,25 @@ def _is_complete(readings: Readings) -> bool:
     return len(np.unique(np.abs(readings.axes).argmax(axis=-1) @ 3 ** np.arange(qubits))) == settings
 
 
-def _cells(
-    readings: Readings, batches: int, shares: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, csr_array]:
-    """Each cell's batch, in rising order, and its setting; and the (cells, 2ⁿ) weights of the outcomes."""
-    settings, qubits, _ = readings.axes.shape
+def _cells(readings: Readings, batches: int, shares: np.ndarray | None) -> _Cells:
+    settings = len(readings.counts)
     batch, weight = assign(readings, batches, shares)
     order = np.argsort(batch.astype(np.uint16), kind="stable")
     cell = (batch * settings + np.repeat(np.arange(settings), readings.counts))[order]
-    starts = np.flatnonzero(np.diff(cell, prepend=-1, append=-1))
-    outcome = readings.packed @ 256 ** np.arange(readings.packed.shape[1])
-    chances = csr_array((weight[order], outcome[order], starts), (len(starts) - 1, 2**qubits))
-    return *np.divmod(cell[starts[:-1]], settings), chances
+    edges = np.flatnonzero(np.concatenate([[True], cell[1:] != cell[:-1], [True]]))
+    outcomes = readings.packed.take(order, axis=0) @ 256 ** np.arange(readings.packed.shape[1])
+    return _Cells(*np.divmod(cell[edges[:-1]], settings), weight[order[edges[:-1]]], edges, outcomes)
 
 
-def _means_of_others(
-    along: np.ndarray, values: np.ndarray, shots: csr_array, batch: np.ndarray
-) -> np.ndarray:
+def _means_of_others(cells: _Cells, along: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(qubits, 3, batches): each qubit's Bloch vector by the other batches. A batch's own would bias it."""
-    qubits = len(along)
-    bits = (np.arange(2**qubits)[:, None] + 2**qubits) >> np.arange(qubits + 1) & 1
-    ones, (number,) = np.split((shots @ bits.astype(float)).T, [qubits])
-    read = values[:, 0] * (number - ones) + values[:, 1] * ones
-    starts = np.flatnonzero(np.diff(batch, prepend=-1))
-    sums = np.array([np.add.reduceat(x, starts, axis=-1) for x in (along * read[:, None], along**2 * number)])
+    bits = cells.outcomes.astype(np.uint16) >> np.arange(len(along), dtype=np.uint16)[:, None] & 1
+    ones, shots = np.add.reduceat(bits, cells.edges[:-1], axis=1, dtype=np.int32), np.diff(cells.edges)
+    read = values[:, 0] * (shots - ones) + values[:, 1] * ones
+    starts = np.searchsorted(cells.batch, np.arange(cells.batch[-1] + 1))
+    weight = cells.weight * (len(cells.outcomes) / len(starts))
+    terms = along * (read * weight)[:, None], along**2 * (shots * weight)
+    sums = np.array([np.add.reduceat(own, starts, axis=-1) for own in terms])
     all_totals, all_counts = whole = sums.sum(axis=-1, keepdims=True)
     totals, counts = whole - sums
     # Components within two standard errors of 0 are left at 0, so that exact frequencies give exact results.
@@ -108,33 +112,21 @@ def _means_of_others(
     return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1)
 
 
-def _sums(
-    weights: Callable[[slice], np.ndarray],
-    gaps: np.ndarray,
-    axes: np.ndarray,
-    setting: np.ndarray,
-    batch: np.ndarray,
-    centres: np.ndarray,
-) -> np.ndarray:
-    """(batches, 4ⁿ): Σ weight × ⊗_q (1, centre_q + axis_q gap_q), over the outcomes of each batch's cells.
+def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """(batches, 4ⁿ): Σ weight × ⊗_q (1, centre_q + axis_q gap_q), over each batch's shots.
 
-    Args:
-        weights: Gives a new (2ⁿ, cells) array for a stretch of the cells.
-        gaps: (qubits, 2, cells): for each bit read.
-        axes: (qubits, 3, settings).
-        setting: (cells,).
-        batch: (cells,), rising.
-        centres: (qubits, 3, batches).
+    `gaps` is (qubits, 2, cells), for each bit read; `axes` (qubits, 3, settings); `centres` (qubits, 3,
+    batches). A Pauli basis adds its correlators to 2ⁿ strings, and the centres are put in afterwards.
     """
     qubits, _, batches = centres.shape
     low, high = halves(qubits)
     sums = np.zeros((batches, 4**high, 4**low), axes.dtype)
     if is_pauli := np.count_nonzero(axes, axis=1).max() <= 1:
-        gaps = gaps * axes.sum(axis=1).take(setting, axis=1)[:, None]
-        lower, upper = map(positions, np.split(np.abs(axes).argmax(axis=1), [low]))
+        gaps = gaps * axes.sum(axis=1).take(cells.setting, axis=1)[:, None]
+        lower, upper = positions(axes[:low]), positions(axes[low:])
     for group in batch_groups(batches, 4**qubits):
-        cells = slice(*np.searchsorted(batch, [group.start, group.stop]))
-        own, number = setting[cells], batch[cells] - group.start
+        first, last = np.searchsorted(cells.batch, [group.start, group.stop])
+        own, number = cells.setting[first:last], cells.batch[first:last] - group.start
         rows = sums[group].reshape(-1, 4**low)
         # The lower half is worked on in transposed form, and only in the rows that some cell reaches.
         reached = np.full(len(rows), not is_pauli)
@@ -145,28 +137,31 @@ def _sums(
         # A row length that is a power of two would make the transposition thrash the cache.
         turned = np.zeros((4**low, len(columns) + 15 | 16), axes.dtype)
         for part in batch_groups(len(own), 2**qubits):
-            chunk = slice(cells.start + part.start, cells.start + part.stop)
-            found = _correlators(weights(chunk), gaps[..., chunk]).reshape(2**high, 2**low, -1)
+            found = _correlators(cells, gaps, first + part.start, first + part.stop).reshape(2**high, 2**low, -1)
             if is_pauli:
                 places = column[row[:, None, part]] + lower.take(own[part], axis=1) * turned.shape[1]
                 np.add.at(turned.ravel(), places.ravel(), found.ravel())
             else:
                 _add_along_any_axes(turned, found, axes[..., own[part]], number[part])
-        of_column = np.resize(group.start + columns // 4**high, turned.shape[1])
+        of_column = group.start + (columns // 4**high).take(np.arange(turned.shape[1]), mode='clip')
         shift(turned, centres[:low].take(of_column, axis=2))
         rows[columns] = turned[:, : len(columns)].T
         shift(sums[group], centres[low:, :, group, None])
     return sums.reshape(batches, -1)
 
 
-def _correlators(weights: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """(2ⁿ, cells): Σ_x weights[x] Π_{q∈S} gaps[q, x_q] for each mask S, in place as in a Walsh transform."""
-    for qubit, (if_zero, if_one) in enumerate(gaps):
-        zero, one = weights.reshape(-1, 2, 2**qubit, weights.shape[1]).swapaxes(0, 1)
+def _correlators(cells: _Cells, gaps: np.ndarray, first: int, last: int) -> np.ndarray:
+    """(2ⁿ, last − first): Σ_shots weight × Π_{q∈S} gap_q for each mask S, as by a fast Walsh transform."""
+    edges, sums = cells.edges[first : last + 1], np.zeros((2 ** len(gaps), last - first), gaps.dtype)
+    cell = np.repeat(np.arange(last - first), np.diff(edges))
+    places = cells.outcomes[edges[0] : edges[-1]] * (last - first) + cell
+    np.add.at(sums.ravel(), places, cells.weight[first:last].astype(sums.dtype)[cell])
+    for qubit, (if_zero, if_one) in enumerate(gaps[..., first:last]):
+        zero, one = sums.reshape(-1, 2, 2**qubit, last - first).swapaxes(0, 1)
         zero += one
         one *= if_one - if_zero
         one += zero * if_zero
-    return weights
+    return sums
 
 
 def _add_along_any_axes(
