@@ -18,15 +18,14 @@ def linear_inversion(device, shots, rng):
         duals.append((np.eye(2) / 3 + signs[None, :, None, None] * paulis[:, None]) / 2)
     each = shots // bases + (np.arange(bases) < shots % bases)
     matrices = []
-    for table in device.pauli_tables:
-        outcomes = device.draw(table, each.max(), rng) @ 2 ** np.arange(n)
-        taken = np.arange(each.max()) < each[:, None]
+    taken = np.arange(each.max()) < each[:, None]
+    for outcomes in device.draw(np.tile(np.arange(bases), (len(device.states), 1)), each.max(), rng):
         cells = (np.arange(bases)[:, None] * 2**n + outcomes).ravel()
-        tensor = np.bincount(cells, (taken / each[:, None]).ravel(), bases * 2**n).reshape(
-            (3,) * n + (2,) * n
-        )
-        for left in range(n, 0, -1):
-            tensor = np.tensordot(tensor, duals[left - 1], axes=([0, left], [0, 1]))
+        tensor = np.bincount(cells, (taken / each[:, None]).ravel(), bases * 2**n)
+        tensor = tensor.reshape((3,) * n + (2,) * n).transpose(np.arange(2 * n).reshape(2, n).T.ravel())
+        for dual in duals[::-1]:
+            tensor = tensor.reshape(6, -1).T @ dual.reshape(6, 4)
+        tensor = tensor.reshape((2,) * 2 * n)
         matrices.append(tensor.transpose(*range(0, 2 * n, 2), *range(1, 2 * n, 2)).reshape(2**n, 2**n))
     return np.array(matrices)
 

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
 import qiskit_symorg as so
-from qiskit_symorg.core.plan import PAULI_AXES, Shots, pack_bits
+from qiskit_symorg.core.plan import PAULI_AXES, Shots
 from qiskit_symorg.index.index import score
 from qiskit_symorg.protocols.base import Goal
 from qiskit_symorg.protocols.choice import PROTOCOLS, choose, make_plan
@@ -97,40 +97,42 @@ class DenseDevice:
         self._common = None
 
     @cached_property
-    def pauli_tables(self):
-        return np.array([probabilities(state, PAULI_AXES) for state in self.states])
+    def _pauli_edges(self):
+        """(steps, 3ⁿ, 2ⁿ): the cumulative probabilities in each Pauli basis."""
+        return np.array([probabilities(state, PAULI_AXES).cumsum(axis=1) for state in self.states])
 
-    def draw(self, tables, shots, rng):
-        """(…, shots, qubits) bits from (…, 2ⁿ) probabilities."""
-        flat = tables.reshape(-1, 2**self.n).cumsum(axis=1)
-        offsets = np.arange(len(flat))[:, None]
-        edges = (flat / flat[:, -1:] + offsets).ravel()
-        outcomes = np.searchsorted(edges, rng.random((len(flat), shots)) + offsets, side="right")
-        bits = np.unpackbits(outcomes.astype("<u4")[..., None].view(np.uint8), -1, self.n, "little")
-        return self._misread(bits, rng).reshape(*tables.shape[:-1], shots, self.n)
+    def draw(self, bases, shots, rng, edges=None):
+        """(steps, settings, shots) integers, from the (steps, settings) rows `bases` of `edges`."""
+        edges = self._pauli_edges if edges is None else edges
+        starts = (np.arange(len(bases))[:, None] * edges.shape[1] + bases)[..., None] << self.n
+        draws, found = rng.random((*bases.shape, shots)), starts.repeat(shots, axis=-1)
+        for bit in reversed(range(self.n)):  # Bisection, for all shots at once.
+            found += (edges.ravel()[2**bit - 1 :].take(found) <= draws) * 2**bit
+        return self._misread(found - starts, rng)
 
-    def _misread(self, bits, rng):
+    def _misread(self, outcomes, rng):
         """The twirl of the readout averages the two errors."""
-        return (
-            bits ^ (rng.random(bits.shape, np.float32) < self.readout.mean()) if self.readout.any() else bits
+        if not self.readout.any():
+            return outcomes
+        flips = rng.random((outcomes.size, self.n), np.float32) < np.float32(self.readout.mean())
+        return outcomes ^ (flips @ 2 ** np.arange(self.n, dtype=np.float32)).astype(int).reshape(
+            outcomes.shape
         )
 
     def _answer(self, task, rng):
-        rows = np.arange(task.rows)[:, None]
         if task.name.startswith("readout"):
-            bits = self._misread(np.zeros((task.shots, self.n), np.uint8), rng)
+            outcomes = self._misread(np.zeros(task.shots, int), rng)
         elif task.axes is None or task.axes is PAULI_AXES:
             bases = np.full((task.rows, 1, self.n), 2) if task.bases is None else task.bases
-            bits = self.draw(self.pauli_tables[rows, bases @ 3 ** np.arange(self.n)], task.shots, rng)
+            outcomes = self.draw(bases @ 3 ** np.arange(self.n), task.shots, rng)
         else:
             if self._common is None:
-                self._common = np.array(
-                    [[probabilities(s, [axis])[0] for axis in task.axes] for s in self.states]
+                self._common = np.cumsum(
+                    [[probabilities(s, [axis])[0] for axis in task.axes] for s in self.states], axis=-1
                 )
-            bits = self.draw(self._common[rows, task.bases[..., 0]], task.shots, rng)
-        return Shots(
-            np.full((task.rows, task.settings), task.shots), pack_bits(bits.reshape(-1, self.n)), self.n
-        )
+            outcomes = self.draw(task.bases[..., 0], task.shots, rng, self._common)
+        packed = outcomes.astype("<u4").reshape(-1, 1).view(np.uint8)[:, : (self.n + 7) // 8]
+        return Shots(np.full((task.rows, task.settings), task.shots), packed.copy(), self.n)
 
     def outcome(self, shots, seed, protocol="auto", settings=None):
         goal = Goal(self._trajectory, self.symmetry, shots, settings)

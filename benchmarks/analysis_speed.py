@@ -1,18 +1,22 @@
 """From shots to the whole index with its intervals, against peers that reach just the density matrices.
 
-All sides read the same shots, in random Pauli bases, of an RY encoder and two XY layers. Each runs in a
-process of its own on one thread, and is timed in CPU seconds after its imports. The peers need an interpreter
-with qiskit-experiments and pennylane, given by --peer-python.
+The circuit is an RY encoder and two XY layers, measured in random Pauli bases. Aer simulates the matrices
+under depolarising noise. The other peers reconstruct them from our shots, and need an interpreter with
+qiskit-experiments and pennylane, given by --peer-python. Each side runs in a process of its own on one
+thread, and is timed in CPU seconds after its imports.
 """
 
 import json
 import tempfile
 import time
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from _harness import (
+    cpu_seconds,
     header,
     in_own_process,
     peak_bytes,
@@ -74,6 +78,47 @@ def ours(path, group, steps):
     return {"seconds": seconds, "bytes": peak_bytes()}
 
 
+def default_run(n, group, steps):
+    """`Run.index()` with its twirled readout, mitigation, probes and fidelity, for the first time."""
+    from simulation import depolarising, experiment
+
+    import qiskit_symorg as so
+
+    own = replace(
+        experiment(so.ansatzes.xy(n), steps, protocol="shadows", settings=500), symmetry=getattr(so, group)(n)
+    )
+    backend = depolarising()
+    # The protocol takes a share of the shots for the populations.
+    sized = (replace(own, shots=shots) for shots in range(24_000, 64_000, 500))
+    own = next(each for each in sized if each._plan(backend, 0)[1].schemes["tomography"].shots >= 48)
+    run = own.run(backend)
+    assert {tuple(step.counts) for step in run.data.tomography} == {(48,) * 500}
+    return {"seconds": cpu_seconds(lambda: run.index().to_dict(), 1), "bytes": peak_bytes()}
+
+
+def aer_matrices(n, steps):
+    """Its seconds for the noisy density matrices of the same circuits, with two-qubit blocks fused."""
+    from qiskit import transpile
+    from qiskit_aer import AerSimulator
+    from simulation import AER_SETTINGS, depolarising
+
+    import qiskit_symorg as so
+
+    model, rng = depolarising().options.noise_model, np.random.default_rng(0)
+    circuit = transpile(so.ansatzes.ry_encoder(n).compose(so.ansatzes.xy(n)), basis_gates=model.basis_gates)
+    circuit.save_density_matrix()
+    binds = [{parameter: rng.normal(size=steps).tolist() for parameter in circuit.parameters}]
+
+    def simulate(options):
+        simulator = AerSimulator(
+            method="density_matrix", noise_model=model, max_parallel_threads=1, **options
+        )
+        assert simulator.run(circuit, binds, shots=1).result().success
+
+    # Above 8 qubits, Aer's default settings are far behind, and would only cost time.
+    return min(cpu_seconds(partial(simulate, options), 1) for options in AER_SETTINGS[n > 8 :])
+
+
 def experiments_matrix(recipes, bits):
     from qiskit_experiments.library.tomography.basis import PauliMeasurementBasis
     from qiskit_experiments.library.tomography.fitters import linear_inversion
@@ -116,11 +161,22 @@ def peer(path, name):
     return {"seconds": seconds, "row": np.ascontiguousarray(matrix[0]).view(float).tolist()}
 
 
-def speed_table(path, widths, steps, peer_python):
-    yield "CPU seconds for 500 bases × 48 shots a step.\n"
+def aer_table(call, widths, steps, repeats):
+    yield f"CPU seconds for {steps} steps of a run with 500 bases × 48 shots, the best of {repeats}.\n"
+    yield header("Qubits", "Group", "Whole index", "Aer's density matrices", "Times as fast", "Peak MB")
+    for n in widths:
+        aer = min(call("aer_matrices", n, steps) for _ in range(repeats))
+        for group in ("U1", "SU2"):
+            runs = [call("default_run", n, group, steps) for _ in range(repeats)]
+            own = min(run["seconds"] for run in runs)
+            yield row(n, group, own, aer, f"{aer / own:.1f}", f"{runs[0]['bytes'] / 1e6:.0f}")
+
+
+def speed_table(call, path, widths, steps, peer_python):
+    yield "\nCPU seconds for 500 bases × 48 shots a step.\n"
     yield header("Qubits", "Group", "Steps", "Whole index", *PEERS.values(), "Times as fast")
     for n in widths:
-        in_own_process(__file__, "save_shots", path, n, steps, 500, 48)
+        call("save_shots", path, n, steps, 500, 48)
         peers = [
             in_own_process(__file__, "peer", path, name, python=peer_python) for name in PEERS if peer_python
         ]
@@ -128,7 +184,7 @@ def speed_table(path, widths, steps, peer_python):
             np.testing.assert_allclose(*(side["row"] for side in peers), atol=1e-9)
         for group in ("U1", "SU2"):
             for count in (1, steps):
-                own = in_own_process(__file__, "ours", path, group, count)["seconds"]
+                own = call("ours", path, group, count)["seconds"]
                 times = [count * side["seconds"] for side in peers]
                 cells = [f"{seconds:.3g}" for seconds in times] or ["not run"] * len(PEERS)
                 yield row(n, group, count, f"{own:.3g}", *cells, f"{min(times) / own:.0f}" if times else "")
@@ -137,27 +193,34 @@ def speed_table(path, widths, steps, peer_python):
         yield f"\nThe peers ran on one step's {slices}, and their times are scaled from that."
 
 
-def memory_table(path):
+def memory_table(call, path):
     yield "\nU(1) with 500 bases a step. The peak is the whole process's.\n"
     yield header("Qubits", "Steps", "Shots a basis", "Bases", "CPU seconds", "Peak MB")
     for n, steps, shots, bases in MEMORY_CASES:
-        in_own_process(__file__, "save_shots", path, n, steps, 500, shots, bases == "Haar")
-        own = in_own_process(__file__, "ours", path, "U1", steps)
+        call("save_shots", path, n, steps, 500, shots, bases == "Haar")
+        own = call("ours", path, "U1", steps)
         yield row(n, steps, shots, bases, f"{own['seconds']:.3g}", f"{own['bytes'] / 1e6:.0f}")
+
+
+def in_this_process(name, *arguments):
+    jobs = (save_shots, ours, peer, default_run, aer_matrices)
+    return {job.__name__: job for job in jobs}[name](*arguments)
 
 
 def main():
     options = peer_options(__file__, __doc__)
     if options.child:
-        name, *arguments = options.child
-        print(json.dumps({"save_shots": save_shots, "ours": ours, "peer": peer}[name](*arguments)))
+        print(json.dumps(in_this_process(*options.child)))
         return
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder) / "shots.npz")
+        path, python = str(Path(folder) / "shots.npz"), options.peer_python
         if options.quick:
-            lines = speed_table(path, [4], 2, options.peer_python)
+            call = in_this_process
+            lines = chain(aer_table(call, [4], 2, 1), speed_table(call, path, [4], 2, python))
         else:
-            lines = chain(speed_table(path, [6, 8], 20, options.peer_python), memory_table(path))
+            call = partial(in_own_process, __file__)
+            tables = aer_table(call, [8, 10], 10, 2), speed_table(call, path, [6, 8], 20, python)
+            lines = chain(*tables, memory_table(call, path))
         publish(lines, options.out)
 
 

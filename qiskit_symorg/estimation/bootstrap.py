@@ -9,7 +9,7 @@ With tiles, the batches go by tile and then by time, and every tile has equally 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ RESAMPLES = 400
 """The end of a 95% interval is then off by about 7% of its half-width."""
 PERMUTATIONS = 1999
 """With the data itself that makes 2,000, so p-values come in steps of 0.0005."""
+_NEARLY_EVEN = 16
+"""With this many random bases in a batch, one more or less adds under a thousandth to the variance."""
 _ENTRIES_AT_ONCE = 2**19
 """A few arrays of this size stay in the processor's last cache, and dwarf the cost of a call to NumPy."""
 
@@ -42,7 +44,7 @@ def fewest_batches(tiles: int) -> int:
     return max(FEWEST_BATCHES, 2 * tiles)
 
 
-def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None, tiles: int = 1) -> int:
+def batch_count(steps: Sequence[Readings], wanted: int, limit: int | None = None, tiles: int = 1) -> int:
     """A number near `wanted`, which splits the scarcest readings evenly if it can."""
     most = min(map(capacity, steps))
     if tiles > 1:
@@ -53,6 +55,8 @@ def batch_count(steps: Iterable[Readings], wanted: int, limit: int | None = None
             counts, key=lambda count: (most % count > 0 and most < 3 * count, abs(count - each))
         )
     top = min(most, limit or most, wanted * 3 // 2)
+    if most >= _NEARLY_EVEN * wanted and all(step.random for step in steps):
+        return min(top, wanted)
     even = [count for count in range(max(wanted // 2, FEWEST_BATCHES), top + 1) if most % count == 0]
     if even:
         return min(even, key=lambda count: abs(np.log(count / wanted)))

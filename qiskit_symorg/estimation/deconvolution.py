@@ -12,6 +12,7 @@ import numpy as np
 from scipy import fft
 
 from qiskit_symorg.core.progress import progress
+from qiskit_symorg.estimation.bootstrap import batch_groups
 from qiskit_symorg.estimation.erasure import Blur
 from qiskit_symorg.index.statistics import Sampled
 from qiskit_symorg.symmetries.base import CountingRule
@@ -64,28 +65,24 @@ def deconvolve(unbiased: Sampled, raw: Sampled, blur: Blur) -> Sampled:
     variance, allowed = np.maximum(variance, least), np.isin(np.arange(blur.length), blur.places)
     # The resamples give only the standard error, so a few will do, and fewer among many outcomes.
     count, fits = np.clip(2**15 // blur.length, 8, 20), []
-    for step in progress(range(len(shown)), "Fitting populations"):
-        spectrum = blur.spectrum(unbiased.value[step])
+    # The fit holds about eight arrays.
+    for steps in progress(batch_groups(len(shown), 8 * count * blur.length), "Fitting populations"):
+        spectrum = blur.spectrum(unbiased.value[steps])
         power = _expected_power(np.abs(spectrum) ** 2, variance, blur.damping / blur.damping.max())
-        gain = np.where(shown[step] & (variance < 1), 1, power / (power + variance))
-        noise = np.sqrt(gain) * _mode_noise(unbiased, step, blur)[:count]
-        spectra = gain * spectrum + np.vstack([np.zeros(len(gain)), noise])
+        gain = np.where(shown[steps] & (variance < 1), 1, power / (power + variance))
+        noise = np.sqrt(gain) * blur.spectrum(unbiased.resamples[::2, steps][:count] - unbiased.value[steps])
+        spectra = gain * spectrum + np.concatenate([np.zeros_like(noise[:1]), noise])
         fits.append(_non_negative_fits(spectra, np.maximum(gain * variance, least), allowed))
-    value, *moved = np.stack(fits, axis=1)[..., blur.places]
+    value, *moved = np.concatenate(fits, axis=1)[..., blur.places]
     # The fit cannot cross p = 0, so each move counts in both directions.
     moves = np.stack([moved - value, value - moved], axis=1)
     return Sampled(value, value + np.resize(moves, unbiased.resamples.shape))
 
 
-def _mode_noise(populations: Sampled, step: int, blur: Blur) -> np.ndarray:
-    """(resamples, modes), without every second resample, which mirrors the one before."""
-    return blur.spectrum(populations.resamples[::2, step] - populations.value[step])
-
-
 def _mode_variances(populations: Sampled, blur: Blur) -> np.ndarray:
-    """(steps, modes)."""
-    steps = range(len(populations.value))
-    return np.array([np.mean(np.abs(_mode_noise(populations, step, blur)) ** 2, axis=0) for step in steps])
+    """(steps, modes). Every second resample mirrors the one before, and adds nothing."""
+    steps = zip(populations.resamples[::2].swapaxes(0, 1), populations.value, strict=True)
+    return np.array([np.mean(np.abs(blur.spectrum(draws - value)) ** 2, axis=0) for draws, value in steps])
 
 
 def _plainly_shown(raw: Sampled, blur: Blur) -> np.ndarray:
@@ -98,13 +95,15 @@ def _plainly_shown(raw: Sampled, blur: Blur) -> np.ndarray:
 
 
 def _expected_power(seen: np.ndarray, variance: np.ndarray, fineness: np.ndarray) -> np.ndarray:
-    """S = b + (1 − b) exp(−r × fineness), with b and r by Whittle's likelihood of the `seen` powers.
+    """S = b + (1 − b) exp(−r × fineness), with b and r by Whittle's likelihood of each step's `seen` powers.
 
     The modes of a product state decay in this way, and separate peaks leave the same power b in all of them.
     """
     decays = np.exp(-np.outer(_DECAY_RATES, fineness))
-    models = (decays + np.multiply.outer(_FLOORS, 1 - decays)).reshape(-1, len(seen))
-    return models[np.argmin(np.sum(np.log(models + variance) + seen / (models + variance), axis=1))]
+    models = (decays + np.multiply.outer(_FLOORS, 1 - decays)).reshape(-1, len(variance))
+    return models[
+        np.argmin(np.log(models + variance).sum(axis=1) + seen @ (1 / (models + variance)).T, axis=1)
+    ]
 
 
 def _fineness(tally: Tally, angles: np.ndarray) -> np.ndarray:
@@ -119,12 +118,15 @@ def _fineness(tally: Tally, angles: np.ndarray) -> np.ndarray:
 def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """The distributions on `allowed` whose modes are nearest to `spectra`, by weighted least squares.
 
+    `spectra` is (fits, steps, modes), and `variance` (steps, modes).
+
     This is the alternating direction method of multipliers, whose steps are one FFT each way. SciPy's
     solvers would need a dense matrix of outcomes × outcomes.
     """
     precision = 1 / variance
-    precision[0] = 100 * precision.max()  # The sum is known to be 1.
-    pull = (precision / (precision + _PENALTY * np.exp(np.mean(np.log(precision))))).astype(np.float32)
+    precision[:, 0] = 100 * precision.max(axis=1)  # The sum is known to be 1.
+    typical = np.exp(np.log(precision).mean(axis=1, keepdims=True))
+    pull = (precision / (precision + _PENALTY * typical)).astype(np.float32)
     spectra = spectra.astype(np.complex64)
     # The steps hardly move the noisiest modes, so those start where they should end.
     fits = fft.irfft(spectra, len(allowed))
@@ -133,7 +135,7 @@ def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.nd
         free = fits + fft.irfft(pull * (spectra - fft.rfft(fits - debts)), len(allowed))
         fits = np.maximum(free, 0) * allowed
         debts = free - fits
-    return fits / fits.sum(axis=1, keepdims=True, dtype=float)
+    return fits / fits.sum(axis=-1, keepdims=True, dtype=float)
 
 
 def shrink_towards_raw(mitigated: Sampled, raw: Sampled) -> Sampled:

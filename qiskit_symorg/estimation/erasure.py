@@ -18,7 +18,7 @@ from scipy import fft
 from scipy.special import entr, logsumexp
 
 from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN
-from qiskit_symorg.index.intervals import RULE_OF_THREE
+from qiskit_symorg.index.intervals import RULE_OF_THREE, quantile
 from qiskit_symorg.index.statistics import Erasure, Sampled
 
 _STRENGTHS = (0, 0.1, 0.2, 0.35, 0.6, 1)
@@ -86,8 +86,8 @@ def erasure(unbiased: Sampled, best: np.ndarray, blur: Blur, resolution: float) 
         unbiased,
         floors,
         ceilings,
-        _widened(max(lower, key=lambda draws: np.quantile(draws, 0.025))),
-        _widened(min(upper, key=lambda draws: np.quantile(draws, 0.975))) + entr(RULE_OF_THREE * unseen),
+        _widened(max(lower, key=lambda draws: quantile(draws, 0.025))),
+        _widened(min(upper, key=lambda draws: quantile(draws, 0.975))) + entr(RULE_OF_THREE * unseen),
         blur,
     )
 
@@ -113,15 +113,15 @@ def _tightest(
 ) -> Sampled:
     """For each population, the convolution whose expected value and standard error reach least to `side`."""
     bound = Sampled(np.empty_like(unbiased.value), np.empty_like(unbiased.resamples))
+    # Few batches can agree by chance, so the noise that the readout must add sets a least variance.
+    gains = np.exp(blur.damping.clip(0, LOG_LARGEST_GAIN))
+    added = (
+        resolution * np.exp(-blur.damping) * fft.rfft(fft.irfft(np.array(kernels) * gains, blur.length) ** 2)
+    )
     for step, guess in enumerate(best):
         spectra = blur.spectrum(np.vstack([guess, unbiased.value[step], unbiased.resamples[:, step]]))
         least = np.full(len(guess), np.inf)
-        for kernel in kernels:
-            # Few batches can agree by chance, so the noise that the readout must add sets a least variance.
-            squares = fft.rfft(
-                fft.irfft(kernel * np.exp(blur.damping.clip(0, LOG_LARGEST_GAIN)), blur.length) ** 2
-            )
-            expected = resolution * fft.irfft(spectra[0] * np.exp(-blur.damping) * squares, blur.length)
+        for kernel, expected in zip(kernels, fft.irfft(spectra[0] * added, blur.length), strict=True):
             rows = fft.irfft(spectra * kernel, blur.length)[:, blur.places]
             reach = side * rows[0] + np.sqrt(np.maximum(rows[2:].var(axis=0), expected[blur.places]))
             better, least = reach < least, np.minimum(reach, least)

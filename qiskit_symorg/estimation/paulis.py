@@ -77,17 +77,27 @@ def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.n
     low, high = halves(qubits)
     lower, upper = _hadamard(low, means.dtype) / 2**qubits, _hadamard(high, means.dtype)
     entries = _entries(qubits, tuple(range(2**qubits) if order is None else order.tolist()))
-    for group in batch_groups(*means.shape):
-        own = means[group]
-        own *= _signs(qubits)
-        summed = lower @ (upper @ own.reshape(len(own), 2**high, -1)).reshape(-1, 2**low, 2**low)
-        summed.reshape(own.shape).take(entries, axis=1, out=own, mode="wrap")  # "raise" would copy `out`.
+    groups = batch_groups(*means.shape)
+    scratch = np.empty_like(means[groups[0]])
+    by_upper, by_lower = (-1, 2**high, 2 ** (qubits + low)), (-1, 2**low, 2**low)
+    for group in groups:
+        own, other = means[group], scratch[: group.stop - group.start]
+        np.multiply(own, _signs(qubits), out=other)
+        np.matmul(upper, other.reshape(by_upper), out=own.reshape(by_upper))
+        np.matmul(lower, own.reshape(by_lower), out=other.reshape(by_lower))
+        other.take(entries, axis=1, out=own, mode="wrap")  # The default mode would copy `out`.
     return means.reshape(len(means), 2**qubits, 2**qubits)
 
 
 def hermitian(matrices: np.ndarray) -> np.ndarray:
     """ρ from the Re ρ + Im ρ of `density_matrices`."""
     return ((1 + 1j) * matrices + (1 - 1j) * matrices.swapaxes(-1, -2)) / 2
+
+
+def walsh(values: np.ndarray) -> np.ndarray:
+    """Σ_x (−1)^|x∧S| values[:, x] for each S: from the chances of bit strings to the means of Z strings."""
+    lower, upper = (_hadamard(width, values.dtype) for width in halves(values.shape[1].bit_length() - 1))
+    return (upper @ values.reshape(-1, len(upper), len(lower)) @ lower).reshape(values.shape)
 
 
 @cache

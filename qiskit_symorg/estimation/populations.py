@@ -14,7 +14,8 @@ from qiskit_symorg.core.progress import progress
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.checks import pair_p_values
 from qiskit_symorg.estimation.correlations import PairCorrection, with_pairs_cancelled
-from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN, Readout, walsh
+from qiskit_symorg.estimation.paulis import walsh
+from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN, Readout
 from qiskit_symorg.symmetries.base import CountingRule
 from qiskit_symorg.symmetries.counting import Tally
 
@@ -55,13 +56,13 @@ def _by_strings(shots: BatchedShots, tally: Tally, readout: Readout) -> np.ndarr
     """Divide the mean of every Z string by its own factor."""
     (batches, steps), qubits, size = shots.shape, np.arange(tally.num_qubits), 2**tally.num_qubits
     outcomes = tally.outcomes(pack_bits(np.arange(size)[:, None] >> qubits & 1))
-    to_outcomes = csr_array((np.full(size, 1 / size), (np.arange(size), outcomes)), (size, tally.size))
+    to_outcomes = csr_array((np.full(size, 1 / size), (outcomes, np.arange(size))), (tally.size, size))
     cells = shots.batch * size + shots.packed @ 256 ** np.arange(shots.packed.shape[1])
     factors, edges = readout.all_factors(batches), np.searchsorted(shots.step, np.arange(steps + 1))
     found = np.empty((batches, steps, tally.size))
     for step, own in enumerate(map(slice, edges, edges[1:])):
         chances = np.bincount(cells[own], shots.weight[own], batches * size).reshape(batches, size)
-        found[:, step] = walsh(factors.undo(walsh(chances))) @ to_outcomes
+        found[:, step] = (to_outcomes @ walsh(factors.undo(walsh(chances))).T).T
     return found
 
 

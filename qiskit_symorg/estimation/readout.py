@@ -18,6 +18,7 @@ from qiskit import QuantumCircuit
 
 from qiskit_symorg.core.plan import Shots, Task, unpack_bits
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, batch_groups, batch_means, split, stretches
+from qiskit_symorg.estimation.paulis import walsh
 
 _TWIRLED, _UNTWIRLED = ("readout",), ("readout-0", "readout-1")
 """The names of the calibration's tasks. Run folders of format version 1 have all zeros and all ones."""
@@ -58,7 +59,7 @@ class Factors(NamedTuple):
     deviations: np.ndarray
 
     def undo(self, means: np.ndarray, by_term: Callable[[np.ndarray], np.ndarray] = np.copy) -> np.ndarray:
-        """Correct (batches, terms) means y_b in place, where `by_term` takes (…, strings) to (…, terms).
+        """Correct (batches, terms) means y_b in place, where `by_term` copies (…, strings) to (…, terms).
 
         The ratio θ = ȳ / f̄ is right under any drift, as both are means over the same run. Batch b becomes
         θ + (y_b − θ f_b) / f̄, whose mean is θ and whose scatter is that of the ratio.
@@ -71,7 +72,9 @@ class Factors(NamedTuple):
         gain, deviations = by_term((1 / self.value).astype(means.dtype)), self.deviations.astype(means.dtype)
         ratio = np.full(len(means), 1 / len(means), means.dtype) @ means * gain
         for group in batch_groups(*means.shape):
-            means[group] -= by_term(deviations[group]) * ratio
+            excess = by_term(deviations[group])
+            excess *= ratio
+            means[group] -= excess
             means[group] *= gain
         return means
 
@@ -246,11 +249,3 @@ def covariances(bits: np.ndarray, batches: int) -> np.ndarray:
     centred = (part - part.mean(axis=0) for part in split(bits.astype(np.float32), batches))
     within = np.array([part.T @ part / (len(part) - 1) for part in centred])
     return within * ~np.eye(bits.shape[1], dtype=bool)
-
-
-def walsh(values: np.ndarray) -> np.ndarray:
-    """Σ_x (−1)^(x·S) values[:, x] for each S: from the chances of bit strings to the means of Z strings."""
-    for _ in range(values.shape[1].bit_length() - 1):
-        even, odd = values[:, ::2], values[:, 1::2]
-        values = np.concatenate([even + odd, even - odd], axis=1)
-    return values

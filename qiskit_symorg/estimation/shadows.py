@@ -137,13 +137,15 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
         # A row length that is a power of two would make the transposition thrash the cache.
         turned = np.zeros((4**low, len(columns) + 15 | 16), axes.dtype)
         for part in batch_groups(len(own), 2**qubits):
-            found = _correlators(cells, gaps, first + part.start, first + part.stop).reshape(2**high, 2**low, -1)
+            found = _correlators(cells, gaps, first + part.start, first + part.stop).reshape(
+                2**high, 2**low, -1
+            )
             if is_pauli:
                 places = column[row[:, None, part]] + lower.take(own[part], axis=1) * turned.shape[1]
                 np.add.at(turned.ravel(), places.ravel(), found.ravel())
             else:
                 _add_along_any_axes(turned, found, axes[..., own[part]], number[part])
-        of_column = group.start + (columns // 4**high).take(np.arange(turned.shape[1]), mode='clip')
+        of_column = group.start + (columns // 4**high).take(np.arange(turned.shape[1]), mode="clip")
         shift(turned, centres[:low].take(of_column, axis=2))
         rows[columns] = turned[:, : len(columns)].T
         shift(sums[group], centres[low:, :, group, None])

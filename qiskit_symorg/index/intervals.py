@@ -63,15 +63,15 @@ class Bracket:
 
     def below(self, upper: np.ndarray) -> Bracket:
         """With another upper bound in place of its own, if that one is tighter."""
-        return replace(self, upper=upper) if _quantile(upper, 0.975) < _quantile(self.upper, 0.975) else self
+        return replace(self, upper=upper) if quantile(upper, 0.975) < quantile(self.upper, 0.975) else self
 
     def estimate(self) -> Estimate:
-        low = min(self.value, _quantile(self.lower, 0.025))
-        high = max(self.value, _quantile(self.upper, 0.975))
+        low = min(self.value, quantile(self.lower, 0.025))
+        high = max(self.value, quantile(self.upper, 0.975))
         return Estimate(self.value, np.std(self.draws), low, high)
 
 
-def _quantile(draws: np.ndarray, share: float) -> float:
+def quantile(draws: np.ndarray, share: float) -> float:
     """As `np.quantile`, whose overhead would be a tenth of a small analysis."""
     return float(np.interp(share * (draws.size - 1), np.arange(draws.size), np.sort(draws, axis=None)))
 
