@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qiskit_symorg.core.estimate import Estimate
-from qiskit_symorg.core.result import Block, Result, Row, rows_of
+from qiskit_symorg.core.result import Block, Result, Row
 from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.echo.design import EchoDesign, EchoEstimates
 from qiskit_symorg.echo.front import FEWEST_DISTANCES, THRESHOLD, arrival_times, butterfly_velocity
@@ -152,7 +152,6 @@ class EchoSummary(Result):
 
     def _frame_rows(self) -> Iterator[Row]:
         otoc, reference, _ = self.estimates
-        fitted = {"growth_rate": self.growth.rate, "scrambling_time": self.growth.scrambling_time}
         for step, qubit in np.ndindex(otoc.value.shape):
             at = {"step": step, "time": self.times[step], "qubit": qubit}
             ideal = self.exact and self.exact.value[step, qubit]
@@ -162,7 +161,7 @@ class EchoSummary(Result):
             yield {"qubit": qubit, "quantity": "arrival_time", "value": arrival, "ideal": exact}
         if self.velocity:
             yield {"quantity": "butterfly_velocity", "value": self.velocity, "ideal": self.exact_velocity}
-        yield from rows_of(fitted)
+        yield from self.growth._frame_rows() if self.growth.rate else ()
 
     def _blocks(self) -> Iterator[Block]:
         otoc, reference, _ = self.estimates

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.result import Block, Result, Row, rows_of
-from qiskit_symorg.core.text import Numbers, cell_text, counted
+from qiskit_symorg.core.text import Numbers, counted
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.index.values import TERMS, IndexValues
 from qiskit_symorg.symmetries.breaking_probes import ChargeProbe, breaking_probes
@@ -116,8 +117,8 @@ class Index(IndexValues, Result):
         """A field; or, for a Ψ_G that was not determined, the range that is left for it."""
         if (estimate := getattr(self, name)) is not None or name not in ("psi", "psi_size_free"):
             return estimate
-        low, high = map(cell_text, (self if name == "psi" else self.size_free).psi_bounds)
-        return f"between {low} and {high}"
+        low, high = (self if name == "psi" else self.size_free).psi_bounds
+        return f"{math.floor(100 * low) / 100:.2f} to {math.ceil(100 * high) / 100:.2f}"
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, ready for JSON. Above 1,001 sectors, only the probed rows of `transitions`."""

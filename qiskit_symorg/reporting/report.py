@@ -79,15 +79,9 @@ def describe(index: Index, subject: str | None = None) -> str:
     return " · ".join([subject or index.subject, steps, *["partial data"] * index.partial])
 
 
-def psi_or_bounds(index: Index) -> Estimate | str:
-    """Ψ_G, or the range that remains where it was not measured, short enough for a headline."""
-    low, high = index.psi_bounds
-    return index.psi or f"{np.floor(100 * low) / 100:.2f}–{np.ceil(100 * high) / 100:.2f}"
-
-
 def _headlines(comparison: Comparison) -> Iterator[Headline]:
     """The leading fields, each with its ideal beneath."""
-    device, ideal = comparison.device, comparison.ideal
+    device = comparison.device
     remarks = {
         "psi_device": "what the device keeps" if comparison.reference("psi") else "an upper bound",
         "psi": "noise can raise it" if device.psi else "the range that remains",
@@ -97,20 +91,9 @@ def _headlines(comparison: Comparison) -> Iterator[Headline]:
         "mean_purity": "the mean over the steps",
     }
     for name in device.leading_fields:
-        value, exact = (_headline_value(side, name) for side in (device, ideal))
-        exact = comparison.reference(name) or exact
-        beside = (
-            f"ideal {cell_text(exact)}\n"
-            if exact and name in ("psi", "psi_size_free", "breaking", "mean_purity")
-            else ""
-        )
-        yield Headline(FIELD_TITLES[name], value, beside + remarks[name])
-
-
-def _headline_value(index: Index | None, name: str) -> Estimate | str | None:
-    if index is None or name not in ("psi", "psi_size_free"):
-        return getattr(index, name, None)
-    return psi_or_bounds(index if name == "psi" else index.size_free)
+        exact = name not in ("psi_device", "mean_fidelity") and comparison.shown_ideal(name)
+        beside = f"ideal {cell_text(exact)}\n" if exact else ""
+        yield Headline(FIELD_TITLES[name], device.shown(name), beside + remarks[name])
 
 
 def _populations(comparison: Comparison) -> Section:

@@ -17,7 +17,7 @@ from qiskit_symorg.index.index import FIELD_TITLES, TERMS, Index
 from qiskit_symorg.jobs.stored_run import run_labels
 from qiskit_symorg.reporting import plots
 from qiskit_symorg.reporting.page import Section, with_backend, write_page
-from qiskit_symorg.reporting.report import describe, psi_or_bounds
+from qiskit_symorg.reporting.report import describe
 from qiskit_symorg.reporting.style import new_figure
 
 
@@ -56,9 +56,9 @@ class SideBySide(Result):
         breaks = any(run.device.ansatz_breaks for run in runs)
         columns: dict[str, Any] = {
             FIELD_TITLES["psi_device"]: [run.device.psi_device for run in runs],
-            FIELD_TITLES["psi"]: [psi_or_bounds(run.device) for run in runs],
-            "Ideal": [run.ideal and psi_or_bounds(run.ideal) for run in runs],
-            "Ideal, size-free": [run.ideal and psi_or_bounds(run.ideal.size_free) for run in runs if breaks],
+            FIELD_TITLES["psi"]: [run.device.shown("psi") for run in runs],
+            "Ideal": [run.ideal and run.ideal.shown("psi") for run in runs],
+            "Ideal, size-free": [run.ideal and run.ideal.shown("psi_size_free") for run in runs if breaks],
             FIELD_TITLES["breaking"]: [run.device.breaking for run in runs],
             "Of the ansatz": [run.device.ansatz_breaking for run in runs if breaks],
         }
