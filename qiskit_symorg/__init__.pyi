@@ -53,6 +53,7 @@ from .jobs.store.run_folder import is_run_folder as is_run_folder
 from .jobs.stored_run import StoredRun as StoredRun
 from .learning.chaos import Chaos as Chaos
 from .learning.checkpoints import Checkpoint as Checkpoint
+from .learning.checkpoints import Checkpoints as Checkpoints
 from .learning.checkpoints import plan_index as plan_index
 from .learning.descent import DivergenceError as DivergenceError
 from .learning.equivariance import check_equivariance as check_equivariance

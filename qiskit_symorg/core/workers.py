@@ -104,9 +104,7 @@ def _dask_pool(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "A scheduler needs Dask. Install it with: pip install 'qiskit-symorg[dask]'"
-        ) from None
+        raise InputError("A scheduler needs Dask. Install it with: pip install dask distributed") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError) as error:
