@@ -11,7 +11,9 @@ import numpy as np
 from qiskit_symorg.core.plan import pack_bits, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.estimation.batched_shots import BatchedShots
-from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN
+
+_LARGEST_EXPONENT = np.log(1e4)
+"""Of the pairs' factor on one shot. More is the calibration's noise, and would outweigh all other shots."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class PairCorrection:
         real, imaginary = (
             -self.sums[chunk] @ part.astype(np.float32) for part in (products.real, products.imag)
         )
-        factors = np.exp(real.clip(-LOG_LARGEST_GAIN / 2, LOG_LARGEST_GAIN / 2)) * (
+        factors = np.exp(real.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)) * (
             np.cos(imaginary) + np.complex64(1j) * np.sin(imaginary)
         )
         return factors * (1 - self.deviations[chunk] @ products.astype(np.complex64))

@@ -24,7 +24,7 @@ from qiskit_symorg.estimation.checks import pair_p_values, readout_checks, state
 from qiskit_symorg.estimation.deconvolution import charge_blur, deconvolve, shrink_towards_raw, uniform_blur
 from qiskit_symorg.estimation.erasure import erasure, total_erasure
 from qiskit_symorg.estimation.populations import WIDEST_FOR_ALL_STRINGS, apply_rule, count_distributions
-from qiskit_symorg.estimation.readout import LOG_LARGEST_GAIN, Readout
+from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import SectorStatistics
 from qiskit_symorg.symmetries.base import CountingRule, Symmetry
@@ -244,9 +244,7 @@ def _from_counting(
 
     raw = resampler.mean(apply_rule(rule, count_distributions(shots, rule.tally, None)))
     blur = charge_blur(rule, amplification)
-    # Near the largest gain the inverse caps its modes, and a fit to those is far worse than the raw counts.
-    uncapped = np.log(amplification) < 2 * LOG_LARGEST_GAIN - np.log(10)
-    fitted = uncapped and blur is not None and 2 * sectors > len(counted) > MAX_TOMOGRAPHY_QUBITS
+    fitted = blur is not None and 2 * sectors > len(counted) > MAX_TOMOGRAPHY_QUBITS
     blur = blur or uniform_blur(sectors, amplification)
     best = deconvolve(unbiased, raw, blur) if fitted else shrink_towards_raw(unbiased, raw)
     return replace(

@@ -83,7 +83,7 @@ def _by_modes(
     for start in progress(range(0, len(frequencies), _MODES_AT_ONCE), "Mitigating readout"):
         turns = -2j * np.pi * frequencies[start : start + _MODES_AT_ONCE]
         factors = 1 + chance_of_one[..., None] * (np.exp(weights[:, None, None] * turns) - 1)
-        # The gain of a typical shot. That of the worst would cap modes that the fit still needs.
+        # The gain of a typical shot. A cap on any mode leaks into all those that `deconvolve` reads.
         gains = np.log(np.abs(factors.mean(axis=0)).prod(axis=1) + np.finfo(float).tiny).sum(axis=0) / 2
         factors *= np.exp(np.minimum(LOG_LARGEST_GAIN - gains, 0) / len(weights))
         if pair_rates is not None:

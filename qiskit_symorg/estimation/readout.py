@@ -24,8 +24,8 @@ _TWIRLED, _UNTWIRLED = ("readout",), ("readout-0", "readout-1")
 """The names of the calibration's tasks. Run folders of format version 1 have all zeros and all ones."""
 LEAST_CONTRAST = 0.2
 """Of 1 − e₀ − e₁. Inverting less would multiply the variance by over 25, for one qubit alone."""
-LOG_LARGEST_GAIN = np.log(1e8)
-"""A Fourier mode that needs more is pure noise, and its rounding would spoil the other modes."""
+LOG_LARGEST_GAIN = -np.log(np.finfo(float).eps)
+"""Keeps a Fourier mode from overflowing. If one needs more, its rounding has swamped the others anyway."""
 RAW_Z = np.array([1.0, -1.0])
 """The value of Z for a bit read as 0 and as 1."""
 

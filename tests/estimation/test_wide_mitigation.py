@@ -52,11 +52,11 @@ def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
     assert mitigated.metastability.covers(0)
 
 
-@pytest.mark.parametrize("worst", [0.18, 0.2, 0.3])
-def test_mitigation_is_no_worse_than_none_under_hopeless_readout(worst):
-    mitigated, raw, truth = misread_product("U(1)", 100, worst, 4)
+@pytest.mark.parametrize(("worst", "share"), [(0.2, 0.5), (0.3, 0.5), (0.36, 1), (0.4, 1)])
+def test_mitigation_helps_under_very_poor_readout_and_does_no_harm_under_hopeless(worst, share):
+    mitigated, raw, truth = misread_product("U(1)", 100, worst, 4, steps=2)
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
-    assert distances[0] <= distances[1] + 1 / 4000  # One shot.
+    assert distances[0] <= share * distances[1] + 1 / 4000  # One shot.
     assert mitigated.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
 
 
