@@ -5,9 +5,6 @@ hundred real qubits. Slow modes stay well measured. The values guess at the rest
 that guess, and come from `erasure`.
 """
 
-import math
-from collections import Counter
-
 import numpy as np
 from scipy import fft
 
@@ -110,11 +107,10 @@ def _expected_power(seen: np.ndarray, variance: np.ndarray, fineness: np.ndarray
 
 def _fineness(tally: Tally, angles: np.ndarray) -> np.ndarray:
     """How fast random flips of the qubits wash out each mode."""
-    total = np.zeros(len(angles))
-    for qubit in tally.qubits:
-        touching = Counter(weight for qubits, weight in tally.weights.items() if qubit in qubits)
-        total += 1 - math.prod(np.cos(weight * angles) ** times for weight, times in touching.items())
-    return total
+    kept = np.ones((tally.num_qubits, len(angles)))
+    for qubits, weight in tally.weights.items():
+        kept[list(qubits)] *= np.cos(weight * angles)
+    return (1 - kept).sum(axis=0)
 
 
 def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -157,5 +157,7 @@ def _entropy_of_one_peak(populations: Sampled, blur: Blur) -> list[np.ndarray]:
     """The same with ln q ∝ the slowest mode, which no readout erases. It shows that a peak is sharp."""
     waves = np.exp(2j * np.pi * blur.places / blur.length)
     cosines = np.cos(np.angle(waves) - np.angle(populations.value @ waves))
-    mean = populations.resamples @ cosines
-    return [logsumexp(slope * cosines) - slope * mean for slope in np.geomspace(1, blur.length**2, 30)]
+    slopes = np.geomspace(1, blur.length**2, 30)[:, None]
+    return list(
+        logsumexp(slopes * cosines, axis=1, keepdims=True) - slopes * (populations.resamples @ cosines)
+    )

@@ -76,7 +76,7 @@ class Design:
         return next(iter(self.schemes.values())).unit
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(replace(self, rows={})) | {"rows": self.rows}  # copying them takes a millisecond
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Design:
