@@ -27,11 +27,11 @@ from qiskit_symorg.estimation.populations import WIDEST_FOR_ALL_STRINGS, apply_r
 from qiskit_symorg.estimation.readout import Readout
 from qiskit_symorg.index.index import Index, score
 from qiskit_symorg.index.statistics import SectorStatistics
-from qiskit_symorg.symmetries.base import CountingRule, Symmetry
+from qiskit_symorg.symmetries.base import CountingRule, Symmetry, checked_symmetry
 from qiskit_symorg.symmetries.restriction import checked_subsystem, restricted
 
 MAX_TOMOGRAPHY_QUBITS = 12
-"""Each batch holds 4ⁿ entries, so one step of 13 qubits would take over 30 GB."""
+"""Each batch holds 4ⁿ entries, so one step of 13 qubits would take about 10 GB."""
 COUNTING_BATCHES = PASSES
 """One for each pass of a run. Student's t then widens an interval by only 4%."""
 _IF_RANDOM = "If the bases were drawn at random, say so with random_bases=True or --random-bases."
@@ -80,13 +80,7 @@ def check_data(data: ShotData, symmetry: Symmetry) -> None:
         raise InputError(
             f"data must be ShotData, such as ShotData.from_counts(…), but is {type(data).__name__}."
         )
-    if not isinstance(symmetry, Symmetry):
-        raise InputError(f"symmetry must be a Symmetry, such as U1({data.num_qubits}), but is {symmetry!r}.")
-    if symmetry.num_qubits != data.num_qubits:
-        raise InputError(
-            f"symmetry acts on {symmetry.num_qubits} qubits, but the data has {data.num_qubits}. "
-            "Use a symmetry of that size, with subsystem=[…] for some of the qubits alone."
-        )
+    checked_symmetry(symmetry, data.num_qubits, "the data", ", with subsystem=[…] for some of them alone")
 
 
 def tomography_batches(num_qubits: int) -> int:

@@ -49,9 +49,9 @@ def positions(axes: np.ndarray) -> np.ndarray:
     `axes` is (width, 3, bases), each along X, Y or Z, or zero.
     """
     size = 2 ** len(axes)
-    found = np.zeros((1, axes.shape[2]), np.intp)
+    found = np.zeros((1, axes.shape[2]), np.int16)
     for qubit, (x, y, z) in enumerate(axes != 0):
-        found = np.concatenate([found, found + ((y | z) * size + (x | y) << qubit)])
+        found = np.concatenate([found, found + ((y | z) * np.int16(size) + (x | y) << qubit)])
     return found
 
 

@@ -141,7 +141,7 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
                 2**high, 2**low, -1
             )
             if is_pauli:
-                places = column[row[:, None, part]] + lower.take(own[part], axis=1) * turned.shape[1]
+                places = column[row[:, None, part]] + lower.take(own[part], axis=1) * np.intp(turned.shape[1])
                 np.add.at(turned.ravel(), places.ravel(), found.ravel())
             else:
                 _add_along_any_axes(turned, found, axes[..., own[part]], number[part])

@@ -14,7 +14,7 @@ BYTES_PER_ENTRY = 64
 """While a sparse stage is built, a complex number and its index are held about three times."""
 
 _SMALLEST_BLOCK = 1024  # Below this many rows, Python's loop over blocks costs more than their arithmetic.
-_CACHE_BYTES = 2**19  # A block and its image then fit in a second-level cache of 1 MB.
+_CACHE_BYTES = 2**20  # A block and its image stay in the cache, and SciPy's loops over a row are long.
 _CHEAP_ROW = 4  # A pass over memory takes about as long as this many products for each row.
 
 
