@@ -15,6 +15,8 @@ from qiskit_symorg.estimation.paulis import halves, positions, shift, supports, 
 
 _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
+_LONGEST_SINGLE_SUM = 1000
+"""Of cells in a batch. The rounding of their equal weights adds up, to about 10⁻⁵ at this length."""
 _BUFFER = 256
 """NumPy copies rows that are shorter than its buffer. With its own 8,192, that takes a third of the time."""
 
@@ -121,6 +123,7 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
     qubits, _, batches = centres.shape
     low, high = halves(qubits)
     sums = np.zeros((batches, 4**high, 4**low), axes.dtype)
+    precision = axes.dtype if len(cells.batch) <= _LONGEST_SINGLE_SUM * batches else np.float64
     if is_pauli := np.count_nonzero(axes, axis=1).max() <= 1:
         gaps = gaps * axes.sum(axis=1).take(cells.setting, axis=1)[:, None]
         lower, upper = positions(axes[:low]), positions(axes[low:])
@@ -135,14 +138,14 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
             reached[row] = True
         columns, column = np.flatnonzero(reached), np.cumsum(reached) - 1
         # A row length that is a power of two would make the transposition thrash the cache.
-        turned = np.zeros((4**low, len(columns) + 15 | 16), axes.dtype)
+        turned = np.zeros((4**low, len(columns) + 15 | 16), precision)
         for part in batch_groups(len(own), 2**qubits):
             found = _correlators(cells, gaps, first + part.start, first + part.stop).reshape(
                 2**high, 2**low, -1
             )
             if is_pauli:
                 places = column[row[:, None, part]] + lower.take(own[part], axis=1) * np.intp(turned.shape[1])
-                np.add.at(turned.ravel(), places.ravel(), found.ravel())
+                np.add.at(turned.ravel(), places.ravel(), found.ravel().astype(precision, copy=False))
             else:
                 _add_along_any_axes(turned, found, axes[..., own[part]], number[part])
         of_column = group.start + (columns // 4**high).take(np.arange(turned.shape[1]), mode="clip")
@@ -157,7 +160,8 @@ def _correlators(cells: _Cells, gaps: np.ndarray, first: int, last: int) -> np.n
     edges, sums = cells.edges[first : last + 1], np.zeros((2 ** len(gaps), last - first), gaps.dtype)
     cell = np.repeat(np.arange(last - first), np.diff(edges))
     places = cells.outcomes[edges[0] : edges[-1]] * (last - first) + cell
-    np.add.at(sums.ravel(), places, cells.weight[first:last].astype(sums.dtype)[cell])
+    np.add.at(sums.ravel(), places, sums.dtype.type(1))  # Whole numbers add up with no rounding.
+    sums *= cells.weight[first:last].astype(sums.dtype)
     for qubit, (if_zero, if_one) in enumerate(gaps[..., first:last]):
         zero, one = sums.reshape(-1, 2, 2**qubit, last - first).swapaxes(0, 1)
         zero += one

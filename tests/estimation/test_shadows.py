@@ -11,7 +11,8 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation import bootstrap
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import Resampler
-from qiskit_symorg.estimation.readout import Readout
+from qiskit_symorg.estimation.readout import RAW_Z, Readout
+from qiskit_symorg.estimation.shadows import pauli_means
 
 PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 BATCHES, BASES, SHOTS = 4, 12, 5
@@ -80,3 +81,11 @@ def test_mitigation_divides_each_string_by_the_factor_of_its_own_qubits():
         factor = 0.8 if bool(string[0]) != bool(string[2]) else 1
         ours, theirs = (np.einsum("bij,ji->b", own, pauli) for own in (found, as_read))
         np.testing.assert_allclose(factor * ours, theirs, atol=1e-12)
+
+
+@pytest.mark.parametrize(("bases", "shots"), [(100_000, 1), (4, 100_000)])
+def test_single_precision_does_not_build_up_over_many_shots(bases, shots):
+    axes = np.eye(3)[np.random.default_rng(0).integers(3, size=(bases, 6))]
+    readings = Readings(axes, np.full(bases, shots), np.zeros((bases * shots, 1), np.uint8), random=True)
+    means, _ = pauli_means(readings, np.tile(RAW_Z, (BATCHES, 6, 1)), fit_duals=False)
+    np.testing.assert_allclose(means[:, 0], 1, atol=1e-6)
