@@ -16,6 +16,7 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.plan import Plan, Shots, Task, unpack_bits
 from qiskit_symorg.core.seeds import stream
 from qiskit_symorg.echo.circuit import echo_circuit
+from qiskit_symorg.estimation.bootstrap import batch_means
 from qiskit_symorg.estimation.readout import RAW_Z, Readout, calibration_task
 
 LEAST_REFERENCE = 0.1
@@ -77,7 +78,7 @@ class _Ratio(NamedTuple):
         samples: (states, batches, qubits): each batch's departure from `value`, to first order.
         calibrations: (parts, qubits): the same for each part of the readout calibration.
         quantile: How many standard errors the interval reaches.
-        unseen: Room for outcomes too rare to be seen.
+        unseen: Room for outcomes too rare to be seen: four such shots, each of which moves Z by 2.
         bias: Room for the error of the division.
     """
 
@@ -177,13 +178,6 @@ def _basis_states(design: EchoDesign, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(2**num_qubits, design.states, replace=False)[:, None] >> np.arange(num_qubits) & 1
 
 
-def _batch_means(shots: Shots, row: int, batches: int) -> np.ndarray:
-    """Neighbouring shots share a twirl. Kept in one batch, they show the scatter between twirls too."""
-    bits = unpack_bits(shots.row(row), shots.num_bits)
-    starts = np.arange(batches + 1) * len(bits) // batches
-    return np.add.reduceat(bits, starts[:-1], dtype=float) / np.diff(starts)[:, None]
-
-
 def _estimate_step(
     folds: Sequence[Shots], rows: np.ndarray, signs: np.ndarray, design: EchoDesign, readout: Readout | None
 ) -> EchoEstimates:
@@ -216,7 +210,9 @@ def _divided(
     shots: Shots, rows: np.ndarray, batches: int, signs: np.ndarray, share: float, readout: Readout | None
 ) -> tuple[_Ratio, Estimate]:
     """The echo over its reference, and that reference."""
-    ones = np.array([[_batch_means(shots, row, batches) for row in half] for half in rows])
+    # Neighbouring shots share a twirl. Kept in one batch, they show the scatter between twirls too.
+    bits = (unpack_bits(shots.row(row), shots.num_bits) for row in rows.ravel())
+    ones = np.reshape([batch_means(own, batches) for own in bits], (*rows.shape, batches, -1))
 
     def echoes(z_values: np.ndarray) -> np.ndarray:
         return signs[:, None] * (z_values[..., 0] * (1 - ones) + z_values[..., 1] * ones)

@@ -7,8 +7,6 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, fuse, gate_blocks
 from qiskit_symorg.circuits.cones import backward_cone, forward_cone
-from qiskit_symorg.circuits.lowering import lower
-from qiskit_symorg.circuits.normalise import unrouted
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.progress import progress
@@ -36,7 +34,7 @@ def exact_otoc(segments: Sequence[Segment], butterfly: str, initial: str | None)
         if letter != "I"
     ]
     steps = [(segment, row) for segment in segments for row in range(len(segment.steps))]
-    lowered = {id(own): lower(unrouted(own.ansatz, own.measured)) for own in segments}
+    lowered = {id(own): own.lowered_ansatz() for own in segments}
     found = np.zeros((2, len(steps), len(butterfly)))
     for segment, row in progress(steps, "The exact echo"):
         circuit, step = lowered[id(segment)], segment.steps[row]

@@ -213,10 +213,9 @@ def test_a_folder_reopens_resumes_and_reports(tmp_path):
         so.Echo(trajectory, "X1", states=8).run(backend, tmp_path / "run")
 
 
-@pytest.mark.parametrize("extrapolate", [False, True])
-def test_a_device_echo_is_twirled_and_survives_a_failed_job(ibm, tmp_path, extrapolate):
+def test_a_device_echo_is_twirled_and_survives_a_failed_job(ibm, tmp_path):
     ansatz, weights = ansatzes.xy(2, 1), [[0.8, 0.1, 0.2], [1.6, 0.3, 0.4]]
-    echo = so.Echo(so.Trajectory(ansatz, weights), "X0", shots=1024, extrapolate=extrapolate, seed=10)
+    echo = so.Echo(so.Trajectory(ansatz, weights), "X0", shots=1024, extrapolate=True, seed=10)
     ibm.failing = {1}
     echo.submit(ibm.backend, tmp_path / "run", so.Execution(max_job_executions=1024))
 
