@@ -4,6 +4,9 @@ No calibration shows the fault. One device is a Heron snapshot, whose couplers d
 line of equal couplers with no calibration at all. Each planted coupler has newly drawn weights and probes,
 which are compiled once for several runs with independent shots. In the "stale" runs nothing is planted, but
 the error of every gate is off by a factor of its own, e^(0.15 z) for a normal z.
+
+For the first few planted couplers, one experiment's `breaking` is measured on its first layout and on the
+offered one, with independent shots. The table has the means over those couplers, and their standard errors.
 """
 
 from dataclasses import replace
@@ -22,6 +25,9 @@ from qiskit_symorg.core.plan import Plan, Shots
 from qiskit_symorg.experiments.locate.shares import shares
 from qiskit_symorg.experiments.locate.survey import charge_probes
 from qiskit_symorg.experiments.locate.suspects import excesses
+from qiskit_symorg.jobs.device import device_of
+from qiskit_symorg.protocols.base import Outcome
+from qiskit_symorg.protocols.probe_results import measured_breaking
 from qiskit_symorg.simulation.shots.simulate import simulate
 
 
@@ -66,9 +72,23 @@ def marks(found, backend, runs, seed):
         yield list(excesses(found._survey, shares(found._survey, probes, plan, own), found._predicted))
 
 
-def trial(name, device, n, plants, runs, layouts):
+def breaking(experiment, backend, layout, seed):
+    """From the experiment's own probes and calibration. Its other tasks have no part in `breaking`."""
+    plan, design = experiment._plan(backend, experiment.seed)
+    plan = Plan(tuple(task for task in plan.tasks if task.name.startswith(("breaking", "readout"))))
+    compiled = device_of(backend).compile(plan, so.Execution(initial_layout=layout))
+    outcome = Outcome(design, plan, simulate(plan, compiled, backend, None, seed), plan.num_bits)
+    return measured_breaking(outcome, experiment.symmetry, mitigate=True)[0].mean
+
+
+def mean_text(values, stderrs):
+    return f"{np.mean(values):.4f} ± {np.linalg.norm(stderrs) / len(values):.4f}"
+
+
+def trial(name, device, n, plants, runs, layouts, shots):
     ansatz, symmetry, sound = so.ansatzes.xy(n, 2), so.U1(n), device(lambda _: 1)
-    first, false, stale, gains, couplers = [], [], [], [], None
+    first, false, stale, couplers = [], [], [], None
+    offered, measured = 0, np.empty((2, 2, layouts))
     for seed in range(plants):
         rng = np.random.default_rng(seed)
         trajectory = so.Trajectory(ansatz, rng.uniform(0, np.pi, (4, ansatz.num_parameters)))
@@ -82,15 +102,16 @@ def trial(name, device, n, plants, runs, layouts):
         drifted = device(lambda at, seed=seed: np.exp(0.15 * np.random.default_rng([seed, *at]).normal()))
         stale += map(bool, marks(found, drifted, runs, 2 * plants + seed))
         if seed < layouts:
-            experiment = so.Experiment(trajectory, symmetry)
-            before, after = (
-                experiment.predict(faulty, so.Execution(initial_layout=layout)).device.breaking.value
-                for layout in (None, found.layout)
-            )
-            gains.append(f"{before:.4f} → {after:.4f}" if found.layout else "none")
+            experiment = so.Experiment(trajectory, symmetry, protocol="populations", shots=shots, seed=seed)
+            offered += found.layout is not None
+            for side, layout in enumerate([found._survey.start, found.layout or found._survey.start]):
+                own = breaking(experiment, faulty, layout, 3 * plants + 2 * seed + side)
+                measured[:, side, seed] = own.value, own.stderr
+    values, stderrs = measured
+    sides = *map(mean_text, values, stderrs), mean_text(values[0] - values[1], np.hypot(*stderrs))
     seconds = so.plan_locating(trajectory, symmetry, sound).device_seconds
     counts = (f"{sum(own)} of {len(own)}" for own in (first, false, stale))
-    return row(name, *counts, f"{seconds:.1f}", "; ".join(gains))
+    return row(name, *counts, f"{seconds:.1f}", f"{offered} of {layouts}", *sides)
 
 
 def table(chip, n, *sizes):
@@ -100,7 +121,10 @@ def table(chip, n, *sizes):
         "Marked with no fault",
         "Marked when stale",
         "Device seconds",
-        "Exact breaking, before and after the offered layout",
+        "Layout offered",
+        "Breaking, first layout",
+        "Offered layout",
+        "Lower by",
     )
     yield trial(chip, snapshot(chip), n, *sizes)
     yield trial("line", line(2 * n + 1), n, *sizes)
@@ -110,7 +134,9 @@ def main():
     options = argument_parser(__file__, __doc__).parse_args()
     with threadpool_limits(1):
         publish(
-            table(*(("fake_manila", 3, 1, 2, 1) if options.quick else ("fake_fez", 50, 20, 5, 4))),
+            table(
+                *(("fake_manila", 3, 1, 2, 1, 4000) if options.quick else ("fake_fez", 50, 20, 5, 4, 300_000))
+            ),
             options.out,
         )
 
