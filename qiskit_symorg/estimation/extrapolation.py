@@ -21,6 +21,7 @@ import numpy as np
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.estimation.deconvolution import Blur
 from qiskit_symorg.estimation.erasure import erasure
+from qiskit_symorg.estimation.purification import TRIAL_GAIN
 from qiskit_symorg.index.distributions import nearest_distribution
 from qiskit_symorg.index.probes import MeasuredBreaking
 from qiskit_symorg.index.statistics import Sampled, SectorStatistics
@@ -173,12 +174,16 @@ def extrapolated_breaking(once: MeasuredBreaking, thrice: MeasuredBreaking) -> E
 
 
 def extrapolated_statistics(
-    once: SectorStatistics, thrice: SectorStatistics, kept_by_probes: np.ndarray | float = np.nan
+    once: SectorStatistics,
+    thrice: SectorStatistics,
+    kept_by_probes: np.ndarray | float,
+    pure: tuple[SectorStatistics, SectorStatistics] | None,
 ) -> list[SectorStatistics]:
     """At the best gain, the least and the largest. There are none if the noise is too strong.
 
     Where it is too strong only for the blocks or purities, those are left out. A dead device gives the fully
     mixed state at both levels, so at every step the state or the probes must differ from that.
+    `pure` is what `purified` gives. It takes the place of the populations, blocks and purities.
     """
     symmetry, both = once.symmetry, (once, thrice)
     mixed = np.array([size / 2**symmetry.num_qubits for size in _sector_sizes(once)])
@@ -200,6 +205,9 @@ def extrapolated_statistics(
         decays = {}
 
     def at_zero(side: int) -> SectorStatistics:
+        if pure and decays:
+            found = _purified_at_zero(*pure, _gain(np.clip(expected, _LEAST_KEPT, 1), side), side)
+            return replace(found, checks=once.checks, fidelity=_fidelity(once, thrice, expected, side))
         best = populations.at_zero(side).map(lambda values: values + mixed)
         if not side:
             best = _with_physical_mean(best)
@@ -225,6 +233,31 @@ def extrapolated_statistics(
         )
 
     return [at_zero(side) for side in (0, -1, 1)]
+
+
+def _purified_at_zero(
+    plain: SectorStatistics, trial: SectorStatistics, gain: np.ndarray, side: int
+) -> SectorStatistics:
+    """From the pure states at the gains 0 and `TRIAL_GAIN`, those at a (steps,) `gain`.
+
+    Their difference is mostly shot noise, so the best value takes only the part that stands out from it.
+    """
+
+    def moved(start: Sampled, end: Sampled, gain: np.ndarray) -> Sampled:
+        gap = _plus(end, start, -1)
+        gap = gap if side else _pooled_over_steps(gap, 0.0, keep_mean=False)
+        return _plus(start, gap.map(lambda values: gain / TRIAL_GAIN * values))
+
+    def outer(values: np.ndarray) -> np.ndarray:
+        shares = values / values.sum(axis=-1, keepdims=True)
+        return shares[..., None] * shares[..., None, :]
+
+    best = moved(plain.populations, trial.populations, gain[:, None])
+    best = best if side else _with_physical_mean(best)
+    found = replace(plain, populations=best, blocks=Sampled(outer(best.value), outer(best.resamples)))
+    near, far = (_plus(own.purities, _mixed_purities(own), -1) for own in (plain, trial) if own.purities)
+    traceless = moved(near[None, :], far[None, :], gain.mean())[0, :]
+    return replace(found, purities=_plus(traceless, _mixed_purities(found)))
 
 
 def _with_physical_mean(populations: Sampled) -> Sampled:

@@ -340,7 +340,7 @@ class Run(StoredRun):
             self._forget()
         acquisition, folded = self._acquisition, Run(self._acquisition, self._setup)
         folded._outcome = folded_outcome(self._outcome.design, acquisition.plan(), acquisition.shots())
-        return extrapolated(self.index(), folded.index(), calibrated=self._outcome.readout is not None)
+        return extrapolated(self.index(), folded.index(), (self.data, folded.data))
 
     def predict(self) -> Prediction:
         """`Experiment.predict` for the run's own circuits and calibration, beside the measured index."""

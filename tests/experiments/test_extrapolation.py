@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qiskit_symorg as so
 from qiskit_symorg.compiling.folding import folded
+from qiskit_symorg.estimation.bootstrap import Resampler
+from qiskit_symorg.estimation.purification import _jackknife, purified
 from qiskit_symorg.index.index import TERMS
+from qiskit_symorg.index.statistics import Sampled
 
 NOISE = so.Noise(depolarizing=0.015, readout=0.02)
 
@@ -55,7 +59,7 @@ def test_the_swaps_of_routing_are_folded_too_within_the_same_shots():
 
 
 def test_components_and_breaking_come_closer_and_are_stored_and_reported(tmp_path):
-    run = experiment().run(NOISE.backend(4), tmp_path)
+    run = experiment(seed=2).run(NOISE.backend(4), tmp_path)
     assert_closer(run, TERMS)
     assert_closer(run, ["breaking"])
     found = run.extrapolated()
@@ -65,6 +69,54 @@ def test_components_and_breaking_come_closer_and_are_stored_and_reported(tmp_pat
     assert stored["extrapolated"]["psi"]["value"] == pytest.approx(found.psi.value)
     assert "Extrapolated" in repr(run.summary()) and repr(found.psi) in repr(found)
     assert "Device, extrapolated and ideal" in run.report(tmp_path / "report.html").read_text()
+
+
+def spins(n, **fields):
+    """Nearly aligned, so that D_mult rests on sectors with little population."""
+    ansatz, rng = so.ansatzes.heisenberg(n, 2), np.random.default_rng(3)
+    weights, inputs = rng.normal(size=ansatz.num_parameters), rng.uniform(0, 1.2, (4, n))
+    trajectory = so.Trajectory(ansatz, weights, encoder=so.ansatzes.ry_encoder(n), inputs=inputs)
+    return so.Experiment(
+        trajectory, so.SU2(n), shots=40_000, seed=1, extrapolate=True, probes=False, **fields
+    )
+
+
+def test_a_pure_state_resolves_nearly_empty_sectors():
+    run = spins(5).run(NOISE.scaled(0.5).backend(5))
+    assert_closer(run, TERMS, factor=6)
+    found = run.extrapolated()
+    assert found.multiplicity.stderr < run.index().multiplicity.stderr
+    assert found.inter_sector.value == pytest.approx(found.ideal.inter_sector.value, abs=0.01)
+    assert found.purity.covers(1).all() and "by construction" in " ".join(found.notes)
+
+
+def test_relaxation_turns_the_dominant_eigenvector_and_the_folds_turn_it_back():
+    run = experiment(2, 3, 2, shots=400_000, probes=False).run(so.Noise(t1=3e-6).backend(2))
+    found, (unfolded, _) = run.extrapolated(), purified(run.data, run.data, run.symmetry)
+    before, after = (
+        np.linalg.norm(own.populations.value - found.ideal.populations.value) for own in (unfolded, found)
+    )
+    assert 2 * after < before
+    assert found.populations.covers(found.ideal.populations.value).all()
+
+
+def test_a_state_that_shot_noise_hides_is_not_purified():
+    found = (
+        experiment(6, shots=2000, protocol="shadows", probes=False)
+        .run(NOISE.scaled(0.2).backend(6))
+        .extrapolated()
+    )
+    assert "by construction" not in " ".join(found.notes)
+    assert found.psi.covers(found.ideal.psi.value)
+
+
+@pytest.mark.parametrize("count", [4, 8])
+def test_the_jackknife_of_a_cubed_mean_is_its_u_statistic(count):
+    batches = np.random.default_rng(count).normal(size=count)
+    left_out = (own for size in range(3) for own in combinations(range(count), size))
+    cubes = [Sampled.exact(np.delete(batches, own).mean() ** 3) for own in map(list, left_out)]
+    unbiased = np.prod(list(combinations(batches, 3)), axis=1).mean()
+    assert _jackknife(cubes, Resampler(count)).value == pytest.approx(unbiased)
 
 
 def test_a_coherent_error_is_not_overshot():
