@@ -181,3 +181,11 @@ def test_on_ibm_it_is_budgeted_stored_and_resumed(ibm, tmp_path):
     assert so.open_run(folder).to_dict() == found.to_dict()
     assert len(ibm.jobs) == 1 and sorted(found.qubits) == list(cost.layout)
     assert abs(total(found)) < 0.1
+
+
+def test_the_samplers_twirling_does_not_merge_the_layer_of_pulses(ibm, tmp_path):
+    ibm.hold, twirling = True, {"enable_gates": True, "enable_measure": True}
+    options = {"directory": tmp_path, "execution": so.Execution(sampler_options={"twirling": twirling})}
+    so.locate_breaking(steps(so.ansatzes.xy(2, 1)), so.U1(2), ibm.backend, shots=64, wait=False, **options)
+    gates = [item.circuit.count_ops() for job in ibm.jobs for item in job.program.items]
+    assert max(own.get("sx", 0) for own in gates if "cx" not in own) >= 2 * 64

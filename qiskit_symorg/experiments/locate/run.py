@@ -14,6 +14,7 @@ from qiskit.providers import BackendV2
 from qiskit_symorg.circuits.segment import by_ansatz
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.compiling.execution import Execution, checked_execution
+from qiskit_symorg.compiling.sampler_options import option
 from qiskit_symorg.core.errors import InputError, whole_number
 from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.record import Record
@@ -266,7 +267,7 @@ def locate_breaking(
 
     The ansatz's own blocks run on disjoint pairs, repeated to amplify their error, so the device time does
     not grow with the width. `shots` are those of each layer, of which a chain has five with the calibration.
-    `plan_locating` gives the cost. Any `tiles` of `execution` are left out.
+    `plan_locating` gives the cost. Any `tiles` and `twirling.enable_measure` of `execution` are left out.
 
     >>> import qiskit_symorg as so
     >>> trajectory = so.Trajectory(so.ansatzes.xy(3, 1), [0.9, 0.5, 0.1, 0.2, 0.3])
@@ -311,4 +312,10 @@ def _checked(
 ) -> Execution:
     check_pair(trajectory, symmetry)
     whole_number("shots", shots, ROWS * len(charge_probes(symmetry)), _MOST_SHOTS)
-    return replace(checked_execution(execution), tiles=None)
+    execution = replace(checked_execution(execution), tiles=None)
+    if not option(execution, "twirling", "enable_measure"):
+        return execution
+    # The Sampler would merge the whole layer of pulses into its own two. The readout is twirled in any case.
+    options = dict(execution.sampler_options or {})
+    options["twirling"] = {**options["twirling"], "enable_measure": False}
+    return replace(execution, sampler_options=options)
