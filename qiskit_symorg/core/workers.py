@@ -63,6 +63,13 @@ _loaded_libraries = cache(ThreadpoolController)
 
 
 @contextmanager
+def fixed_rounding() -> Iterator[None]:
+    """Matrix products on one thread, since the way that BLAS shares them out changes their last digits."""
+    with _loaded_libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@contextmanager
 def thread_map(threads: int) -> Iterator[Map]:
     """A `map` on threads, for functions that release the GIL. They end with the block, so forks are safe."""
     with ThreadPoolExecutor(threads) as pool:
