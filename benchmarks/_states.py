@@ -94,7 +94,7 @@ class DenseDevice:
         self.truth = so.index_of_states(states, symmetry)
         circuit = so.ansatzes.ry_encoder(self.n)
         self._trajectory = so.Trajectory(circuit, np.zeros((len(states), self.n)))
-        self._common = None
+        self._common, self._designs = None, {}
 
     @cached_property
     def _pauli_edges(self):
@@ -136,8 +136,9 @@ class DenseDevice:
 
     def outcome(self, shots, seed, protocol="auto", settings=None):
         goal = Goal(self._trajectory, self.symmetry, shots, settings)
-        design = choose(goal, protocol, lambda width: False)
-        plan, design = make_plan(goal, design, False, bool(self.readout.any()), seed)
+        if (asked := (shots, protocol, settings)) not in self._designs:
+            self._designs[asked] = choose(goal, protocol, lambda width: False)
+        plan, design = make_plan(goal, self._designs[asked], False, bool(self.readout.any()), seed)
         rng = np.random.default_rng(seed)
         results = {task.name: self._answer(task, rng) for task in plan.tasks}
         return PROTOCOLS[design.protocol].outcome(design, plan, results)

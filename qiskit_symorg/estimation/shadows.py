@@ -137,12 +137,11 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
             row = upper.take(own, axis=1) + number * 4**high
             reached[row] = True
         columns, column = np.flatnonzero(reached), np.cumsum(reached) - 1
-        # A row length that is a power of two would make the transposition thrash the cache.
-        turned = np.zeros((4**low, len(columns) + 15 | 16), precision)
+        # An odd multiple of 16 columns: with a power of two, the transposition would thrash the cache.
+        turned = np.zeros((4**low, (len(columns) + 15) | 16), precision)
         for part in batch_groups(len(own), 2**qubits):
-            found = _correlators(cells, gaps, first + part.start, first + part.stop).reshape(
-                2**high, 2**low, -1
-            )
+            found = _correlators(cells, gaps, first + part.start, first + part.stop)
+            found = found.reshape(2**high, 2**low, -1)
             if is_pauli:
                 places = column[row[:, None, part]] + lower.take(own[part], axis=1) * np.intp(turned.shape[1])
                 np.add.at(turned.ravel(), places.ravel(), found.ravel().astype(precision, copy=False))

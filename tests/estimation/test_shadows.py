@@ -89,3 +89,9 @@ def test_single_precision_does_not_build_up_over_many_shots(bases, shots):
     readings = Readings(axes, np.full(bases, shots), np.zeros((bases * shots, 1), np.uint8), random=True)
     means, _ = pauli_means(readings, np.tile(RAW_Z, (BATCHES, 6, 1)), fit_duals=False)
     np.testing.assert_allclose(means[:, 0], 1, atol=1e-6)
+
+
+@pytest.mark.parametrize(("bases", "batches"), [(500, 16), (100, 20)])
+def test_only_scarce_bases_must_fill_the_batches_evenly(bases, batches):
+    readings = Readings(np.zeros((bases, 1, 3)), np.ones(bases, int), np.zeros((bases, 1), np.uint8), True)
+    assert bootstrap.batch_count([readings], 16) == batches
