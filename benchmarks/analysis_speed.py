@@ -89,8 +89,8 @@ def default_run(n, group, steps):
     )
     backend = depolarising()
     # The protocol takes a share of the shots for the populations.
-    sized = (replace(own, shots=shots) for shots in range(24_000, 64_000, 500))
-    own = next(each for each in sized if each._plan(backend, 0)[1].schemes["tomography"].shots >= 48)
+    sized = (replace(own, shots=shots) for shots in range(24_000, 64_000, 250))
+    own = next(each for each in sized if each._plan(backend, 0)[1].schemes["tomography"].shots == 48)
     run = own.run(backend)
     assert {tuple(step.counts) for step in run.data.tomography} == {(48,) * 500}
     return {"seconds": cpu_seconds(lambda: run.index().to_dict(), 1), "bytes": peak_bytes()}

@@ -119,14 +119,24 @@ def _tightest(
         resolution * np.exp(-blur.damping) * fft.rfft(fft.irfft(np.array(kernels) * gains, blur.length) ** 2)
     )
     for step, guess in enumerate(best):
-        spectra = blur.spectrum(np.vstack([guess, unbiased.value[step], unbiased.resamples[:, step]]))
-        least = np.full(len(guess), np.inf)
+        # Every second resample mirrors the one before.
+        noise = unbiased.resamples[::2, step] - unbiased.value[step]
+        spectra = blur.spectrum(np.vstack([guess, unbiased.value[step], noise]))
+        least, chosen = np.full(len(guess), np.inf), np.zeros((len(spectra), len(guess)))
         for kernel, expected in zip(kernels, fft.irfft(spectra[0] * added, blur.length), strict=True):
-            rows = fft.irfft(spectra * kernel, blur.length)[:, blur.places]
-            reach = side * rows[0] + np.sqrt(np.maximum(rows[2:].var(axis=0), expected[blur.places]))
-            better, least = reach < least, np.minimum(reach, least)
-            bound.value[step, better], bound.resamples[:, step, better] = rows[1, better], rows[2:, better]
-    return Sampled(bound.value, _widened(bound.resamples))
+            rows = fft.irfft(spectra * kernel, blur.length).take(blur.places, axis=1)
+            reach = side * rows[0] + np.sqrt(
+                np.maximum(np.mean(rows[2:] ** 2, axis=0), expected[blur.places])
+            )
+            np.copyto(chosen, rows, where=reach < least)
+            least = np.minimum(reach, least)
+        value, moves = chosen[1], _CHOICE_ALLOWANCE * chosen[2:]
+        bound.value[step], bound.resamples[::2, step], bound.resamples[1::2, step] = (
+            value,
+            value + moves,
+            value - moves,
+        )
+    return bound
 
 
 def _widened(resamples: np.ndarray) -> np.ndarray:
