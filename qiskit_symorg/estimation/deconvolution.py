@@ -57,7 +57,8 @@ def deconvolve(unbiased: Sampled, raw: Sampled, blur: Blur) -> Sampled:
     plainly shows. The modes of a sharp distribution do not decay; that p is not negative pins them down.
     """
     variance, shown = _mode_variances(unbiased, blur).mean(axis=0), _plainly_shown(raw, blur)
-    if variance[1:].min() > _LOST_ABOVE:  # With no mode left, the fit would be flat whatever the shots.
+    # No mode is larger than 1. If noise is, in every mode, the fit would be flat whatever the shots.
+    if variance[1:].min() > 1:
         return shrink_towards_raw(unbiased, raw)
     # A mode that happens to show no noise must not outweigh the others, nor must one that is guessed to be 0.
     least = min(variance[1], _LOST_ABOVE) + 1e-12

@@ -10,6 +10,7 @@ from qiskit_symorg.core.plan import PASSES
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.core.shot_data import ShotData
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import (
@@ -107,6 +108,7 @@ def require_tomography_memory(num_qubits: int, advice: str) -> None:
         )
 
 
+@fixed_rounding()
 def sector_statistics(
     data: ShotData,
     symmetry: Symmetry,

@@ -4,6 +4,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import qiskit_symorg as so
 from qiskit_symorg.core.plan import pack_bits
@@ -95,3 +96,11 @@ def test_single_precision_does_not_build_up_over_many_shots(bases, shots):
 def test_only_scarce_bases_must_fill_the_batches_evenly(bases, batches):
     readings = Readings(np.zeros((bases, 1, 3)), np.ones(bases, int), np.zeros((bases, 1), np.uint8), True)
     assert bootstrap.batch_count([readings], 16) == batches
+
+
+def test_the_number_of_threads_changes_no_digit():
+    data, found = so.ShotData(8, (biased_shots(8, True, np.random.default_rng(2)),)), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            found.append(so.estimate(data, so.SU2(8)).statistics.blocks.resamples)
+    np.testing.assert_array_equal(*found)

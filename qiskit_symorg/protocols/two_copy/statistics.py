@@ -13,6 +13,7 @@ from scipy.special import stdtr
 
 from qiskit_symorg.core.plan import unpack_bits
 from qiskit_symorg.core.readings import Readings
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.estimation.batched_shots import BatchedShots
 from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, Resampler, batch_count, capacity
 from qiskit_symorg.estimation.correlations import PairCorrection
@@ -62,6 +63,7 @@ def _signed_frequencies(rows: list[Readings], inverse: np.ndarray, rates: np.nda
     return np.fft.irfft(shots.mean_products(factors, correction), size)
 
 
+@fixed_rounding()
 def paired_statistics(outcome: Outcome, base: SectorStatistics, mitigate: bool) -> SectorStatistics | str:
     """`base` with blocks and purities, or the reason why there are none."""
     qubits, phases = outcome.num_qubits, pairing.phases(outcome.num_qubits)
