@@ -17,6 +17,9 @@ from qiskit_symorg.symmetries.counting import Tally
 
 _LOST_ABOVE = 0.1**2
 """The variance at which a mode, whose size is at most 1, is lost in noise."""
+_SWAMPED = 100
+"""Readout raises the variance of the slowest mode a few times. If all grow by this much, the rounding or the
+pair correction of the noisiest mode has spilled into them, and a fit would be flat whatever the shots."""
 _DECAY_RATES, _FLOORS = np.r_[0, np.geomspace(1e-2, 1e4, 40)], np.r_[0, np.geomspace(1e-3, 1, 10)]
 """The grid of `_expected_power`: from one sharp peak to thousands of qubits, and to a thousand peaks."""
 _ITERATIONS = 200
@@ -56,10 +59,10 @@ def deconvolve(unbiased: Sampled, raw: Sampled, blur: Blur) -> Sampled:
     g = S / (S + Var ũ) is Wiener's gain for the power S that a mode is expected to have, or 1 for a mode that
     plainly shows. The modes of a sharp distribution do not decay; that p is not negative pins them down.
     """
-    variance, shown = _mode_variances(unbiased, blur).mean(axis=0), _plainly_shown(raw, blur)
-    # No mode is larger than 1. If noise is, in every mode, the fit would be flat whatever the shots.
-    if variance[1:].min() > 1:
+    variance, as_read = _mode_variances(unbiased, blur).mean(axis=0), _mode_variances(raw, blur)
+    if np.all((variance > _LOST_ABOVE + _SWAMPED * as_read.mean(axis=0))[1:]):
         return shrink_towards_raw(unbiased, raw)
+    shown = _plainly_shown(raw, as_read, blur)
     # A mode that happens to show no noise must not outweigh the others, nor must one that is guessed to be 0.
     least = min(variance[1], _LOST_ABOVE) + 1e-12
     variance, allowed = np.maximum(variance, least), np.isin(np.arange(blur.length), blur.places)
@@ -85,9 +88,8 @@ def _mode_variances(populations: Sampled, blur: Blur) -> np.ndarray:
     return np.array([np.mean(np.abs(blur.spectrum(draws - value)) ** 2, axis=0) for draws, value in steps])
 
 
-def _plainly_shown(raw: Sampled, blur: Blur) -> np.ndarray:
+def _plainly_shown(raw: Sampled, variances: np.ndarray, blur: Blur) -> np.ndarray:
     """(steps, modes): those that stand out in the raw counts, which hold no noise of the calibration."""
-    variances = _mode_variances(raw, blur)
     power = np.abs(blur.spectrum(raw.value)) ** 2 / np.maximum(variances, variances.mean(axis=0) + 1e-12)
     significant = np.log(100 * power.shape[1])  # Noise passes in some mode of one step in a hundred.
     # A mode too faint for one step may still show over all of them, and dropping it would bias their mean.

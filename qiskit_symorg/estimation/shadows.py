@@ -57,7 +57,7 @@ def pauli_means(
     complete = not readings.random and _is_complete(readings)
     uniform = readings.random or complete
     cells = _cells(readings, batches, np.ones(len(readings.counts)) if complete else None)
-    axes = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision)
+    axes: np.ndarray = np.ascontiguousarray(readings.axes.transpose(1, 2, 0), precision)
     along, values = axes.take(cells.setting, axis=2), z_values.transpose(1, 2, 0).take(cells.batch, axis=2)
 
     centres = np.zeros((qubits, 3, batches), precision)
@@ -95,7 +95,8 @@ def _cells(readings: Readings, batches: int, shares: np.ndarray | None) -> _Cell
     cell = (batch * settings + np.repeat(np.arange(settings), readings.counts))[order]
     edges = np.flatnonzero(np.concatenate([[True], cell[1:] != cell[:-1], [True]]))
     outcomes = readings.packed.take(order, axis=0) @ 256 ** np.arange(readings.packed.shape[1])
-    return _Cells(*np.divmod(cell[edges[:-1]], settings), weight[order[edges[:-1]]], edges, outcomes)
+    first = order[edges[:-1]]
+    return _Cells(batch[first], cell[edges[:-1]] % settings, weight[first], edges, outcomes)
 
 
 def _means_of_others(cells: _Cells, along: np.ndarray, values: np.ndarray) -> np.ndarray:

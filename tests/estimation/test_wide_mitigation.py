@@ -11,6 +11,8 @@ from scipy.stats import entropy
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, misread, weighted_sum, with_closed_form
+from qiskit_symorg.core.plan import pack_bits
+from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.index.probes import step_distances
 from tests.estimation.coverage import fewest_covered
 
@@ -58,6 +60,20 @@ def test_mitigation_helps_under_very_poor_readout_and_does_no_harm_under_hopeles
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
     assert distances[0] <= share * distances[1] + 1 / 4000  # One shot.
     assert mitigated.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
+
+
+@pytest.mark.parametrize("error", [0.1, 0.105, 0.11, 0.115])
+def test_twirled_mitigation_does_no_harm_where_the_pair_correction_gives_out(error):
+    rng, (symmetry, closed_form) = np.random.default_rng(0), with_closed_form("U(1)", 100)
+    bits, flips, calibration = (rng.random((4000, 100)) < chance for chance in (0.3, error, error))
+    step = Readings(np.zeros((1, 100, 3)), np.array([4000]), pack_bits(bits ^ flips))
+    data, truth = (
+        so.ShotData(100, (), (step,), "z", (calibration.astype(np.uint8),)),
+        closed_form([0.3] * 100),
+    )
+    found = (so.estimate(data, symmetry, mitigate=flag).populations.value for flag in (True, False))
+    mitigated, raw = (np.abs(own - truth).sum() for own in found)
+    assert mitigated <= raw + 1 / 4000
 
 
 def test_fitted_populations_are_covered_for_every_charge():
