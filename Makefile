@@ -8,16 +8,17 @@ demo: $(VENV)/installed
 	test -f starter/experiment.toml || $(BIN)/symorg example starter
 	$(BIN)/symorg run starter/experiment.toml
 
-# One thread for each worker, or the workers fight over the cores.
+# One thread for each worker, or the workers fight over the cores. Child processes reuse the bytecode.
 test: $(VENV)/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+	    $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # The same tests, with each dependency at its lower bound.
 LOWEST = $(VENV)/lowest
 test-lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra dask --extra pandas --python $(LOWEST) pyproject.toml > $(LOWEST)/pins.txt
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[dev]"
 	touch $(LOWEST)/installed-dev
 	$(MAKE) test VENV=$(LOWEST)
 

@@ -74,7 +74,7 @@ def lines(noises, numbers, *options):
 if __name__ == "__main__":
     parser = argument_parser(__file__, __doc__)
     parser.add_argument("--seed", type=int, default=11, help="the method was developed on seeds 0 to 3")
-    parser.add_argument("--trajectories", type=int, default=12)
+    parser.add_argument("--trajectories", type=int, default=36)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--protocol", default="auto")
     options = parser.parse_args()

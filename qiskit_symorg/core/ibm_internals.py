@@ -42,6 +42,11 @@ def sampler_mode(backend: IBMBackend, session_id: str | None = None) -> Session:
     return session
 
 
+def session_details(backend: IBMBackend, session_id: str) -> dict[str, Any]:
+    """IBM's own record. Not every version of `Session.details` passes on the usage in resource units."""
+    return backend._api_client.session_details(session_id)
+
+
 def http_status(error: BaseException | None) -> int | None:
     """The status behind one of the client's errors: -1 if no answer came, None if it is of another kind."""
     from qiskit_ibm_runtime.api.exceptions import RequestsApiError

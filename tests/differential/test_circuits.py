@@ -187,7 +187,13 @@ def check_qpy(case, folder):
         (folder / "c.qpy").write_bytes(qpy_bytes(case.circuit))
     except Exception:
         return "Qiskit cannot write it"
-    return compare_file(case, folder / "c.qpy", case.circuit, case.weights)
+    try:
+        return compare_file(case, folder / "c.qpy", case.circuit, case.weights)
+    except so.InputError:
+        # Under NumPy before 2.4, Qiskit stores the matrix of a one-qubit LinearFunction as a number.
+        with pytest.raises(CircuitError, match="linear function"):
+            qpy.load(io.BytesIO(qpy_bytes(case.circuit)))
+        return "Qiskit cannot read it back"
 
 
 def check_qasm(case, folder, version):

@@ -1,13 +1,14 @@
 """Ideals without state vectors: against state vectors where both fit, and closed forms where they do not."""
 
 import json
+from functools import reduce
 
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import efficient_su2
 from qiskit.transpiler import CouplingMap
-from scipy.stats import binom, poisson_binom
+from scipy.stats import binom
 
 import qiskit_symorg as so
 from benchmarks._charges import dipole, walls
@@ -94,7 +95,7 @@ def test_the_stated_truncation_error_covers_the_true_one(monkeypatch):
 def test_a_hundred_qubit_xy_chain_keeps_the_poisson_binomial_of_its_inputs():
     trajectory = random_trajectory(ansatzes.xy(100), ansatzes.ry_encoder(100), 1, steps=10)
     index = so.ideal(trajectory, so.U1(100))
-    expected = [poisson_binom.pmf(np.arange(101), np.sin(row / 2) ** 2) for row in trajectory.inputs]
+    expected = [reduce(np.convolve, [[1 - p, p] for p in row]) for row in np.sin(trajectory.inputs / 2) ** 2]
     np.testing.assert_allclose(index.populations.value, expected, atol=1e-12)
     assert index.compliance.value == 1
     # Ten nearly orthogonal states leave a purity of about a tenth in each sector.

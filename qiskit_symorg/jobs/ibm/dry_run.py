@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from time import sleep
 
+from qiskit.providers.exceptions import QiskitBackendNotFoundError
 from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2
 from qiskit_ibm_runtime.executor_sampler import Sampler
 
@@ -31,23 +32,29 @@ def dry_run(
 ) -> tuple[list[float] | None, list[str]]:
     """Each job's seconds, or None if the instance has no dry runs, and a note that says which."""
     service = backend.service
-    mocks = partial(service.backends, instance=instance_of(backend), include_mocks=True)
-    found = ask(service, "look up the dry-run device", lambda: mocks(re.sub("^[^_]+", "mock", backend.name)))
-    if not found:
+    if (mock := ask(service, "look up the dry-run device", lambda: _mock_of(backend))) is None:
         return None, [
             "This instance has no dry runs (Flex, Premium and On-Prem do), so the time is estimated."
         ]
     remotes = []
     for job in jobs:
         options = job_options(job.adjusted(execution), job.shots, job.twirl, [_TAG], None)
-        sampler = Sampler(sampler_mode(found[0]), options)
+        # All that the client's `dry_run=True` does is to look up this device, on the default instance.
+        sampler = Sampler(sampler_mode(mock), options)
         pubs = job_pubs(job, plan, compiled, _TAG)
-        send = partial(sampler.run, pubs, shots=job.shots, dry_run=True)
+        send = partial(sampler.run, pubs, shots=job.shots)
         remotes.append(ask(service, "send a dry run", send, request_bytes(pubs)))
     charges = [_charge(backend, remote) for remote in remotes]
     seconds, units = [each.seconds or 0 for each in charges], sum(each.units or 0 for each in charges)
     rate = f", at {60 * units / sum(seconds):.3g} resource units a minute" if units and any(seconds) else ""
     return seconds, [f"IBM's dry run has accepted the jobs and given their time{rate}."]
+
+
+def _mock_of(backend: IBMBackend) -> IBMBackend | None:
+    try:
+        return backend.service.backend(re.sub("^[^_]+", "mock", backend.name), instance=instance_of(backend))
+    except QiskitBackendNotFoundError:
+        return None
 
 
 def _charge(backend: IBMBackend, remote: RuntimeJobV2) -> Attempt:

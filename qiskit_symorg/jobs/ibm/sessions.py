@@ -7,7 +7,7 @@ from qiskit_ibm_runtime import Batch, IBMBackend, QiskitRuntimeService, Session
 
 from qiskit_symorg.backends.ibm_account import ask, ibm_backend, instance_hash
 from qiskit_symorg.core.errors import InputError, RunError
-from qiskit_symorg.core.ibm_internals import http_status, instance_of, sampler_mode
+from qiskit_symorg.core.ibm_internals import http_status, instance_of, sampler_mode, session_details
 from qiskit_symorg.jobs.ibm.billing import Quota, charge_of
 from qiskit_symorg.jobs.store.ledger import SessionRecord
 
@@ -42,14 +42,14 @@ def update_session(service: QiskitRuntimeService, record: SessionRecord, close: 
     """Close it if asked, and note whether it takes jobs and what it cost. Says whether IBM answered."""
 
     def update() -> None:
-        session = sampler_mode(ibm_backend(record.backend, service, record.instance), record.id)
+        backend = ibm_backend(record.backend, service, record.instance)
         if close and record.accepting:
-            session.close()
+            sampler_mode(backend, record.id).close()
             record.accepting = False
-        details = session.details()
+        details = session_details(backend, record.id)
         record.accepting = details["accepting_jobs"] and details["state"] != "closed"
         if details["state"] == "closed":
-            record.seconds, record.units = charge_of(details["usage"] or {}, details["usage_time"])
+            record.seconds, record.units = charge_of(details.get("usage") or {}, details.get("elapsed_time"))
 
     # IBM ends an idle session by itself, and until it has a charge the budget counts its whole life.
     with suppress(InputError, RunError):

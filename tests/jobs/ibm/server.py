@@ -241,10 +241,11 @@ class IBMServer:
                 pricing = {"pricing": {"type": "free" if self.plan == "Open" else "paygo"}}
                 return 200, {"metadata": pricing, "overview_ui": {"en": {"display_name": self.plan}}}
             case ["GET", "backends"]:
-                # dry-run-jobs: only these plans see the mock devices.
-                mocks = [{"name": MOCK, "class": "mock"}] * (self.plan in ("Flex", "Premium", "On-Prem"))
+                mocks = [{"name": MOCK, "class": "mock"}] * self._has_dry_runs
                 return 200, {"devices": [{"name": self.configuration["backend_name"]}, *mocks]}
-            case ["GET", "backends", name, "configuration" | "properties" as part]:
+            case ["GET", "backends", name, "configuration" | "properties" as part] if (
+                name != MOCK or self._has_dry_runs
+            ):
                 return 200, getattr(self, part) | {"backend_name": name}
             case ["GET", "backends", _, "status"]:
                 return 200, {"state": True, "status": "active"}
@@ -270,6 +271,10 @@ class IBMServer:
                     if (job.id, job.instance) == (job_id, instance):
                         return self._about(job, *rest)
         return refusal(404, "not found")
+
+    @property
+    def _has_dry_runs(self):
+        return self.plan in ("Flex", "Premium", "On-Prem")  # dry-run-jobs
 
     def _session(self, job):
         return next((each for each in self.sessions if each["id"] == job.request.get("session_id")), None)

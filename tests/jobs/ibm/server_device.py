@@ -118,7 +118,11 @@ def sample_rows(circuit, values, shots, rng):
         *values.shape[:-1], shots, 1
     )
     digit = {gate.clbits[0]: wires[::-1].index(gate.qubits[0]) for gate in gates if gate.name == "measure"}
-    return {bits.name: drawn >> np.array([digit[bit] for bit in bits]) & 1 > 0 for bits in circuit.cregs}
+    # A bit that nothing is measured into reads a digit past the last, which is 0.
+    return {
+        bits.name: drawn >> np.array([digit.get(bit, len(wires)) for bit in bits]) & 1 > 0
+        for bits in circuit.cregs
+    }
 
 
 def sample(item, shots, rng):
