@@ -82,7 +82,9 @@ class ShadowStatistics:
         self._populations.append(populations)
         if missing is not None:
             self._mark_undetermined(missing)
-        self._state_sums = list(map(np.add, self._state_sums, states)) if self._state_sums else states
+        for total, state in zip(self._state_sums, states, strict=False):
+            total += state
+        self._state_sums = self._state_sums or states
 
         first, second = self._pairs
         grams = np.array([[_gram(matrices[:, a, b]) for b in self._slices] for a in self._slices])
@@ -109,7 +111,8 @@ class ShadowStatistics:
 
     def _multiplicity_states(self, matrices: np.ndarray) -> Iterator[np.ndarray]:
         for rows, d, r in self._sectors:
-            yield np.trace(matrices[:, rows, rows].reshape(-1, d, r, d, r), axis1=2, axis2=4)
+            block = matrices[:, rows, rows].reshape(-1, d, r, d, r)
+            yield block[:, :, 0, :, 0].copy() if r == 1 else np.einsum("birjr->bij", block)
 
     def _mark_undetermined(self, missing: np.ndarray) -> None:
         """A statistic is undetermined if it is not 0 for a random sum of the (4ⁿ,) `missing` Paulis."""

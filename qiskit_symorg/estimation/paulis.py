@@ -60,11 +60,11 @@ def shift(strings: np.ndarray, vectors: np.ndarray) -> None:
 
     `strings` is (…, 4^width, columns), and `vectors` (width, 3, …, columns or 1).
     """
-    for qubit, (x, y, z) in enumerate(vectors[..., None, None, None, :]):
+    for qubit, axis in np.argwhere(vectors.any(axis=tuple(range(2, vectors.ndim)))).tolist():
         above, below = 2 ** (len(vectors) - qubit - 1), 2**qubit
         view = strings.reshape(*strings.shape[:-2], above, 2, below * above, 2, below, -1)
-        for z_bit, x_bit, component in ((0, 1, x), (1, 1, y), (1, 0, z)):
-            view[..., z_bit, :, x_bit, :, :] += view[..., 0, :, 0, :, :] * component
+        z, x = ((0, 1), (1, 1), (1, 0))[axis]
+        view[..., z, :, x, :, :] += view[..., 0, :, 0, :, :] * vectors[qubit, axis, ..., None, None, None, :]
 
 
 def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
