@@ -2,6 +2,7 @@
 
 import cmath
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -10,34 +11,40 @@ from qiskit.circuit.library import StatePreparation
 _MOST_TERMS = 64  # The search for pairs to merge is cubic in the number of terms.
 _NEGLIGIBLE = 1e-7  # As an amplitude; the probability that it stands for is below rounding.
 
+_Gates = list[tuple[Any, ...]]
+"""For each, the name of a method of `QuantumCircuit` and its arguments."""
+
 
 def prepare_cheapest(num_qubits: int, vectors: Sequence[np.ndarray]) -> QuantumCircuit:
     """Take |0…0⟩ to the one of `vectors` that needs the fewest CX gates, up to its norm and phase."""
     supports = [np.flatnonzero(np.abs(vector) > _NEGLIGIBLE) for vector in vectors]
-    circuits = [
-        _by_merging(num_qubits, dict(zip(support.tolist(), vector[support], strict=True)))
-        for vector, support in zip(vectors, supports, strict=True)
-        if len(support) <= _MOST_TERMS
-    ]
-    costs = [circuit.num_nonlocal_gates() for circuit in circuits]
-    if circuits and min(costs) <= 2**num_qubits - num_qubits - 1:  # what the general method takes
-        return circuits[np.argmin(costs)]
+    best, most = None, 2**num_qubits - num_qubits - 1  # what the general method takes
+    for vector, support in zip(vectors, supports, strict=True):
+        terms = dict(zip(support.tolist(), vector[support], strict=True))
+        if len(terms) <= _MOST_TERMS and (gates := _by_merging(num_qubits, terms, most)) is not None:
+            best, most = gates, _cost(gates) - 1
     circuit = QuantumCircuit(num_qubits, name="probe")
-    circuit.append(StatePreparation(vectors[0], normalize=True), circuit.qubits)
+    if best is None:
+        circuit.append(StatePreparation(vectors[0], normalize=True), circuit.qubits)
+    for name, *arguments in reversed(best or []):
+        getattr(circuit, name)(*arguments)
     return circuit
 
 
-def _by_merging(num_qubits: int, terms: dict[int, complex]) -> QuantumCircuit:
-    """Merge the two nearest terms until one is left. Gates are added last to first."""
-    backwards = QuantumCircuit(num_qubits, name="probe")
-    while len(terms) > 1:
+def _cost(gates: _Gates) -> int:
+    return sum(name == "cx" for name, *_ in gates)
+
+
+def _by_merging(num_qubits: int, terms: dict[int, complex], most: int) -> _Gates | None:
+    """Merge the two nearest terms until one is left. The gates last to first, or None past `most` CX."""
+    backwards: _Gates = []
+    while len(terms) > 1 and _cost(backwards) <= most:
         first, second = min(
             ((a, b) for a in terms for b in terms if a < b), key=lambda pair: (pair[0] ^ pair[1]).bit_count()
         )
         *others, target = _ones(first ^ second)
         bit, spread = 1 << target, sum(1 << qubit for qubit in others)
-        for qubit in others:
-            backwards.cx(target, qubit)
+        backwards += [("cx", target, qubit) for qubit in others]
         terms = {state ^ spread if state & bit else state: value for state, value in terms.items()}
         # Each pair of states that differ in `target` alone, by the one in which it is 0.
         pairs = {state & ~bit: (terms.get(state & ~bit, 0), terms.get(state | bit, 0)) for state in terms}
@@ -48,29 +55,28 @@ def _by_merging(num_qubits: int, terms: dict[int, complex]) -> QuantumCircuit:
         ]
         controls = _telling_apart(first, unlike, num_qubits)
         phase = float(np.angle(high / low))
-        backwards.rz(phase, target)
-        _controlled_ry(backwards, 2 * np.arctan2(abs(high), abs(low)), target, controls, first)
-        backwards.rz(-phase, target)
+        turn = _controlled_ry(2 * np.arctan2(abs(high), abs(low)), target, controls, first)
+        backwards += [("rz", phase, target), *turn, ("rz", -phase, target)]
         for state, (a, b) in pairs.items():
             if not any((state ^ first) >> qubit & 1 for qubit in controls):
                 terms[state] = a / abs(a) * np.hypot(abs(a), abs(b))
                 del terms[state | bit]
-    for qubit in _ones(next(iter(terms))):
-        backwards.x(qubit)
-    return backwards.reverse_ops()
+    if _cost(backwards) > most:
+        return None
+    return backwards + [("x", qubit) for qubit in _ones(next(iter(terms)))]
 
 
-def _controlled_ry(
-    circuit: QuantumCircuit, angle: float, target: int, controls: list[int], state: int
-) -> None:
+def _controlled_ry(angle: float, target: int, controls: list[int], state: int) -> _Gates:
     """Rotate `target` where `controls` read as in `state`, walking a Gray code with 2ᵏ CX gates."""
+    gates: _Gates = []
     turn = angle / 2 ** len(controls)
     for step in range(1, 2 ** len(controls) + 1):
-        circuit.ry(turn, target)
+        gates.append(("ry", turn, target))
         if controls:
             control = controls[min(_ones(step)[0], len(controls) - 1)]
-            circuit.cx(control, target)
+            gates.append(("cx", control, target))
             turn = -turn if state >> control & 1 else turn
+    return gates
 
 
 def _ones(state: int) -> list[int]:
