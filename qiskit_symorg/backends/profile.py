@@ -28,7 +28,7 @@ from qiskit_symorg.backends.noise_model import ModelChannels
 from qiskit_symorg.backends.noise_setup import NoiseSetup
 from qiskit_symorg.backends.noisy import NoisyAer, aer_method, readout_error
 from qiskit_symorg.backends.schedule import Timing
-from qiskit_symorg.backends.shot_noise import JointReadout, detuning, merge_shots, with_drawn_fields
+from qiskit_symorg.backends.shot_noise import JointReadout, detuning, finish_result, with_drawn_fields
 from qiskit_symorg.core.errors import InputError
 
 # Past any chip that IBM offers, while the target stays quick to build.
@@ -214,7 +214,7 @@ class ProfileAer(NoisyAer):
             run_options["shots"] = 1
         job = AerSimulator.run(self, ready, binds, **run_options)
         if job.result().success:
-            merge_shots(job.result(), circuits, readout, rng)
+            finish_result(job.result(), circuits, readout, rng)
         return job
 
     def scaled(self, factor: float) -> ProfileAer:

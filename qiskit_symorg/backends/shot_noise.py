@@ -62,7 +62,7 @@ def with_drawn_fields(
     return turned, {field: rng.normal(size=shots).tolist() for field in turned.parameters}
 
 
-def merge_shots(
+def finish_result(
     result: Result, circuits: list[QuantumCircuit], readout: JointReadout | None, rng: np.random.Generator
 ) -> None:
     """Join the equally many runs of each circuit in Aer's `result`, and apply `readout` to their shots."""

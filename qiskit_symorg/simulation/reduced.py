@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qiskit_symorg.circuits.blocks import Block, count_rows
+from qiskit_symorg.circuits.blocks import Block, count_rows, each_row
 from qiskit_symorg.circuits.cones import backward_cone
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.core.errors import fits_in_memory
@@ -89,8 +89,8 @@ def _from_matrix_products(cone: _Cone, sets: Sequence[Sequence[int]]) -> Reduced
     if not fits_in_memory(64 * MAX_BOND**2 * (4 if gaps else 2) ** len(sets[0])):
         return None
     rows, truncation = [], 0.0
-    for row in range(count_rows(blocks)):
-        circuit = aer_circuit([block.rows(slice(row, row + 1)) for block in blocks], wires)
+    for own in each_row(blocks):
+        circuit = aer_circuit(own, wires)
         sites = capped_tensors(circuit, MAX_BOND // 2)
         rows.append(_traced(sites, places))
         if max(site.shape[-1] for site in sites) == MAX_BOND // 2:

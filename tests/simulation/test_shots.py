@@ -572,3 +572,9 @@ def test_the_bound_on_bonds_holds(layers):
         site.shape[2] for site in mps_tensors(transpile(bound, basis_gates=["u", "cx"], optimization_level=0))
     )
     assert 2**layers <= found <= largest_bond([at for _, at in interactions(circuit)], range(12)) <= 4**layers
+
+
+def test_deep_probes_on_ten_qubits_are_weighed_by_their_own_method():
+    task, backend = random_task(xy_layers(10, 12), rows=3000, settings=0, shots=1), aer_with()
+    plan = Plan((task,))
+    assert simulation.checked_work(plan, compile_plan(plan, backend), backend) < 6e10  # a minute

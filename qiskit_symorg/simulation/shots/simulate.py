@@ -170,12 +170,14 @@ def checked_work(
             entries = 2.0 ** min(width, 16) * (1 if pure else min(2.0**width, tasks[0].shots))
             circuits = sum(task.rows * task.settings for task in tasks)
             work += circuits * (_AER_CIRCUIT_WORK + len(own.body) * entries)
-        elif noise and width > ALWAYS_DENSE:
+            continue
+        entries = 2.0**width if pure else 4.0 ** min(width, 16) / 8
+        dense = sum(task.rows for task in tasks) * len(own.body) * entries
+        # Choosing the methods would take a small circuit a good part of the time of running them.
+        if noise and (width > ALWAYS_DENSE or dense > _WORTH_RECONSIDERING):
             work += _work(_methods(tasks, compiled, noise, execution, parts, along_z=True)[0], tasks)
         else:
-            # Choosing the methods would take a small circuit a good part of the time of running them.
-            entries = 2.0**width if pure else 4.0 ** min(width, 16) / 8
-            work += sum(task.rows for task in tasks) * len(own.body) * entries
+            work += dense
     if noise and (minutes := work / 6e10) > 2:
         warnings.warn(
             f"This simulation may take around {minutes:,.0f} minutes on one core. Gate noise is quick on up "
