@@ -7,13 +7,13 @@ neighbours on the line. It serves where Pauli algebra gives out: a string on all
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qiskit_symorg.circuits.blocks import Block, count_rows, fuse
 from qiskit_symorg.core.line_order import line_order
+from qiskit_symorg.core.tensors import Leg, Tensor
 from qiskit_symorg.symmetries.generators import Generator, QubitMap
 
 MOST_WORK = 2**30
@@ -24,16 +24,6 @@ OVERLAP_ROUNDING = 1e-12
 
 _LONGEST_TERM = 4  # Each term of a sum is a dense matrix on its qubits.
 _ENTRIES_AT_ONCE = 2**16  # Of the sweep's front, over several rows: 1 MB, which stays in the cache.
-
-_Leg = tuple[int, int]
-"""A wire, and the number of blocks that have acted on it."""
-
-
-class _Tensor(NamedTuple):
-    """(rows or 1, 2, 2, …), with an axis for each leg."""
-
-    entries: np.ndarray
-    legs: list[_Leg]
 
 
 class Overlap:
@@ -71,7 +61,7 @@ class Overlap:
         tensors = _tensors(sequence := fuse(sequence), ends | dict.fromkeys(range(size, width), 0))
         first = [min(place[qubit] for qubit in block.qubits if qubit < width) for block in sequence]
         self._tensors = [tensors[number] for number in np.argsort(first, kind="stable")]
-        front: set[_Leg] = set()
+        front: set[Leg] = set()
         sizes = [
             2.0 ** min(len(front := front.symmetric_difference(legs)), 1000) for _, legs in self._tensors
         ]
@@ -83,14 +73,10 @@ class Overlap:
         return np.concatenate(parts).real
 
     def _contracted(self, rows: slice) -> np.ndarray:
-        front = _Tensor(np.ones(len(range(self._rows)[rows])), [])
+        front = Tensor(np.ones(len(range(self._rows)[rows])), [])
         for tensor in self._tensors:
-            shared = [leg for leg in tensor.legs if leg in front.legs]
-            new, old = ([leg for leg in each.legs if leg not in shared] for each in (tensor, front))
-            matrices = _as_matrices(tensor, new, shared)
-            product = (matrices[rows] if len(matrices) > 1 else matrices) @ _as_matrices(front, shared, old)
-            front = _Tensor(product.reshape(-1, *[2] * len(new + old)), new + old)
-        return front.entries
+            front = tensor.contract(front, rows if len(tensor.array) > 1 else slice(None))
+        return front.array
 
 
 def _terms(generator: SparsePauliOp) -> list[tuple[str, list[int], float]]:
@@ -115,8 +101,11 @@ def _places(blocks: Sequence[Block], width: int) -> np.ndarray:
     return np.argsort(line_order(width, np.reshape(pairs, (-1, 2)).astype(int)))
 
 
-def _tensors(blocks: Sequence[Block], ends: Mapping[int, int]) -> list[_Tensor]:
-    """A wire in `ends` runs from |0⟩ to that bit. Any other is closed into a loop, which counts as Tr/2."""
+def _tensors(blocks: Sequence[Block], ends: Mapping[int, int]) -> list[Tensor]:
+    """A leg is a wire and the number of blocks that have acted on it.
+
+    A wire in `ends` runs from |0⟩ to that bit. Any other is closed into a loop, which counts as Tr/2.
+    """
     total, seen = Counter(qubit for block in blocks for qubit in block.qubits), Counter[int]()
     tensors = []
     for matrices, qubits in blocks:
@@ -129,10 +118,5 @@ def _tensors(blocks: Sequence[Block], ends: Mapping[int, int]) -> list[_Tensor]:
         legs = [(q, k % total[q]) for (q, k), index in zip(legs, fixed, strict=True) if index == slice(None)]
         once = [leg for leg in legs if legs.count(leg) == 1]
         axes = [[..., *map(legs.index, each)] for each in (legs, once)]
-        tensors.append(_Tensor(np.einsum(entries[:, *fixed], *axes), once))  # type: ignore[arg-type]
+        tensors.append(Tensor(np.einsum(entries[:, *fixed], *axes), once))  # type: ignore[arg-type]
     return tensors
-
-
-def _as_matrices(tensor: _Tensor, rows: list[_Leg], columns: list[_Leg]) -> np.ndarray:
-    axes = [1 + tensor.legs.index(leg) for leg in rows + columns]
-    return tensor.entries.transpose(0, *axes).reshape(-1, 2 ** len(rows), 2 ** len(columns))

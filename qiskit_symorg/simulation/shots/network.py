@@ -18,6 +18,7 @@ import numpy as np
 from qiskit_symorg.backends import transfer
 from qiskit_symorg.backends.chip import Qubits
 from qiskit_symorg.circuits.blocks import Block
+from qiskit_symorg.core.tensors import Leg, Tensor
 from qiskit_symorg.simulation.shots.sampling import CACHE_ENTRIES, Bits, Settings, bits_of, draw
 
 _ZERO = np.array([[1.0], [0], [0], [1]])
@@ -25,11 +26,8 @@ _ZERO = np.array([[1.0], [0], [0], [1]])
 _MOVE_WORK, _MULTIPLY_WORK, _PRODUCT_WORK = 1, 0.05, 200
 # That of a trial order, for each gate. The search may add a tenth to the work, and gains little past 64.
 _TRIAL_WORK, _SEARCH_SHARE, _MOST_TRIALS = 2e4, 0.1, 64
-# NumPy transposes short axes slowly. From this many rows on, a table of the entries' places pays.
-_FEWEST_LOOKED_UP = 4
 
-_Leg = tuple[int, int]
-"""A qubit, and the gate that it last left: `_START` before the first, and `_END` after the last."""
+# A leg is a qubit and the gate that it last left, or one of these before the first and after the last.
 _START, _END = -1, -2
 
 
@@ -43,7 +41,7 @@ class Network(NamedTuple):
         work: Roughly the nanoseconds for one state.
     """
 
-    legs: list[list[_Leg]]
+    legs: list[list[Leg]]
     pairs: list[tuple[int, int]]
     entries: int
     work: float
@@ -62,7 +60,7 @@ def plan_network(supports: Sequence[Qubits], in_time: Sequence[int], states: int
         wires.update({qubit: (qubit, _END if last[qubit] == gate else gate) for qubit in qubits})
         legs.append([wires[qubit] for qubit in qubits[::-1]] + entering)
     # A tensor as a mask with one bit for each factor of two in its size. Contracting is then XOR.
-    masks: dict[_Leg, int] = {}
+    masks: dict[Leg, int] = {}
     bits = {_START: 0, _END: 1}
     tensors = [
         sum(masks.setdefault(leg, bits.get(leg[1], 3) << 2 * len(masks)) for leg in own) for own in legs
@@ -91,7 +89,7 @@ def _cost(gates: list[int], pairs: list[tuple[int, int]]) -> tuple[int, float]:
     return max(map(_size, tensors)), work
 
 
-def _greedy_pairs(gates: list[int], legs: list[list[_Leg]], rng: random.Random) -> list[tuple[int, int]]:
+def _greedy_pairs(gates: list[int], legs: list[list[Leg]], rng: random.Random) -> list[tuple[int, int]]:
     """Always contract the neighbours whose result is smallest beside them, give or take a factor of 2."""
     tensors, pairs = list(gates), []
     neighbours: dict[int, set[int]] = {}
@@ -117,43 +115,23 @@ def _greedy_pairs(gates: list[int], legs: list[list[_Leg]], rng: random.Random) 
     return pairs
 
 
-class _Tensor(NamedTuple):
-    """(variants, one axis for each of `legs`), and the variant that each state has."""
+class _Variants(NamedTuple):
+    """The distinct tensors at one place of the network, and the position of each state's own."""
 
-    array: np.ndarray
-    legs: list[_Leg]
+    tensor: Tensor
     variant_of: np.ndarray
 
-    def of_states(self, states: np.ndarray) -> _Tensor:
+    def of_states(self, states: np.ndarray) -> _Variants:
         used, variant_of = _distinct(self.variant_of[states])
-        return _Tensor(self.array[used], self.legs, variant_of)
+        return _Variants(Tensor(self.tensor.array[used], self.tensor.legs), variant_of)
 
-    def matrices(self, rows: list[_Leg], columns: list[_Leg]) -> np.ndarray:
-        (count, *shape), order = self.array.shape, [self.legs.index(leg) for leg in rows + columns]
-        height = math.prod(shape[axis] for axis in order[: len(rows)])
-        if count < _FEWEST_LOOKED_UP or order == sorted(order):
-            return self.array.transpose(0, *(1 + axis for axis in order)).reshape(count, height, -1)
-        index = np.arange(math.prod(shape)).reshape(shape).transpose(order).reshape(height, -1)
-        return self.array.reshape(count, -1).take(index, axis=1, mode="wrap")
-
-    def contract(self, other: _Tensor) -> _Tensor:
+    def contract(self, other: _Variants) -> _Variants:
         """Once for each pair of variants that occurs."""
-        small, large = sorted([self, other], key=lambda tensor: tensor.array.size)
-        shared = [leg for leg in large.legs if leg in small.legs]
-        left, right = ([leg for leg in own.legs if leg not in shared] for own in (small, large))
-        shape = [
-            size
-            for own in (small, large)
-            for leg, size in zip(own.legs, own.array.shape[1:], strict=True)
-            if leg not in shared
-        ]
-        count = len(small.array)
+        small, large = sorted([self, other], key=lambda own: own.tensor.array.size)
+        count = len(small.tensor.array)
         pairs, variant_of = _distinct(large.variant_of * count + small.variant_of)
-        wide = large.matrices(shared, right)
-        product = small.matrices(left, shared)[pairs % count] @ (
-            wide if len(wide) == len(pairs) else wide[pairs // count]
-        )
-        return _Tensor(product.reshape(-1, *shape), left + right, variant_of)
+        of_large = slice(None) if len(pairs) == len(large.tensor.array) else pairs // count
+        return _Variants(small.tensor.contract(large.tensor, pairs % count, of_large), variant_of)
 
 
 def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,7 +145,7 @@ def sample_network(
 ) -> Bits:
     """Outcomes as read, of the states that `Part.variants` describes, whose settings all share one basis."""
     gates = [
-        _closed(block.matrices, legs, variant_of, settings)
+        _Variants(_closed(block.matrices, legs, settings), variant_of)
         for (block, variant_of), legs in zip(variants, network.legs, strict=True)
     ]
     # At most 256 states, so that the pairs of their variants stay small numbers.
@@ -177,12 +155,12 @@ def sample_network(
         for number, (i, j) in enumerate(network.pairs, len(gates)):
             tensors[number] = tensors.pop(i).contract(tensors.pop(j))
         (whole,) = tensors.values()
-        chances = whole.matrices([], [(qubit, _END) for qubit in settings.axes])[:, 0]
+        chances = whole.tensor.matrices([], [(qubit, _END) for qubit in settings.axes])[:, 0]
         outcomes.append(draw(chances.cumsum(axis=1).T, whole.variant_of, settings.shots, rng))
     return bits_of(np.concatenate(outcomes), list(settings.axes))
 
 
-def _closed(matrices: np.ndarray, legs: list[_Leg], variant_of: np.ndarray, settings: Settings) -> _Tensor:
+def _closed(matrices: np.ndarray, legs: list[Leg], settings: Settings) -> Tensor:
     """A gate's variants, with |0⟩ on a qubit's first leg, and its effects or the trace on its last."""
 
     def effects(qubit: int) -> np.ndarray:
@@ -198,8 +176,5 @@ def _closed(matrices: np.ndarray, legs: list[_Leg], variant_of: np.ndarray, sett
         for leg, size in zip(legs, [*map(len, ends), *(own.shape[1] for own in starts)], strict=True)
         if size > 1
     ]
-    return _Tensor(
-        closed.astype(np.float32).reshape(-1, *(size for _, size in kept)),
-        [leg for leg, _ in kept],
-        variant_of,
-    )
+    shaped = closed.astype(np.float32).reshape(-1, *(size for _, size in kept))
+    return Tensor(shaped, [leg for leg, _ in kept])
