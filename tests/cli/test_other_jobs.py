@@ -47,7 +47,7 @@ def test_imported_shots_need_no_group_and_can_be_scored_under_any(symorg, undraw
     assert Path("pages/report.html").is_file()
     symorg("import", "counts.json", "--out", "other")
     row = symorg("compare", "run", "other").out.splitlines()[1]
-    shown = [float(bound) for bound in row.split()[1].split("–")]
+    shown = [float(bound) for bound in row.removeprefix("run").split(" to ")]
     assert shown == pytest.approx(result.json["device"]["psi_bounds"], abs=0.01)
 
 

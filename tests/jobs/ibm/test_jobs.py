@@ -131,7 +131,7 @@ def test_unsafe_options_are_refused(ibm, tmp_path, options, message):
 
 
 def test_a_dry_run_device_is_refused(ibm, tmp_path):
-    ibm.configuration["backend_name"] = "mock_loopback"
+    ibm.plan = "Premium"
     with pytest.raises(InputError, match="random bits"):
         begin(ibm.service.backend("mock_loopback"), tmp_path)
 
