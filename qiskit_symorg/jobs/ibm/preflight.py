@@ -35,12 +35,15 @@ def check_against_target(plan: Plan, compiled: CompiledPlan, backend: IBMBackend
     """Refuse gates that the device lacks, or that are dead as of now. IBM's client would send them."""
     # The backend's own target is as old as the object.
     properties = ask(backend.service, "read the calibration", lambda: latest_properties(backend))
+    circuits = [compiled.tasks[task.name].distinct_gates for task in plan.tasks]
+    used = {qubit for circuit in circuits for _, qubits in placed_operations(circuit) for qubit in qubits}
+    # Reading the gates of a whole chip would take longer than compiling.
+    properties["gates"] = [gate for gate in properties["gates"] if used.intersection(gate["qubits"])]
     calibration, _ = calibration_from_properties(properties, f"The calibration of {backend.name}")
-    for task in plan.tasks:
-        circuit = compiled.tasks[task.name].measured_circuit()
+    for task, circuit in zip(plan.tasks, circuits, strict=True):
         dead = (
             f"{name} on qubits {list(qubits)}"
-            for name, qubits in dict.fromkeys(placed_operations(circuit))
+            for name, qubits in placed_operations(circuit)
             if name != "barrier" and not calibration.works(name, qubits)
         )
         if (unusable := first_unsupported(circuit, backend.target) or next(dead, None)) is not None:
