@@ -46,9 +46,10 @@ class ShadowStatistics:
         self._factors = readout.all_factors(batches) if readout and readout.twirled else None
         as_read = np.broadcast_to(RAW_Z, (batches, self.symmetry.num_qubits, 2))
         self._z_values = readout.batch_z_values(batches) if readout and not readout.twirled else as_read
+        self._last_means: np.ndarray | None = None
         self._fidelities: list[np.ndarray] = []
         self._sectors = self.symmetry.sector_rows()
-        self._order = self.symmetry.basis.permutation
+        self._basis = self.symmetry.basis.dense
         self._slices = [rows for rows, _, _ in self._sectors]
         self._pairs = np.triu_indices(len(self._sectors))
         self._populations: list[np.ndarray] = []
@@ -57,7 +58,8 @@ class ShadowStatistics:
         self._coherence = np.zeros((self.resampler.batches,) * 2)
 
     def _means(self, readings: Readings) -> tuple[np.ndarray, np.ndarray | None]:
-        means, missing = pauli_means(readings, self._z_values, self.fit_duals)
+        means, missing = pauli_means(readings, self._z_values, self.fit_duals, self._last_means)
+        self._last_means = means
         if self._factors is not None:
             self._factors.undo(means, by_support)
         return means, missing
@@ -70,24 +72,18 @@ class ShadowStatistics:
     def add(self, readings: Readings, ideal: np.ndarray | None = None) -> None:
         """Add a step, with its ideal state vector if that is known."""
         means, missing = self._means(readings)
-        matrices = density_matrices(means, self._order)
-        if ideal is not None and missing is None:
-            state = ideal if self._order is None else ideal[self._order]
-            parts = np.array([state.real, state.imag], matrices.dtype)
-            pure = parts.T @ (np.array([[1, -1], [1, 1]], parts.dtype) @ parts)  # Re + Im of |ψ⟩⟨ψ|
-            self._fidelities.append(matrices.reshape(len(matrices), -1) @ pure.ravel())
-        matrices = self._by_sector(matrices)
-        states = list(self._multiplicity_states(matrices))
+        columns = self._by_sector(means, ideal if missing is None else None)
+        states = list(self._multiplicity_states(columns))
         populations = np.stack([np.einsum("bii->b", state) for state in states], axis=1).astype(float)
         self._populations.append(populations)
         if missing is not None:
             self._mark_undetermined(missing)
         for total, state in zip(self._state_sums, states, strict=False):
             total += state
-        self._state_sums = self._state_sums or states
+        self._state_sums = self._state_sums or [state.copy() for state in states]
 
         first, second = self._pairs
-        grams = np.array([[_gram(matrices[:, a, b]) for b in self._slices] for a in self._slices])
+        grams = np.array([[_gram(own[:, rows]) for own in columns] for rows in self._slices])
         # The real and the imaginary part of a block are spread over it and its mirror image.
         grams = (grams[first, second] + grams[second, first]) / 2
         self._blocks.append(self.resampler.product(grams))
@@ -97,29 +93,38 @@ class ShadowStatistics:
         caps = (occupied[first] * occupied[second])[first < second]
         self._coherence += np.tensordot(caps / (np.sum(apart**2, axis=(1, 2)) + 1e-20), apart, axes=1)
 
-    def _by_sector(self, matrices: np.ndarray) -> np.ndarray:
-        """Re − Im of V ρ V†, over the Re + Im of ρ. Norms and traces cannot tell the two forms apart."""
-        if self._order is not None:
-            return matrices
-        rotate = self.symmetry.to_sector_basis
-        for group in batch_groups(len(matrices), matrices[0].size):
-            turned = rotate(_transposed(rotate(matrices[group].swapaxes(0, 1))).conj())
-            if np.iscomplexobj(turned):
-                turned = turned.real + _transposed(turned.imag)
-            matrices[group] = turned.swapaxes(0, 1)
-        return matrices
+    def _by_sector(self, means: np.ndarray, ideal: np.ndarray | None = None) -> list[np.ndarray]:
+        """Each sector's (batches, 2ⁿ, d r) columns of Re ± Im of V ρ V†, written over the Pauli `means`.
 
-    def _multiplicity_states(self, matrices: np.ndarray) -> Iterator[np.ndarray]:
-        for rows, d, r in self._sectors:
-            block = matrices[:, rows, rows].reshape(-1, d, r, d, r)
-            yield block[:, :, 0, :, 0].copy() if r == 1 else np.einsum("birjr->bij", block)
+        The fidelity with an `ideal` state is recorded on the way, while each ρ is in the cache.
+        """
+        size, fidelities = len(self._basis.order), []
+        columns = [
+            means[:, span.start * size : span.stop * size].reshape(len(means), size, -1)
+            for span in self._slices
+        ]
+        groups = batch_groups(*means.shape)
+        scratch = self._basis.scratch(means[groups[0]])
+        for group in groups:
+            matrices = density_matrices(means[group], self._basis.order, scratch[0])
+            if ideal is not None:
+                fidelities.append(_expectations(matrices, ideal[self._basis.order]))
+            self._basis.rotate(matrices, self._slices, [own[group] for own in columns], scratch)
+        if fidelities:
+            self._fidelities.append(np.concatenate(fidelities))
+        return columns
+
+    def _multiplicity_states(self, columns: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for own, (rows, d, r) in zip(columns, self._sectors, strict=True):
+            block = own[:, rows].reshape(-1, d, r, d, r)
+            yield block[:, :, 0, :, 0] if r == 1 else np.einsum("birjr->bij", block)
 
     def _mark_undetermined(self, missing: np.ndarray) -> None:
         """A statistic is undetermined if it is not 0 for a random sum of the (4ⁿ,) `missing` Paulis."""
         unmeasured = missing * stream(0, "unmeasured").uniform(1, 2, (1, len(missing)))
-        matrix = self._by_sector(density_matrices(unmeasured, self._order)) * 2**self.symmetry.num_qubits
-        either = np.abs(matrix[0]) + np.abs(matrix[0].T)
-        states = list(self._multiplicity_states(matrix))
+        columns = self._by_sector(unmeasured * 2**self.symmetry.num_qubits)
+        sizes = np.abs(np.concatenate(columns, axis=2)[0])
+        either, states = sizes + sizes.T, list(self._multiplicity_states(columns))
         touched = {
             "populations": [np.trace(state[0]) for state in states],
             "purities": [np.abs(state).max() for state in states if state.shape[1] > 1],
@@ -167,17 +172,13 @@ class ShadowStatistics:
         return None if "blocks" in self.undetermined else self.resampler.chance_of_zero(self._coherence)
 
 
+def _expectations(matrices: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """(batches,): ⟨ψ|ρ|ψ⟩ = aᵀX(a − b) + bᵀX(a + b), for X = Re ρ + Im ρ and ψ = a + ib."""
+    real, imag = np.array([state.real, state.imag], matrices.dtype)
+    return matrices @ (real - imag) @ real + matrices @ (real + imag) @ imag
+
+
 def _gram(matrices: np.ndarray) -> np.ndarray:
     """(batches, batches): Tr AᵀB for each pair."""
-    flat = np.ascontiguousarray(matrices).reshape(len(matrices), -1)
+    flat = matrices.reshape(len(matrices), -1)
     return (flat @ flat.T).astype(float)
-
-
-def _transposed(array: np.ndarray) -> np.ndarray:
-    """Swap the first and the last of three axes, by way of longer rows.
-
-    Rows whose length is a power of two evict each other from the cache, which is ten times slower.
-    """
-    longer = np.empty((*array.shape[:2], array.shape[2] + 16), array.dtype)[..., : array.shape[2]]
-    longer[:] = array
-    return np.ascontiguousarray(longer.T)

@@ -10,8 +10,6 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.linalg import hadamard
 
-from qiskit_symorg.estimation.bootstrap import batch_groups
-
 
 def halves(num_qubits: int) -> tuple[int, int]:
     """The number of qubits in the lower half, and in the upper."""
@@ -35,8 +33,8 @@ def by_support(values: np.ndarray) -> np.ndarray:
 def tensor_products(vectors: np.ndarray) -> np.ndarray:
     """(4^width, columns): ⊗_q (1, vectors[q]) over one half, from (width, 3, columns) Bloch vectors."""
     product = np.ones((1, 1, vectors.shape[-1]), vectors.dtype)
-    for x, y, z in vectors:
-        factor = np.array([[np.ones_like(x), x], [z, y]])
+    x, y, z = vectors.swapaxes(0, 1)
+    for factor in np.array([[np.ones_like(x), x], [z, y]]).transpose(2, 0, 1, 3):
         product = (factor[:, None, :, None] * product[:, None]).reshape(
             2 * len(product), 2 * len(product), -1
         )
@@ -60,33 +58,36 @@ def shift(strings: np.ndarray, vectors: np.ndarray) -> None:
 
     `strings` is (…, 4^width, columns), and `vectors` (width, 3, …, columns or 1).
     """
-    for qubit, axis in np.argwhere(vectors.any(axis=tuple(range(2, vectors.ndim)))).tolist():
+    others = tuple(range(2, vectors.ndim))
+    is_one = (vectors == 1).all(axis=others)
+    for qubit, axis in np.argwhere(vectors.any(axis=others)).tolist():
         above, below = 2 ** (len(vectors) - qubit - 1), 2**qubit
         view = strings.reshape(*strings.shape[:-2], above, 2, below * above, 2, below, -1)
         z, x = ((0, 1), (1, 1), (1, 0))[axis]
-        view[..., z, :, x, :, :] += view[..., 0, :, 0, :, :] * vectors[qubit, axis, ..., None, None, None, :]
+        identity, factor = view[..., 0, :, 0, :, :], vectors[qubit, axis, ..., None, None, None, :]
+        view[..., z, :, x, :, :] += identity if is_one[qubit, axis] else identity * factor
 
 
-def density_matrices(means: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
-    """(batches, 2ⁿ, 2ⁿ): Re ρ + Im ρ for ρ = Σ ⟨P⟩ P / 2ⁿ, written over the (batches, 4ⁿ) `means`.
+def density_matrices(
+    means: np.ndarray, order: np.ndarray | None = None, memory: np.ndarray | None = None
+) -> np.ndarray:
+    """(batches, 2ⁿ, 2ⁿ): Re ρ + Im ρ for ρ = Σ ⟨P⟩ P / 2ⁿ, from (batches, 4ⁿ) `means`, which are lost.
 
     The two parts are the symmetric and the antisymmetric part of that real matrix, so it holds all of ρ in
-    half the memory, and keeps traces and inner products. Rows and columns are taken in `order`.
+    half the memory, and keeps traces and inner products. Rows and columns are taken in `order`, and written
+    to `memory` if that is given.
     """
     qubits = means.shape[1].bit_length() // 2
     low, high = halves(qubits)
     lower, upper = _hadamard(low, means.dtype) / 2**qubits, _hadamard(high, means.dtype)
     entries = _entries(qubits, tuple(range(2**qubits) if order is None else order.tolist()))
-    groups = batch_groups(*means.shape)
-    scratch = np.empty_like(means[groups[0]])
     by_upper, by_lower = (-1, 2**high, 2 ** (qubits + low)), (-1, 2**low, 2**low)
-    for group in groups:
-        own, other = means[group], scratch[: group.stop - group.start]
-        np.multiply(own, _signs(qubits), out=other)
-        np.matmul(upper, other.reshape(by_upper), out=own.reshape(by_upper))
-        np.matmul(lower, own.reshape(by_lower), out=other.reshape(by_lower))
-        other.take(entries, axis=1, out=own, mode="wrap")  # The default mode would copy `out`.
-    return means.reshape(len(means), 2**qubits, 2**qubits)
+    means *= _signs(qubits)
+    result = np.ndarray(means.shape, means.dtype, memory)
+    np.matmul(upper, means.reshape(by_upper), out=result.reshape(by_upper))
+    np.matmul(lower, result.reshape(by_lower), out=means.reshape(by_lower))
+    means.take(entries, axis=1, out=result, mode="wrap")  # The default mode would copy `out`.
+    return result.reshape(len(means), 2**qubits, 2**qubits)
 
 
 def hermitian(matrices: np.ndarray) -> np.ndarray:

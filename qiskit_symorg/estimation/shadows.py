@@ -5,6 +5,8 @@ one setting within one batch. They give just 2ⁿ correlators, one for each mask
 grows as 4ⁿ is done once for a batch, however many shots it has.
 """
 
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ _LARGEST_DOUBLE_WIDTH = 5
 """Above this many qubits, shot noise dwarfs the rounding of single precision."""
 _LONGEST_SINGLE_SUM = 1000
 """Of cells in a batch. The rounding of their equal weights adds up, to about 10⁻⁵ at this length."""
+_SMALLEST_UNIT = 1 / 16
+"""Of a centre's component. Dividing by less on each of 12 qubits could overflow single precision."""
 _BUFFER = 256
 """NumPy copies rows that are shorter than its buffer. With its own 8,192, that takes a third of the time."""
 
@@ -35,7 +39,7 @@ class _Cells(NamedTuple):
 
 
 def pauli_means(
-    readings: Readings, z_values: np.ndarray, fit_duals: bool
+    readings: Readings, z_values: np.ndarray, fit_duals: bool, out: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """⟨P⟩ ≈ the mean over a batch of Π_q (1, v_q)[P_q], for every Pauli string P.
 
@@ -47,6 +51,7 @@ def pauli_means(
         readings: One step.
         z_values: (batches, qubits, 2): the value of each bit read.
         fit_duals: Whether r is fitted for random bases too.
+        out: The means of an earlier step, to write over. Fresh memory takes longer.
 
     Returns:
         (batches, 4ⁿ) means, in the order of `paulis`; and a mask of the strings that no basis measured, or
@@ -65,16 +70,18 @@ def pauli_means(
         centres[:] = _means_of_others(cells, along, values)
     expected = np.einsum("qac,qac->qc", centres.take(cells.batch, axis=2), along)
     gaps = ((3 if uniform else 1) * (values - expected[:, None])).astype(precision)
+    means = np.empty((batches, 4**qubits), precision) if out is None else out
     with np.errstate():
         np.setbufsize(_BUFFER)
-        means = _sums(cells, gaps, axes, centres)
+        _sum_products(cells, gaps, axes, centres, means)
     if uniform:
         return means, None
 
     # Each string is divided by the share of the shots that measured it: its sum if every bit read +1.
     every, shares = np.arange(len(readings.counts) + 1), readings.counts / readings.counts.sum()
     one_each = _Cells(0 * every[:-1], every[:-1], shares, every, 0 * every[:-1])
-    (met,) = _sums(one_each, np.ones_like(axes[:, :2]), np.abs(axes), centres[..., :1])
+    met = np.empty_like(means[0])
+    _sum_products(one_each, np.ones_like(axes[:, :2]), np.abs(axes), centres[..., :1], met)
     missing = met == 0
     means /= np.where(missing, 1, met)
     return means, missing if missing.any() else None
@@ -94,7 +101,9 @@ def _cells(readings: Readings, batches: int, shares: np.ndarray | None) -> _Cell
     order = np.argsort(batch.astype(np.uint16), kind="stable")
     cell = (batch * settings + np.repeat(np.arange(settings), readings.counts))[order]
     edges = np.flatnonzero(np.concatenate([[True], cell[1:] != cell[:-1], [True]]))
-    outcomes = readings.packed.take(order, axis=0) @ 256 ** np.arange(readings.packed.shape[1])
+    outcomes = np.zeros(len(order), np.intp)
+    for place, byte in enumerate(readings.packed.T):
+        outcomes |= byte.take(order).astype(np.intp) << 8 * place
     first = order[edges[:-1]]
     return _Cells(batch[first], cell[edges[:-1]] % settings, weight[first], edges, outcomes)
 
@@ -115,19 +124,29 @@ def _means_of_others(cells: _Cells, along: np.ndarray, values: np.ndarray) -> np
     return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1)
 
 
-def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(batches, 4ⁿ): Σ weight × ⊗_q (1, centre_q + axis_q gap_q), over each batch's shots.
+def _sum_products(
+    cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill (batches, 4ⁿ) `out` with Σ weight × ⊗_q (1, centre_q + axis_q gap_q), over each batch's shots.
 
     `gaps` is (qubits, 2, cells), for each bit read; `axes` (qubits, 3, settings); `centres` (qubits, 3,
-    batches). A Pauli basis adds its correlators to 2ⁿ strings, and the centres are put in afterwards.
+    batches). A Pauli basis adds its correlators to 2ⁿ strings, and the centres are put in afterwards. That
+    takes additions alone where X, Y and Z are counted in `units` of the centre's components.
     """
     qubits, _, batches = centres.shape
     low, high = halves(qubits)
-    sums = np.zeros((batches, 4**high, 4**low), axes.dtype)
+    sums = out.reshape(batches, 4**high, 4**low)
+    units = np.where(np.abs(centres) >= _SMALLEST_UNIT, centres, 1)
+    centres, along = centres / units, axes.take(cells.setting, axis=2) / units.take(cells.batch, axis=2)
+    if is_shifted := centres.any():
+        lower_units, upper_units = (tensor_products(own).T.copy() for own in (units[:low], units[low:]))
     precision = axes.dtype if len(cells.batch) <= _LONGEST_SINGLE_SUM * batches else np.float64
     if is_pauli := np.count_nonzero(axes, axis=1).max() <= 1:
-        gaps = gaps * axes.sum(axis=1).take(cells.setting, axis=1)[:, None]
+        gaps = gaps * along.sum(axis=1)[:, None]
         lower, upper = positions(axes[:low]), positions(axes[low:])
+    # Correlators are worked out for a chunk of many cells, whatever their batches, so that rows are long.
+    step = batch_groups(len(cells.batch), 2**qubits)[0].stop
+    correlators = lru_cache(1)(lambda chunk: _correlators(cells, gaps, chunk * step, (chunk + 1) * step))
     for group in batch_groups(batches, 4**qubits):
         first, last = np.searchsorted(cells.batch, [group.start, group.stop])
         own, number = cells.setting[first:last], cells.batch[first:last] - group.start
@@ -140,23 +159,28 @@ def _sums(cells: _Cells, gaps: np.ndarray, axes: np.ndarray, centres: np.ndarray
         columns, column = np.flatnonzero(reached), np.cumsum(reached) - 1
         # An odd multiple of 16 columns: with a power of two, the transposition would thrash the cache.
         turned = np.zeros((4**low, (len(columns) + 15) | 16), precision)
-        for part in batch_groups(len(own), 2**qubits):
-            found = _correlators(cells, gaps, first + part.start, first + part.stop)
+        for start, stop in pairwise(sorted({first, *range(first - first % step + step, last, step), last})):
+            part = slice(start - first, stop - first)
+            found = correlators(start // step)[:, start % step :][:, : stop - start]
             found = found.reshape(2**high, 2**low, -1)
             if is_pauli:
                 places = column[row[:, None, part]] + lower.take(own[part], axis=1) * np.intp(turned.shape[1])
                 np.add.at(turned.ravel(), places.ravel(), found.ravel().astype(precision, copy=False))
             else:
-                _add_along_any_axes(turned, found, axes[..., own[part]], number[part])
+                _add_along_any_axes(turned, found, along[..., start:stop], number[part])
         of_column = group.start + (columns // 4**high).take(np.arange(turned.shape[1]), mode="clip")
         shift(turned, centres[:low].take(of_column, axis=2))
+        rows[~reached] = 0
         rows[columns] = turned[:, : len(columns)].T
         shift(sums[group], centres[low:, :, group, None])
-    return sums.reshape(batches, -1)
+        if is_shifted:
+            sums[group] *= lower_units[group, None]
+            sums[group] *= upper_units[group, :, None]
 
 
 def _correlators(cells: _Cells, gaps: np.ndarray, first: int, last: int) -> np.ndarray:
     """(2ⁿ, last − first): Σ_shots weight × Π_{q∈S} gap_q for each mask S, as by a fast Walsh transform."""
+    last = min(last, len(cells.batch))
     edges, sums = cells.edges[first : last + 1], np.zeros((2 ** len(gaps), last - first), gaps.dtype)
     cell = np.repeat(np.arange(last - first), np.diff(edges))
     places = cells.outcomes[edges[0] : edges[-1]] * (last - first) + cell
@@ -175,9 +199,13 @@ def _add_along_any_axes(
 ) -> None:
     """A correlator adds to every string on its own qubits, times the product of the axes' components."""
     low, high = halves(len(axes))
+    by_mask = [np.flatnonzero(supports(high) == mask) for mask in range(2**high)]
     for number in np.unique(batch):
-        own = batch == number
+        own = slice(*np.searchsorted(batch, [number, number + 1]))
         lower, upper = map(tensor_products, np.split(axes[..., own], [low]))
-        for mask, found in enumerate(correlators[..., own]):
-            strings = np.flatnonzero(supports(high) == mask)
-            turned[:, number * 4**high + strings] += (lower * found[supports(low)]) @ upper[strings].T
+        sums = np.empty((4**high, 4**low), axes.dtype)
+        for strings, found in zip(by_mask, correlators[..., own], strict=True):
+            terms = found.take(supports(low), axis=0)
+            terms *= lower
+            sums[strings] = upper[strings] @ terms.T
+        turned[:, number * 4**high : (number + 1) * 4**high] += sums.T

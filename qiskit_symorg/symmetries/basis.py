@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from qiskit_symorg.symmetries.dense_basis import DenseBasis
+
 Stage: TypeAlias = sparse.csr_array | np.ndarray
 """A sparse unitary, or the rows to take, in order. It acts on as many of the lowest qubits as it spans."""
 
@@ -42,11 +44,13 @@ class SectorBasis:
                 return
         self.stages.append(stage)
 
-    @property
-    def permutation(self) -> np.ndarray | None:
-        """The rows to take, in order, if the unitary does no more than that."""
-        only = self.stages[0] if len(self.stages) == 1 else None
-        return only if isinstance(only, np.ndarray) and len(only) == self.size else None
+    @cached_property
+    def dense(self) -> DenseBasis:
+        """The same unitary in the form that suits density matrices."""
+        order, stages = np.arange(self.size), [_widened(stage, self.size) for stage in self.stages]
+        if stages and isinstance(stages[0], np.ndarray):
+            order, stages = stages[0], stages[1:]
+        return DenseBasis(order, list(map(_as_matrix, stages)))
 
     @cached_property
     def _single_precision(self) -> list[Stage]:

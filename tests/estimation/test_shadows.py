@@ -12,8 +12,9 @@ from qiskit_symorg.core.readings import Readings
 from qiskit_symorg.estimation import bootstrap
 from qiskit_symorg.estimation.block_norms import ShadowStatistics
 from qiskit_symorg.estimation.bootstrap import Resampler
+from qiskit_symorg.estimation.paulis import hermitian
 from qiskit_symorg.estimation.readout import RAW_Z, Readout
-from qiskit_symorg.estimation.shadows import pauli_means
+from qiskit_symorg.estimation.shadows import _cells, _sum_products, pauli_means
 
 PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 BATCHES, BASES, SHOTS = 4, 12, 5
@@ -56,6 +57,7 @@ def test_shadows_blocks_and_fidelity_equal_the_dense_ones(symmetry, pauli, monke
     n, rng = symmetry.num_qubits, np.random.default_rng(0)
     readings, ideal = biased_shots(n, pauli, rng), rng.normal(size=(2**n, 2)) @ [1, 1j] / 2 ** (n / 2)
     found, dense = ShadowStatistics(symmetry, Resampler(BATCHES), None, True), dense_shadows(readings)
+    found.add(biased_shots(n, pauli, rng), ideal)  # Its memory is used again, and must leave no trace.
     found.add(readings, ideal)
     basis = symmetry.to_sector_basis(np.eye(2**n))
     turned, sectors = basis @ dense @ basis.conj().T, [rows for rows, _, _ in symmetry.sector_rows()]
@@ -65,10 +67,35 @@ def test_shadows_blocks_and_fidelity_equal_the_dense_ones(symmetry, pauli, monke
 
     for ours, theirs in (
         (found.shadows(readings)[0], dense),
-        (found.blocks().value[0], [[norm(turned[:, a, b]) for b in sectors] for a in sectors]),
-        (found.fidelity().value, [(ideal.conj() @ dense.mean(axis=0) @ ideal).real]),
+        (found.blocks().value[1], [[norm(turned[:, a, b]) for b in sectors] for a in sectors]),
+        (found.fidelity().value[1], (ideal.conj() @ dense.mean(axis=0) @ ideal).real),
+        (found.populations()[:, 1].T, [np.einsum("bii->b", turned[:, a, a]).real for a in sectors]),
     ):
         np.testing.assert_allclose(ours, theirs, atol=1e-5 if n > 5 else 1e-12)
+
+
+@pytest.mark.parametrize(
+    "symmetry",
+    [so.SU2(8), so.Permutation(7), so.SU2(7) * so.Translation(7), so.SU2(7, qubits=[5, 0, 3]), so.U1(7)],
+    ids=repr,
+)
+def test_dense_factors_rotate_as_the_sparse_basis_does(symmetry):
+    given = np.random.default_rng(0).normal(size=(2, *[2**symmetry.num_qubits] * 2))
+    basis, dense = symmetry.basis.matrix().toarray(), symmetry.basis.dense
+    found, spans = np.empty_like(given), [rows for rows, _, _ in symmetry.sector_rows()]
+    ordered = given[:, dense.order[:, None], dense.order]
+    dense.rotate(ordered, spans, [found[..., span] for span in spans], dense.scratch(ordered))
+    turned = basis @ hermitian(given) @ basis.conj().T
+    assert any(np.allclose(found, turned.real + sign * turned.imag, rtol=0, atol=1e-12) for sign in (1, -1))
+
+
+def test_tiny_centres_do_not_overflow_single_precision():
+    readings = biased_shots(6, True, np.random.default_rng(3))
+    cells, axes = _cells(readings, BATCHES, None), readings.axes.transpose(1, 2, 0).astype(np.float32)
+    gaps, found = np.ones((6, 2, len(cells.batch)), np.float32), np.empty((2, BATCHES, 4**6), np.float32)
+    for centre, out in zip((0, 1e-8), found, strict=True):
+        _sum_products(cells, gaps, axes, np.full((6, 3, BATCHES), centre, np.float32), out)
+    np.testing.assert_allclose(*found, atol=1e-6)
 
 
 def test_mitigation_divides_each_string_by_the_factor_of_its_own_qubits():
