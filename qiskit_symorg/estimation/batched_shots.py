@@ -12,6 +12,8 @@ from qiskit_symorg.estimation.bootstrap import assign
 
 _CHUNK_ENTRIES = 2**16
 """Small enough to stay in the processor's cache."""
+_SHOTS_FOR_BYTES = 600
+"""A table of a byte's 256 products pays only in a batch of so many shots. Fewer are read by half bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,25 +62,31 @@ class BatchedShots:
         A site is one bit or two neighbouring bits, as the number of outcomes says. `correction` takes a
         chunk to a further (shots, modes) factor.
         """
-        _, sites, outcomes, modes = factors.shape
-        per_byte = 8 // (outcomes.bit_length() - 1)
+        batches, sites, outcomes, modes = factors.shape
+        digits, bits = self.packed.T, 8
+        if len(self.packed) < _SHOTS_FOR_BYTES * batches:
+            digits, bits = np.stack([digits & 15, digits >> 4], axis=1).reshape(2 * len(digits), -1), 4
+        per_digit = bits // (outcomes.bit_length() - 1)
+        padded = np.ones((sites + -sites % per_digit, outcomes, modes), complex)
         means = np.zeros((*self.shape, modes), complex)
         for batch, own in enumerate(factors):
-            tables = [_byte_table(own[first : first + per_byte]) for first in range(0, sites, per_byte)]
+            padded[:sites] = own
+            tables = _tables(padded.reshape(-1, per_digit, outcomes, modes))
             for chunk in self.chunks(batch, modes):
-                packed = self.packed[chunk]
-                products = tables[0][packed[:, 0]]
-                for position, table in enumerate(tables[1:], start=1):
-                    products *= table[packed[:, position]]
+                read = digits[: len(tables), chunk]
+                products = tables[0].take(read[0], axis=0)
+                for table, digit in zip(tables[1:], read[1:], strict=True):
+                    products *= table.take(digit, axis=0)
                 if correction is not None:
                     products *= correction(chunk)
                 means[batch] += self.by_step(chunk, products)
         return means
 
 
-def _byte_table(factors: np.ndarray) -> np.ndarray:
-    """(byte values, modes): the product over the sites within one byte."""
-    table = factors[0]
-    for site in factors[1:]:
-        table = (site[:, None] * table).reshape(-1, table.shape[-1])
-    return table
+def _tables(factors: np.ndarray) -> np.ndarray:
+    """(digits, values of a digit, modes): the products over (digits, sites, outcomes, modes) factors."""
+    if factors.shape[1] == 1:
+        return factors[:, 0]
+    half = factors.shape[1] // 2
+    low, high = _tables(factors[:, :half]), _tables(factors[:, half:])
+    return (high[:, :, None] * low[:, None]).reshape(len(factors), -1, factors.shape[-1])

@@ -10,7 +10,8 @@ With tiles, the batches go by tile and then by time, and every tile has equally 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import stdtrit
@@ -71,7 +72,8 @@ def stretches(count: int, batches: int) -> np.ndarray:
 
 def split(values: np.ndarray, batches: int) -> list[np.ndarray]:
     """The `stretches` of values in order of time."""
-    return np.split(values, np.bincount(stretches(len(values), batches)).cumsum()[:-1])
+    edges = np.r_[0, np.bincount(stretches(len(values), batches)).cumsum()].tolist()
+    return [values[start:stop] for start, stop in pairwise(edges)]
 
 
 def batch_groups(batches: int, entries: int) -> list[slice]:
@@ -125,10 +127,9 @@ class Resampler:
         alike: bool = False,
     ) -> None:
         self.batches, self._tiles, each = batches, tiles, batches // tiles
-        self._rng = stream(0, "resamples", use)
         batches, freedom = (each, each - 1) if alike else (batches, batches - tiles)
         # Orthogonal, mirrored multipliers reproduce the batches' mean and covariance exactly.
-        half = np.linalg.qr(self._rng.standard_normal((max(resamples // 2, batches), batches)))[0]
+        half, self._signs = _draws(use, max(resamples // 2, batches), batches, self.batches)
         self.widening = stdtrit(freedom, 0.975) / Z_95
         scale = self.widening * np.sqrt(len(half) / (batches * freedom))
         self._multipliers = np.stack([half, -half], axis=1).reshape(-1, batches) * scale
@@ -141,7 +142,9 @@ class Resampler:
     def mean(self, values: np.ndarray) -> Sampled:
         """The mean of (batches, …) values."""
         mean = values.mean(axis=0)
-        return Sampled(mean, mean + np.tensordot(self._multipliers, values - mean, axes=1))
+        resamples = np.tensordot(self._multipliers, values - mean, axes=1)
+        resamples += mean
+        return Sampled(mean, resamples)
 
     def product(self, gram: np.ndarray) -> Sampled:
         """Σ_{a≠b} ⟨x_a, x_b⟩ / B(B − 1): the U-statistic for ‖E x‖² (Hoeffding, 1948).
@@ -155,7 +158,7 @@ class Resampler:
         effects = (rows - value[:, None]) * (count - 1) / (count - 2)
         residual = (gram - value[:, None, None] - effects[:, :, None] - effects[:, None, :]) * apart
         # The jackknife counts the noise-times-noise part twice, and near 0 that part is all there is.
-        quadratic = 2 * np.sum(residual**2, axis=(1, 2)) / (count**2 * (count - 1) * (count - 3))
+        quadratic = 2 * np.einsum("tab,tab->t", residual, residual) / (count**2 * (count - 1) * (count - 3))
         jackknife = 4 * np.sum(effects**2, axis=-1) / (count * (count - 1))
         if self._tiles > 1:
             # Unequal tiles would bias that value. In general it is ‖x̄‖² less the estimated variance of x̄.
@@ -167,15 +170,19 @@ class Resampler:
         scale = 2 * np.sqrt(variance / np.maximum(jackknife, 1e-300))
         return Sampled(value, value + self._multipliers @ (effects * scale[:, None]).T)
 
-    @cached_property
-    def _signs(self) -> np.ndarray:
-        return self._rng.choice([-1.0, 1.0], size=(PERMUTATIONS, self.batches))
-
     def chance_of_zero(self, gram: np.ndarray) -> float:
         """P(Σ s_a s_b gram_ab ≥ Σ gram_ab) over random signs s: the sign-flip test of a mean of zero."""
-        flipped = np.sum((self._signs @ gram) * self._signs, axis=1)
+        flipped = np.einsum("pb,pb->p", self._signs @ gram, self._signs)
         as_large = np.count_nonzero(flipped >= gram.sum() - 1e-9 * np.abs(gram).sum())
         return (1 + as_large) / (1 + PERMUTATIONS)
+
+
+@lru_cache(maxsize=16)
+def _draws(use: str, rows: int, columns: int, batches: int) -> tuple[np.ndarray, np.ndarray]:
+    """A random (rows, columns) matrix with orthonormal columns, and (`PERMUTATIONS`, batches) signs."""
+    rng = stream(0, "resamples", use)
+    orthonormal = np.linalg.qr(rng.standard_normal((rows, columns)))[0]
+    return orthonormal, rng.choice([-1.0, 1.0], size=(PERMUTATIONS, batches))
 
 
 def stack(steps: Iterable[Sampled]) -> Sampled:

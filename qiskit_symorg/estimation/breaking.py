@@ -149,14 +149,14 @@ def _pauli_coefficients(probe: SectorProbe, sector: int) -> np.ndarray:
 
 
 def _membership(strings: Sequence[Iterable[int]], width: int) -> csr_array:
-    """(qubits, strings): 1 where a string has a Z."""
-    qubits, columns = np.transpose([(qubit, column) for column, own in enumerate(strings) for qubit in own])
-    return csr_array((np.ones(len(qubits), np.uint8), (qubits, columns)), (width, len(strings)))
+    """(strings, qubits): 1 where a string has a Z."""
+    rows, qubits = np.transpose([(row, qubit) for row, own in enumerate(strings) for qubit in own])
+    return csr_array((np.ones(len(qubits), np.uint8), (rows, qubits)), (len(strings), width))
 
 
 def _signs(bits: np.ndarray, strings: csr_array) -> np.ndarray:
     """(…, strings): the value of each on (…, qubits) bits."""
-    ones = bits.reshape(-1, bits.shape[-1]).astype(np.uint8) @ strings
+    ones = (strings @ bits.reshape(-1, bits.shape[-1]).T.astype(np.uint8)).T
     return (1.0 - 2 * (ones & 1)).reshape(*bits.shape[:-1], -1)
 
 

@@ -8,8 +8,8 @@ from scipy.special import gammainc, ndtr
 
 from qiskit_symorg.core.plan import PASSES
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, PERMUTATIONS, batch_means, split
-from qiskit_symorg.estimation.readout import Readout, covariances
+from qiskit_symorg.estimation.bootstrap import FEWEST_BATCHES, PERMUTATIONS, batch_means, stretches
+from qiskit_symorg.estimation.readout import Readout, centred
 
 
 def pair_p_values(readout: Readout, batches: int) -> tuple[float, np.ndarray]:
@@ -23,11 +23,17 @@ def pair_p_values(readout: Readout, batches: int) -> tuple[float, np.ndarray]:
     for bits in readout.misreads:
         rates = batch_means(bits, batches)
         expected += len(bits) * rates.T @ rates / batches
-        excess += len(bits) * covariances(bits, batches).mean(axis=0)
+        # One product gives the mean over the batches of the covariances within each.
+        batch = stretches(len(bits), batches)
+        scaled = centred(bits, rates) / np.sqrt(np.bincount(batch) - 1, dtype=np.float32)[batch, None]
+        excess += len(bits) / batches * (scaled.T @ scaled)
+    np.fill_diagonal(excess, 0)
     apart = np.triu(np.ones((qubits, qubits), bool), 1)
 
     def tail(expected: np.ndarray, excess: np.ndarray) -> np.ndarray:
-        return np.where(excess > 0, gammainc(np.maximum(expected + excess, 1e-9), expected), 1)
+        chances, above = np.ones_like(excess), excess > 0
+        chances[above] = gammainc(np.maximum(expected + excess, 1e-9)[above], expected[above])
+        return chances
 
     each = np.minimum(tail(expected, excess) * max(apart.sum(), 1), 1)
     pooled = (tail(expected[part].sum(), excess[part].sum()) for part in (apart, np.eye(qubits, k=1) > 0))
@@ -36,8 +42,8 @@ def pair_p_values(readout: Readout, batches: int) -> tuple[float, np.ndarray]:
 
 def triple_p_value(readout: Readout, batches: int) -> float:
     """The chance of so large a sum of third cumulants over all three qubits, if only pairs erred together."""
-    centred = np.concatenate([part - part.mean(axis=0) for part in split(readout.misreads[0], batches)])
-    first, second, third = (np.sum(centred**power, axis=1) for power in (1, 2, 3))
+    x = centred(readout.misreads[0], batch_means(readout.misreads[0], batches)).astype(float)
+    first, second, third = x.sum(axis=1), np.vecdot(x, x), np.vecdot(x**2, x)
     triples = first**3 - 3 * first * second + 2 * third  # Newton's identity for 6 Σ_{i<j<k} x_i x_j x_k.
     return float(ndtr(-triples.mean() * np.sqrt(len(triples)) / (triples.std() + 1e-12)))
 
@@ -76,18 +82,19 @@ def _halves(batches: int) -> np.ndarray:
 
 def _permutation_p_value(values: np.ndarray, contrasts: Callable[[int], np.ndarray]) -> float:
     """The share of orders of the (batches, sectors) values in which ‖contrasts @ values‖² is as large."""
-    centred = (values - values.mean(axis=0)).round(12)
-    variance = centred.var(axis=0)
+    moves = (values - values.mean(axis=0)).round(12)
+    variance = moves.var(axis=0)
     # The mean variance keeps sectors with a stray shot or two from counting as much as the full ones.
-    gram = centred / (variance + variance.mean() + 1e-30) @ centred.T
-    sizes = _shuffled(contrasts, len(values)) @ gram.ravel()
+    gram = moves / (variance + variance.mean() + 1e-30) @ moves.T
+    sizes = _shuffled(contrasts, len(values)) @ gram[np.tri(len(gram), dtype=bool)]
     return float(np.mean(sizes >= sizes[0] - 1e-9 * abs(sizes[0])))
 
 
 @lru_cache(maxsize=3)
 def _shuffled(contrasts: Callable[[int], np.ndarray], batches: int) -> np.ndarray:
-    """(orders, batches²): the quadratic form of the contrasts, in the batches' own order and random ones."""
+    """(orders, pairs a ≥ b): the contrasts' quadratic form, in the batches' own order and random ones."""
     orders = np.tile(np.arange(batches), (1 + PERMUTATIONS, 1))
     orders[1:] = stream(0, "orders").permuted(orders[1:], axis=1)
     form = contrasts(batches).T @ contrasts(batches)
-    return form[orders[:, :, None], orders[:, None]].reshape(len(orders), -1)
+    a, b = np.tril_indices(batches)
+    return (form * (2 - np.eye(batches)))[orders[:, a], orders[:, b]]

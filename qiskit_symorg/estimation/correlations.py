@@ -36,12 +36,13 @@ class PairCorrection:
         """From (shots, bits) `kinds`, ignored from `count` upwards, and (batches, bits, bits) λ."""
         mean = rates.mean(axis=0)
         sums = np.empty((2, len(kinds), count, count), np.float32)
+        each = np.arange(count, dtype=kinds.dtype)[:, None, None]
         for batch, own in enumerate(rates):
-            for chunk in shots.chunks(batch, kinds.shape[1]):
-                members = (kinds[chunk, None] == np.arange(count)[:, None]).astype(np.float32)
-                flat = members.reshape(-1, kinds.shape[1])
-                for total, part in zip(sums, (mean, own - mean), strict=True):
-                    total[chunk] = (flat @ part).reshape(members.shape) @ members.swapaxes(1, 2) / 2
+            halves = np.stack([mean, own - mean])[:, None] / 2
+            for chunk in shots.chunks(batch, count * kinds.shape[1]):
+                # The shots come last, so that the innermost loops are long.
+                members = (np.ascontiguousarray(kinds[chunk].T) == each).astype(np.float32)
+                sums[:, chunk] = np.moveaxis(np.einsum("pkbs,lbs->pkls", halves @ members, members), -1, 1)
         return cls(*sums.reshape(2, len(kinds), -1))
 
     def factors(self, changes: np.ndarray, chunk: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ hundred real qubits. Slow modes stay well measured. The values guess at the rest
 that guess, and come from `erasure`.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import fft
 
@@ -26,6 +28,8 @@ _ITERATIONS = 200
 """Of the fit. The number is fixed, so that the data and all its resamples are fitted alike."""
 _PENALTY = 5
 """Of ADMM, over the modes' typical precision. It sets how fast the fit converges, and not to what."""
+_LONGEST_DENSE = 110
+"""Up to about this many outcomes, a matrix product is quicker than two FFTs."""
 _LARGEST_USEFUL_NOISE = 0.05
 """The variance of a correction that is taken at all. With more, its noise is as large as a population."""
 
@@ -79,7 +83,7 @@ def deconvolve(unbiased: Sampled, raw: Sampled, blur: Blur) -> Sampled:
     value, *moved = np.concatenate(fits, axis=1)[..., blur.places]
     # The fit cannot cross p = 0, so each move counts in both directions.
     moves = np.stack([moved - value, value - moved], axis=1)
-    return Sampled(value, value + np.resize(moves, unbiased.resamples.shape))
+    return Sampled(value, np.resize(value + moves, unbiased.resamples.shape))
 
 
 def _mode_variances(populations: Sampled, blur: Blur) -> np.ndarray:
@@ -121,22 +125,34 @@ def _non_negative_fits(spectra: np.ndarray, variance: np.ndarray, allowed: np.nd
 
     `spectra` is (fits, steps, modes), and `variance` (steps, modes).
 
-    This is the alternating direction method of multipliers, whose steps are one FFT each way. SciPy's
-    solvers would need a dense matrix of outcomes × outcomes.
+    This is the alternating direction method of multipliers, whose steps are one convolution each. SciPy's
+    solvers would need a dense matrix of outcomes × outcomes, however many those are.
     """
     precision = 1 / variance
     precision[:, 0] = 100 * precision.max(axis=1)  # The sum is known to be 1.
     typical = np.exp(np.log(precision).mean(axis=1, keepdims=True))
-    pull = (precision / (precision + _PENALTY * typical)).astype(np.float32)
-    spectra = spectra.astype(np.complex64)
+    pull = (precision / (precision + _PENALTY * typical)).astype(np.float32)[:, None]
+    spectra, pulled = spectra.swapaxes(0, 1).astype(np.complex64, "C"), _convolution(pull, len(allowed))
     # The steps hardly move the noisiest modes, so those start where they should end.
-    fits = fft.irfft(spectra, len(allowed))
-    debts = np.zeros_like(fits)
+    fits, target = fft.irfft([spectra, pull * spectra], len(allowed))
+    debts, mask = np.zeros_like(fits), allowed.astype(np.float32)
     for _ in range(_ITERATIONS):
-        free = fits + fft.irfft(pull * (spectra - fft.rfft(fits - debts)), len(allowed))
-        fits = np.maximum(free, 0) * allowed
+        free = fits + (target - pulled(fits - debts))
+        fits = np.maximum(free, 0) * mask
         debts = free - fits
-    return fits / fits.sum(axis=-1, keepdims=True, dtype=float)
+    return (fits / fits.sum(axis=-1, keepdims=True, dtype=float)).swapaxes(0, 1)
+
+
+def _convolution(gains: np.ndarray, length: int) -> Callable[[np.ndarray], np.ndarray]:
+    """The map of (steps, rows, length) values that multiplies their modes by (steps, 1, modes) gains."""
+
+    def by_modes(rows: np.ndarray) -> np.ndarray:
+        return fft.irfft(gains * fft.rfft(rows), length)
+
+    if length > _LONGEST_DENSE:
+        return by_modes
+    matrices = by_modes(np.eye(length)).astype(gains.dtype)
+    return lambda rows: rows @ matrices
 
 
 def shrink_towards_raw(mitigated: Sampled, raw: Sampled) -> Sampled:

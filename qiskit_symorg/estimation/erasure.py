@@ -49,6 +49,8 @@ class Blur:
 
     def spectrum(self, populations: np.ndarray) -> np.ndarray:
         """(…, modes) from (…, sectors)."""
+        if np.array_equal(self.places, np.arange(len(self.places))):  # Then padding alone makes the ring.
+            return fft.rfft(populations, self.length)
         ring = np.zeros((*populations.shape[:-1], self.length))
         ring[..., self.places] = populations
         return fft.rfft(ring)
@@ -125,9 +127,8 @@ def _tightest(
         least, chosen = np.full(len(guess), np.inf), np.zeros((len(spectra), len(guess)))
         for kernel, expected in zip(kernels, fft.irfft(spectra[0] * added, blur.length), strict=True):
             rows = fft.irfft(spectra * kernel, blur.length).take(blur.places, axis=1)
-            reach = side * rows[0] + np.sqrt(
-                np.maximum(np.mean(rows[2:] ** 2, axis=0), expected[blur.places])
-            )
+            variance = np.einsum("rk,rk->k", rows[2:], rows[2:]) / len(noise)
+            reach = side * rows[0] + np.sqrt(np.maximum(variance, expected[blur.places]))
             np.copyto(chosen, rows, where=reach < least)
             least = np.minimum(reach, least)
         value, moves = chosen[1], _CHOICE_ALLOWANCE * chosen[2:]

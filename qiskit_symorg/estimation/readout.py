@@ -129,7 +129,7 @@ class Readout:
     @cached_property
     def errors(self) -> np.ndarray:
         """(qubits, 2): the probability of reading 1 for 0, and 0 for 1."""
-        return np.stack([self.misreads[state].mean(axis=0) for state in (0, -1)], axis=-1)
+        return np.stack([bits.mean(axis=0) for bits in self.misreads], axis=-1)[:, [0, -1]]
 
     @cached_property
     def blind(self) -> np.ndarray:
@@ -160,7 +160,7 @@ class Readout:
         Inverting the rates of a few shots would bias it. So the inverse is taken at the run's rates, scaled
         by one factor for the batch, and is expanded to first order in what the batch's own rates add.
         """
-        rates = np.stack([batch_means(self._flips[state], batches) for state in (0, -1)], axis=-1)
+        rates = np.stack([batch_means(bits, batches) for bits in self._flips], axis=-1)[..., [0, -1]]
         expected = self._drift(rates.sum(axis=(1, 2)))[:, None, None] * rates.mean(axis=0)
         (rises, falls), (more_rises, more_falls) = (np.split(x, 2, -1) for x in (expected, rates - expected))
         contrast = np.maximum(1 - rises - falls, LEAST_CONTRAST)
@@ -185,7 +185,7 @@ class Readout:
         qubits = len(self.blind)
         if not self.twirled:
             return np.zeros((batches, qubits, qubits), np.float32)
-        relative = 4 * covariances(self._flips[0], batches) / np.outer(self.contrast, self.contrast)
+        relative = 4 * _covariances(self._flips[0], batches) / np.outer(self.contrast, self.contrast)
         ratio = np.maximum(1 + relative.mean(axis=0), LEAST_CONTRAST)
         return ((np.log(ratio) + (relative - relative.mean(axis=0)) / ratio) / 4).astype(np.float32)
 
@@ -244,8 +244,13 @@ class TiledReadout(Readout):
         return Factors(np.stack([f.value for f in own]), np.concatenate([f.deviations for f in own]))
 
 
-def covariances(bits: np.ndarray, batches: int) -> np.ndarray:
+def centred(bits: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(shots, qubits) bits less the (batches, qubits) means of their own stretch."""
+    return bits - means.astype(np.float32).take(stretches(len(bits), len(means)), axis=0)
+
+
+def _covariances(bits: np.ndarray, batches: int) -> np.ndarray:
     """(batches, qubits, qubits): of (shots, qubits) bits within each stretch, with 0 on the diagonal."""
-    centred = (part - part.mean(axis=0) for part in split(bits.astype(np.float32), batches))
-    within = np.array([part.T @ part / (len(part) - 1) for part in centred])
+    parts = split(centred(bits, batch_means(bits, batches)), batches)
+    within = np.array([part.T @ part / (len(part) - 1) for part in parts])
     return within * ~np.eye(bits.shape[1], dtype=bool)
