@@ -84,8 +84,8 @@ class ExactModel:
         outputs, jacobians = self.outputs(weights, inputs, 1)
         losses, slopes, curvatures = loss.terms(outputs, targets, 2)
         _, gradients, bends = self._sweep(weights, inputs, slopes[:, None], 2)
-        hessian = gauss_newton(jacobians, curvatures) / samples + bends.mean(axis=0)[0]
-        return [losses.mean(), gradients.mean(axis=0)[0], hessian]
+        hessian = gauss_newton(jacobians, curvatures) + bends.sum(axis=0)[0]
+        return [total / samples for total in (losses.sum(), gradients.sum(axis=0)[0], hessian)]
 
     def _each(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray, loss: Loss) -> Derivatives:
         """Each sample's loss, and its gradient as a factor times a row, from one sweep backwards."""

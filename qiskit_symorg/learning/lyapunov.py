@@ -119,7 +119,7 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
         stretches = _stretches(triangle)
         totals = totals + np.log(stretches)
         terms.append(np.log(stretches[0]))
-        unresolved.append(stretches[0] < 3 * stretches.std(axis=0))
+        unresolved.append(stretches[0] < (3 * stretches.std(axis=0) if len(stack) > 1 else 0))
     order = np.argsort(-totals[0], kind="stable")
     series = np.array(terms)[:, order]
     exponents = -np.sort(-totals / len(series), axis=1)
@@ -185,7 +185,7 @@ def _missed_growth(size: int, count: int, burn_in: int, updates: int) -> np.ndar
 
 def _stretches(triangle: np.ndarray) -> np.ndarray:
     """|R_ii|. Below the machine's precision that is rounding error, and ln 0 is not finite."""
-    return np.abs(np.diagonal(triangle, axis1=-2, axis2=-1)).clip(np.finfo(float).eps)
+    return np.maximum(np.abs(triangle.diagonal(axis1=-2, axis2=-1)), np.finfo(float).eps)
 
 
 def _spectrum(

@@ -77,7 +77,10 @@ class Measurement:
         tallies = csr_array(
             (np.ones(len(seen)), seen, np.r_[0, counts.cumsum()]), (counts.size, len(outcomes))
         )
-        tallies.sum_duplicates()
+        if len(outcomes) <= counts.min():
+            tallies = tallies.toarray()  # This adds up equal outcomes without sorting the shots.
+        else:
+            tallies.sum_duplicates()
         count = len(self._groups[0])
         means = np.zeros((len(counts), count, 1 + _CALIBRATION_PARTS))
         covariances = np.zeros((len(counts), count, count))

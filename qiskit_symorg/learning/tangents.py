@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -44,8 +45,12 @@ class Tangents:
 
     def jacobians(self, update: int, hessians: np.ndarray) -> np.ndarray:
         """(…, size, size), from the update's Hessians (…, weights, weights)."""
-        identity = np.eye(self.size)
-        return self.image(update, identity, hessians @ self.directions(identity))
+        identity, directions = self._whole_frame
+        return self.image(update, identity, hessians @ directions)
+
+    @cached_property
+    def _whole_frame(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.eye(self.size), self.directions(np.eye(self.size))
 
     def exact_images(self, count: int) -> Iterator[np.ndarray]:
         """(size, count) for each update, from Hv = (g(θ + εv) − g(θ − εv))/2ε with exact gradients."""
