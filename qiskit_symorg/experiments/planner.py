@@ -120,8 +120,8 @@ def _scatter(
     # With several circuits, the seed decides which of them two copies pair, so each pilot compiles its own.
     if len(experiment.trajectory.segments) == 1:
         device = replace(device, circuits=device.compile(experiment._plan(device, 0)[0], execution))
-    for pilot in progress(pilots, "Simulating pilot runs"):
-        seeded = replace(experiment, seed=child_seed(experiment.seed or 0, "pilot", pilot))
+    seeds = [child_seed(experiment.seed or 0, "pilot", pilot) for pilot in pilots]
+    for seeded in experiment._with_seeds(progress(seeds, "Simulating pilot runs")):
         run = Run.begin(seeded, device, None, execution).resume()
         psi = (run.extrapolated() if experiment.extrapolate else run.index()).psi
         if psi is None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from qiskit.providers import BackendV2
 
@@ -62,6 +64,14 @@ class ExperimentSetup:
         if self.subsystem is None:
             return ideal_with(self.defect, self.scoring)
         return ideal_parts(self.defect, [tuple(self.subsystem)], self.scoring)[0]
+
+    def _with_seeds(self, seeds: Iterable[int]) -> Iterator[Self]:
+        """A copy for each seed. Unlike `replace`, each keeps the `defect` and `ideal` of the one before."""
+        latest = self
+        for seed in seeds:
+            latest = copy(latest)
+            vars(latest)["seed"] = seed
+            yield latest
 
     @property
     def _is_whole(self) -> bool:

@@ -35,7 +35,8 @@ class Sampled:
 
     @cached_property
     def variance(self) -> np.ndarray:
-        return np.mean(self.noise**2, axis=0)
+        noise = self.noise
+        return np.einsum("r...,r...->...", noise, noise) / len(noise)
 
     @property
     def stderr(self) -> np.ndarray:
