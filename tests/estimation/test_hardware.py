@@ -26,7 +26,7 @@ READOUT = (0.01, 0.02)
 def runs(trajectory, hardware, seeds, symmetry=None, **options):
     symmetry = symmetry or so.U1(trajectory.segments[0].num_qubits)
     experiment = so.Experiment(trajectory, symmetry, **{"probes": False} | options)
-    return [replace(experiment, seed=seed).run(hardware.device()) for seed in range(seeds)]
+    return (own.run(hardware.device()) for own in experiment._with_seeds(range(seeds)))
 
 
 def counted(trajectory, hardware, seeds, symmetry=None, **options):
@@ -215,7 +215,7 @@ def test_a_burst_of_readout_error_is_corrected_and_reported():
 
 def test_a_state_that_drifts_widens_the_intervals_and_is_reported():
     steady, worse = (
-        runs(neel(6), Hardware(READOUT, flips=p), 1, protocol="populations")[0].data for p in (0, 0.05)
+        next(runs(neel(6), Hardware(READOUT, flips=p), 1, protocol="populations")).data for p in (0, 0.05)
     )
     halves = [
         np.r_[a.packed[:2000], b.packed[2000:]] for a, b in zip(steady.direct, worse.direct, strict=True)
@@ -244,10 +244,9 @@ def test_a_steady_device_passes_its_own_checks():
 
 def test_the_result_is_the_same_whichever_copy_is_the_worse():
     errors = np.repeat([0.003, 0.06], 4)
+    options = {"protocol": "two-copy", "probes": True, "shots": 20_000}
     first, second = (
-        runs(
-            tilted(4), Hardware(READOUT, depolarising=own), 1, protocol="two-copy", probes=True, shots=20_000
-        )[0].index()
+        next(runs(tilted(4), Hardware(READOUT, depolarising=own), 1, **options)).index()
         for own in (errors, errors[::-1])
     )
     for name in ("psi_device", "psi", "sector_entropy", "leakage"):

@@ -1,7 +1,6 @@
 """Readout mitigation where the plain inverse is too noisy, on product states with known populations."""
 
 import json
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -26,14 +25,22 @@ CHARGES = [
 UNDECIDED = {"sharp": 0, "narrow": 4, "wider": 8, "spread out": 100}
 
 
+charge = cache(with_closed_form)
+
+
 @cache
 def misread_product(name, n, worst, undecided, seed=4, steps=4):
-    """The mitigated index, the raw one and the true populations."""
-    (symmetry, closed_form), qubits = with_closed_form(name, n), np.arange(n)
+    """The mitigated index, the shots and the true populations."""
+    (symmetry, closed_form), qubits = charge(name, n), np.arange(n)
     chances = np.where(qubits[::-1] < undecided, 0.3, qubits // 3 % 2)
     data, amplification = misread(np.tile(chances, (steps, 1)), worst, np.random.default_rng(seed))
     assert amplification > 1e3
-    return *(so.estimate(data, symmetry, mitigate=flag) for flag in (True, False)), closed_form(chances)
+    return so.estimate(data, symmetry), data, closed_form(chances)
+
+
+def beside_raw(*case, **options):
+    mitigated, data, truth = misread_product(*case, **options)
+    return mitigated, so.estimate(data, mitigated.statistics.symmetry, mitigate=False), truth
 
 
 def covered_shares(cases):
@@ -44,7 +51,7 @@ def covered_shares(cases):
 @pytest.mark.parametrize("undecided", UNDECIDED.values(), ids=UNDECIDED)
 @pytest.mark.parametrize(("name", "n", "worst"), CHARGES)
 def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
-    mitigated, raw, truth = misread_product(name, n, worst, undecided)
+    mitigated, raw, truth = beside_raw(name, n, worst, undecided)
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
     assert distances[0] < (0.7 if name == "U(1)" else 0.9) * distances[1]
     true_entropy = entropy(truth) / np.log(len(truth))
@@ -56,7 +63,7 @@ def test_mitigation_beats_none_and_covers(name, n, worst, undecided):
 
 @pytest.mark.parametrize(("worst", "share"), [(0.2, 0.5), (0.3, 0.5), (0.36, 1), (0.4, 1)])
 def test_mitigation_helps_under_very_poor_readout_and_does_no_harm_under_hopeless(worst, share):
-    mitigated, raw, truth = misread_product("U(1)", 100, worst, 4, steps=2)
+    mitigated, raw, truth = beside_raw("U(1)", 100, worst, 4, steps=2)
     distances = [np.abs(index.populations.value - truth).sum() for index in (mitigated, raw)]
     assert distances[0] <= share * distances[1] + 1 / 4000  # One shot.
     assert mitigated.sector_entropy.covers(entropy(truth) / np.log(len(truth)))
@@ -126,7 +133,7 @@ def test_readout_error_alone_does_not_pass_for_leakage():
             so.ideal(trajectory, symmetry).sector_entropy.value,
         )
         experiment = so.Experiment(trajectory, symmetry, protocol="populations", shots=8000)
-        indices = [replace(experiment, seed=seed).run(backend).index() for seed in range(seeds)]
+        indices = [own.run(backend).index() for own in experiment._with_seeds(range(seeds))]
         assert all(index.leakage.value < 0.7 * index.raw_leakage.value for index in indices)
         own = [(index.device_defect.low == 0, index.sector_entropy.covers(truth)) for index in indices]
         assert np.sum(own, axis=0).min() >= fewest_covered(seeds), symmetry

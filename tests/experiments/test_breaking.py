@@ -40,8 +40,8 @@ def rotations(n, angles, gate="rx"):
 
 def outcomes(experiment, hardware, seeds):
     """The shots of each seed, which spares the analysis of the trajectory's own."""
-    for seed in range(seeds):
-        yield replace(experiment, seed=seed).run(hardware.device())._outcome
+    for own in experiment._with_seeds(range(seeds)):
+        yield own.run(hardware.device())._outcome
 
 
 def breakings(experiment, hardware, seeds):
@@ -163,7 +163,7 @@ def test_intervals_hold_the_mean_over_the_draw_of_probes():
     ansatz = QuantumCircuit(4)
     ansatz.cry(2.0, 0, 1)
     experiment = so.Experiment(so.Trajectory.from_circuits([ansatz] * 2), so.U1(4), protocol="populations")
-    indices = [replace(experiment, seed=seed).run(Hardware().device()).index() for seed in range(40)]
+    indices = [own.run(Hardware().device()).index() for own in experiment._with_seeds(range(40))]
     # A probe of charge k has its control qubit excited with chance k/4.
     assert_unbiased_and_covered([own.leakage for own in indices], np.sin(1) ** 2 / 2)
     assert_unbiased_and_covered([own.transitions[2, 2] for own in indices], 1 - np.sin(1) ** 2 / 2)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -114,7 +115,7 @@ def test_psi_device_follows_its_formula_where_shot_noise_is_small():
 @pytest.mark.parametrize("case", ["U(1)", "U(1) breaking"])
 def test_a_perfect_device_is_rarely_accused_and_scores_the_ideal(case):
     experiment, device = so.Experiment(*TRAJECTORIES[case]), Hardware(readout=(0.01, 0.02)).device()
-    found = [replace(experiment, seed=seed).run(device).compare() for seed in range(30)]
+    found = [own.run(device).compare() for own in experiment._with_seeds(range(30))]
     assert sum(not (own.finds_difference or own.findings) for own in found) >= fewest_covered(30)
     assert all(own.finds_difference == ("*" in repr(own)) for own in found)
     kept = so.Estimate.stack(own.device.psi_device for own in found)
@@ -191,9 +192,14 @@ def test_leakage_is_also_given_before_mitigation():
     assert replace(experiment, probes=False).run(AerSimulator()).index().psi_device is None
 
 
+@cache
+def depolarising(strength):
+    return depolarizing_error(strength, 1).to_quantumchannel()
+
+
 def depolarised(state, strength):
     for qubit in range(4):
-        state = DensityMatrix(state).evolve(depolarizing_error(strength, 1).to_quantumchannel(), [qubit])
+        state = DensityMatrix(state).evolve(depolarising(strength), [qubit])
     return state.data
 
 

@@ -119,10 +119,8 @@ def test_auto_moves_on_as_tomography_stops_paying(qubits, expected):
 
 def test_the_planner_finds_the_shots_for_a_standard_error():
     plan = so.Experiment(XY, so.U1(3), seed=1).plan(AER, stderr=0.003)
-    values = [
-        so.Experiment(XY, so.U1(3), shots=plan.shots, seed=seed).run(AER).index().psi.value
-        for seed in range(30)
-    ]
+    experiment = so.Experiment(XY, so.U1(3), shots=plan.shots)
+    values = [own.run(AER).index().psi.value for own in experiment._with_seeds(range(30))]
     assert 1 / 1.5 < np.std(values, ddof=1) / 0.003 < 1.5
 
 

@@ -31,7 +31,7 @@ def truth(tiles, trajectory=TRAJECTORY):
 
 def indices(tiles, seeds, **options):
     experiment = so.Experiment(TRAJECTORY, so.U1(2), **{"probes": False, "shots": 16_000} | options)
-    return [replace(experiment, seed=seed).run(tiled_device(tiles)).index() for seed in range(seeds)]
+    return [own.run(tiled_device(tiles)).index() for own in experiment._with_seeds(range(seeds))]
 
 
 def assert_unbiased(values, exact):

@@ -20,7 +20,7 @@ TRAINING = (
 
 
 @pytest.fixture
-def symorg(tmp_path, capsys):
+def symorg(tmp_path, capsys, undrawn):
     (tmp_path / "start.csv").write_text("w[1],w[0]\n0.7,0.4")
     for name, rows in (("train.csv", slice(4)), ("test.csv", slice(4, 6))):
         table = np.column_stack([TARGETS, INPUTS[:, ::-1], TARGETS.argmax(axis=1)])[rows]

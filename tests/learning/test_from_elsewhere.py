@@ -73,7 +73,7 @@ def test_a_sampler_network_that_reads_some_qubits():
     assert model.predict(WEIGHTS, INPUTS[0])[0] == pytest.approx([*expected, 0, 0, 0, 0])
 
 
-def test_a_vqc_trained_with_cobyla_gets_its_report(tmp_path):
+def test_a_vqc_trained_with_cobyla_gets_its_report(tmp_path, undrawn):
     path, losses, labels = [], [], np.array(["yes", "no", "yes"])
     vqc = algorithms.VQC(
         feature_map=zz_feature_map(2),

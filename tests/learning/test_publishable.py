@@ -143,7 +143,7 @@ def test_a_device_measures_each_class_in_any_order_of_the_data(classes):
     assert np.bincount(chosen).tolist() == (np.bincount(classes) // 8).tolist()
 
 
-def test_there_is_no_index_without_a_symmetry(tmp_path):
+def test_there_is_no_index_without_a_symmetry(tmp_path, undrawn):
     training = so.train(twice_uploading(), [[2, -1], [0, 1]], [0.5, 0], optimizer=so.SGD(0.3), epochs=2)
     assert (training.to_dict()["index"], training.to_dict()["equivariance"]) == ([], None)
     training.report(tmp_path / "report.html")

@@ -8,7 +8,7 @@ from tests.reference.subsystems import reduced_matrix
 KEPT = [1, 3]
 
 
-def test_a_training_is_scored_on_the_qubits_that_pooling_keeps(tmp_path):
+def test_a_training_is_scored_on_the_qubits_that_pooling_keeps(tmp_path, undrawn):
     ansatz, encoder = so.ansatzes.xy(4, 1), so.ansatzes.ry_encoder(4)
     inputs = np.random.default_rng(1).uniform(0, np.pi, (3, 4))
     training = so.train(

@@ -12,7 +12,6 @@ import numpy as np
 from qiskit.circuit import ParameterExpression, QuantumCircuit
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
-from scipy.sparse.csgraph import connected_components
 
 import qiskit_symorg as so
 from qiskit_symorg.compiling.compiled import CompiledPlan, CompiledTask
@@ -71,10 +70,13 @@ class Hardware:
 
     def _misread(self, bits, factor, rng):
         n = bits.shape[1]
-        errors, padded = np.broadcast_to(self.readout, (n, 2)), np.pad(bits, ((0, 0), (1, 1)))
-        chances = np.where(bits, errors[:, 1], errors[:, 0])
-        chances = chances + self.crosstalk * (padded[:, 2:] + padded[:, :-2])
-        read = bits ^ (rng.random(bits.shape, np.float32) < factor * chances)
+        errors = np.broadcast_to(self.readout, (n, 2))
+        chances = errors[:, 0] + bits * (errors[:, 1] - errors[:, 0])
+        if self.crosstalk:
+            padded = np.pad(bits, ((0, 0), (1, 1)))
+            chances += self.crosstalk * (padded[:, 2:] + padded[:, :-2])
+        chances *= factor
+        read = bits ^ (rng.random(bits.shape, np.float32) < chances)
         if self.pairs:
             for group in self.groups or [(q, q + 1) for q in range(n - 1)]:
                 hit = np.flatnonzero(rng.random(len(bits), np.float32) < factor[:, 0] * self.pairs)
@@ -101,20 +103,20 @@ class Hardware:
         chance = 0 if task.name.startswith("readout") else self.flips
         flipped = rng.random(variants.shape, np.float32) < chance
         pulses = self._pulses(task)
-        choice = (axis.reshape(variants.shape).astype(int) * pulses.shape[1] + variants) * 2 + flipped
-        pulses, bits = pulses.reshape(-1, 4).T.copy(), np.empty_like(variants)
+        choices = (
+            (axis.reshape(variants.shape).astype(np.int32) * pulses.shape[1] + variants) * 2 + flipped
+        ).T
+        pulses, bits = pulses.reshape(-1, 4).T.copy(), np.empty(choices.shape, np.uint8)
         for qubits in _joined(gates, len(task.wires)):
-            states = self._states(task, qubits, [gate for gate in gates if gate[0][0] in qubits], row, rng)
+            states, held = self._states(
+                task, qubits, [gate for gate in gates if gate[0][0] in qubits], row, rng
+            )
             for qubit in qubits:
-                (low, high), (a, b, c, d) = np.split(states, 2), pulses.take(choice[:, qubit], axis=1)
-                zero, one = a * low + b * high, c * low + d * high
-                weights = [(part.real**2 + part.imag**2).sum(axis=0) for part in (zero, one)]
-                bits[:, qubit] = read = rng.random(len(row), np.float32) * sum(weights) < weights[1]
-                states = np.where(read, one, zero)
-        return bits
+                bits[qubit], states, held = _measured(states, held, pulses, choices[qubit], rng)
+        return np.ascontiguousarray(bits.T)
 
     def _states(self, task, qubits, gates, row, rng):
-        """(amplitudes, shots), with `qubits[0]` highest. Gate noise gives each shot a history of its own."""
+        """(amplitudes, states), with `qubits[0]` highest, and which of them each shot holds."""
         errors = np.broadcast_to(self.depolarising, len(task.wires))
         noisy = errors.any()
         own = row if noisy else np.arange(task.rows)
@@ -127,7 +129,7 @@ class Hardware:
                 paulis = PAULIS[rng.integers(4, size=len(hit))]
                 states[hit] = _applied(paulis, states[hit], [1 + qubits.index(wire)])
         states = np.ascontiguousarray(states.reshape(len(own), -1).T)
-        return states if noisy else states.take(row, axis=1)
+        return states, np.arange(len(row)) if noisy else row
 
 
 @cache
@@ -157,11 +159,26 @@ class _Device(SimulatedDevice):
         store_shots(store, ledger, 0, dict(enumerate(results.values())))
 
 
+def _measured(states, held, pulses, choice, rng):
+    """Each shot's bit for the highest qubit after its pulse, the states of the others, and which it holds."""
+    if (cases := states.shape[1] * pulses.shape[1]) < len(held):
+        # Many shots have the same state and pulse, so each such case is worked out once.
+        case, (held, choice) = held * pulses.shape[1] + choice, np.divmod(np.arange(cases), pulses.shape[1])
+    else:
+        case = np.arange(len(held))
+    low, high = states.take(held, axis=1).reshape(2, -1, len(held))
+    a, b, c, d = pulses.take(choice, axis=1)
+    after = np.hstack([a * low + b * high, c * low + d * high])
+    zero, one = np.square(np.abs(after)).sum(axis=0).reshape(2, -1)
+    read = rng.random(len(case), np.float32) < (one / (zero + one + 1e-30)).take(case)
+    return read, after, case + read * len(held)
+
+
 def _applied(matrices, states, axes):
-    front = range(1, len(axes) + 1)
-    moved = np.moveaxis(states, axes, front)
+    order = [0, *axes, *(axis for axis in range(1, states.ndim) if axis not in axes)]
+    moved = states.transpose(order)
     flat = moved.reshape(len(moved), 2 ** len(axes), 2 ** (moved.ndim - 1 - len(axes)))
-    return np.moveaxis((matrices @ flat).reshape(moved.shape), front, axes)
+    return (matrices @ flat).reshape(moved.shape).transpose(np.argsort(order))
 
 
 @cache
@@ -184,8 +201,16 @@ def _gates(circuit, values):
         angles = np.zeros((len(values), len(gate.params)))
         for position, angle in enumerate(gate.params):
             angles[:, position] = _evaluated(angle, columns, values)
-        rows = list(map(tuple, angles.tolist()))
-        yield wires, np.array([_standard_matrix(gate.name, row) for row in rows], np.complex64)
+        distinct, which = _distinct(angles)
+        yield wires, np.array([_standard_matrix(gate.name, row) for row in distinct], np.complex64)[which]
+
+
+def _distinct(rows):
+    """The distinct rows as tuples, and the position of each row among them."""
+    seen = {}
+    columns = zip(*rows.T.tolist(), strict=True) if rows.size else [()] * len(rows)
+    which = [seen.setdefault(row, len(seen)) for row in columns]
+    return list(seen), np.array(which)
 
 
 def _evaluated(angle, columns, values):
@@ -194,16 +219,17 @@ def _evaluated(angle, columns, values):
     if angle in columns:
         return values[:, columns[angle]]
     names = list(angle.parameters)
-    distinct, which = np.unique(values[:, [columns[name] for name in names]], axis=0, return_inverse=True)
+    distinct, which = _distinct(values[:, [columns[name] for name in names]])
     return np.array([float(angle.bind(dict(zip(names, row, strict=True)))) for row in distinct])[which]
 
 
 def _joined(gates, width):
-    links = np.zeros((width, width), bool)
+    labels = np.arange(width)
     for wires, _ in gates:
-        links[wires[0], wires] = True
-    count, labels = connected_components(links, directed=False)
-    return [np.flatnonzero(labels == label).tolist() for label in range(count)]
+        for wire in wires[1:]:
+            lower, higher = sorted((labels[wires[0]], labels[wire]))
+            labels[labels == higher] = lower
+    return [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
 
 
 def _draws(task):
