@@ -117,6 +117,14 @@ def test_auto_moves_on_as_tomography_stops_paying(qubits, expected):
     assert plan.protocol == expected and expected in plan.reason
 
 
+def test_copies_for_several_seeds_share_the_defect_and_give_each_seeds_own_run():
+    experiment = so.Experiment(XY, so.U1(3), shots=500, seed=7)
+    first, second = (own.run(AER) for own in experiment._with_seeds([1, 2]))
+    assert first._setup.defect is second._setup.defect and experiment.seed == 7
+    alone = so.Experiment(XY, so.U1(3), shots=500, seed=2).run(AER)
+    assert first.index().psi.value != second.index().psi.value == alone.index().psi.value
+
+
 def test_the_planner_finds_the_shots_for_a_standard_error():
     plan = so.Experiment(XY, so.U1(3), seed=1).plan(AER, stderr=0.003)
     experiment = so.Experiment(XY, so.U1(3), shots=plan.shots)

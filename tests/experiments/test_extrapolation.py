@@ -58,7 +58,7 @@ def test_the_swaps_of_routing_are_folded_too_within_the_same_shots():
     assert cost.executions <= 1.25 * 120_000
 
 
-def test_components_and_breaking_come_closer_and_are_stored_and_reported(tmp_path):
+def test_components_and_breaking_come_closer_and_are_stored_and_reported(tmp_path, undrawn):
     run = experiment(seed=2).run(NOISE.backend(4), tmp_path)
     assert_closer(run, TERMS)
     assert_closer(run, ["breaking"])
@@ -69,6 +69,8 @@ def test_components_and_breaking_come_closer_and_are_stored_and_reported(tmp_pat
     assert stored["extrapolated"]["psi"]["value"] == pytest.approx(found.psi.value)
     assert "Extrapolated" in repr(run.summary()) and repr(found.psi) in repr(found)
     assert "Device, extrapolated and ideal" in run.report(tmp_path / "report.html").read_text()
+    # Other tests draw the other figures.
+    run.summary().extrapolated.sections()[0].content.savefig(tmp_path / "extrapolation.pdf")
 
 
 def spins(n, **fields):

@@ -71,7 +71,7 @@ def test_equal_tiles_have_the_error_of_an_untiled_run():
     assert error(8) == pytest.approx(error(1), rel=0.12)
 
 
-def test_probes_are_corrected_tile_by_tile_and_rank_the_tiles(tmp_path):
+def test_probes_are_corrected_tile_by_tile_and_rank_the_tiles(tmp_path, undrawn):
     run = so.Experiment(TRAJECTORY, so.U1(2), shots=400_000, seed=1).run(tiled_device(UNEQUAL))
     flips = np.array([tile.flips for tile in UNEQUAL])
     # A flip moves the charge of a uniformly random bit by ±1, against 2 Var Q = 1/2 for each qubit.
@@ -84,6 +84,7 @@ def test_probes_are_corrected_tile_by_tile_and_rank_the_tiles(tmp_path):
     assert tiles[-1].device.psi.covers(truth(UNEQUAL[-1:]).psi.value)
     assert run.to_dict()["tiles"]["ranking"][0]["qubits"] == [100, 101]
     assert "the best tile is on qubits 100, 101" in run.report(tmp_path / "report.html").read_text()
+    tiles.sections()[0].content.savefig(tmp_path / "ranking.pdf")  # Other tests draw the other figures.
 
 
 def test_without_probes_or_tomography_the_populations_rank_the_tiles():
