@@ -78,7 +78,7 @@ class Measurement:
             (np.ones(len(seen)), seen, np.r_[0, counts.cumsum()]), (counts.size, len(outcomes))
         )
         if len(outcomes) <= counts.min():
-            tallies = tallies.toarray()  # This adds up equal outcomes without sorting the shots.
+            tallies = csr_array(tallies.toarray())  # The same as below, without sorting the shots.
         else:
             tallies.sum_duplicates()
         count = len(self._groups[0])
