@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ from qiskit_symorg.core.result import Block, Result, Row, labelled
 from qiskit_symorg.core.seeds import child_seed, stream
 from qiskit_symorg.core.text import Numbers, printable
 from qiskit_symorg.experiments.experiment import Experiment
+from qiskit_symorg.experiments.run import Run
 from qiskit_symorg.index.comparison import Comparison
 from qiskit_symorg.index.index import Index
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.jobs.cost import Cost
 from qiskit_symorg.jobs.device import Device
+from qiskit_symorg.jobs.store.run_folder import is_run_folder
 from qiskit_symorg.learning.model import Model, checked_model
 from qiskit_symorg.symmetries.base import Symmetry
 
@@ -145,6 +148,18 @@ def experiments_at(
         )
         for update, row in weights.items()
     }
+
+
+def as_begun(experiment: Experiment, folder: Path | None) -> Experiment:
+    """With the weights that the run in `folder` was begun with, if those differ by rounding alone.
+
+    A training's weights are worked out from its shots, so their last bits depend on the machine.
+    """
+    if folder is None or not is_run_folder(folder) or (stored := Run.open(folder).trajectory) is None:
+        return experiment
+    old, new = (own.segments[0].weights for own in (stored, experiment.trajectory))
+    is_same = old.shape == new.shape and np.allclose(old, new, rtol=1e-9, atol=1e-9)
+    return replace(experiment, trajectory=stored) if is_same else experiment
 
 
 def measurement_name(

@@ -27,6 +27,7 @@ from qiskit_symorg.learning.checkpoints import (
     MEASURED_INPUTS,
     Checkpoint,
     Checkpoints,
+    as_begun,
     experiments_at,
     measurement_name,
     spread_samples,
@@ -195,12 +196,12 @@ class Training(TrainingPath):
             if device.charges and budget.max_seconds is not None:
                 each = experiments[max(experiments)].plan(device, execution)
                 budget.require(Cost.total([(each, len(experiments))]), "Measuring Ψ_G")
-            runs = {
-                f"{name}/update-{update}": Run.begin(
-                    experiment, device, folder and folder / f"update-{update}", execution, budget
+            runs = {}
+            for update, experiment in experiments.items():
+                own = folder and folder / f"update-{update}"
+                runs[f"{name}/update-{update}"] = Run.begin(
+                    as_begun(experiment, own), device, own, execution, budget
                 )
-                for update, experiment in experiments.items()
-            }
             self._parts |= runs
             self._acquisition.hold(list(runs))
             self._acquisition.annotate(

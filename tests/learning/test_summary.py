@@ -5,8 +5,8 @@ import pytest
 from qiskit_aer import AerSimulator
 
 import qiskit_symorg as so
-from qiskit_symorg.learning.checkpoints import plan_index, spaced_updates
-from tests.reference.learning import one_qubit_model, small_task
+from qiskit_symorg.learning.checkpoints import at_weights, plan_index, spaced_updates
+from tests.reference.learning import one_qubit_model, reuploading_model, small_task
 
 
 def test_a_device_run_is_reported_beside_the_ideal_from_its_folder(tmp_path):
@@ -87,3 +87,24 @@ def test_a_small_final_loss_keeps_its_digits():
     assert 0 < training.final_loss.value < 1e-6
     assert float(repr(training).split()[-1]) == pytest.approx(training.final_loss.value, rel=0.01)
     assert "loss is 0.0000" not in training.summary().verdict
+
+
+@pytest.mark.parametrize("reuploading", [False, True])
+def test_checkpoints_resume_where_the_weights_round_differently(tmp_path, monkeypatch, reuploading):
+    model, inputs, targets = small_task(samples=2)
+    model, backend = reuploading_model("IZ") if reuploading else model, so.load_backend("aer")
+    inputs = inputs / 4  # One of them goes into an arccos.
+    training = so.train(
+        model, inputs, targets, optimizer=so.SGD(0.1), epochs=1, backend=backend, seed=1, directory=tmp_path
+    )
+
+    def measured(shift):
+        def shifted(model, weights, inputs):
+            return at_weights(model, weights + shift, inputs)
+
+        monkeypatch.setattr("qiskit_symorg.learning.checkpoints.at_weights", shifted)
+        return training.measure_index(so.U1(2), backend, checkpoints=1, shots=200)[0].device.psi.value
+
+    assert measured(0) == measured(1e-14)
+    with pytest.raises(so.InputError, match="different request"):
+        measured(1e-4)
