@@ -162,18 +162,23 @@ class Tally:
             self._moves, lambda ways, move: move.read(ways), initial=np.ones((1, 1))
         )
 
-        def pick(ways: np.ndarray) -> int:
-            return int(np.searchsorted(ways.cumsum(), rng.random() * ways.sum(), "right"))
+        def pick(ways: np.ndarray, levels: np.ndarray) -> np.ndarray:
+            totals = ways.cumsum(axis=-1)
+            return np.count_nonzero(totals <= levels[..., None] * totals[..., -1:], axis=-1)
 
-        bits = np.empty((len(choices), self.num_qubits), int)
-        for row, outcomes in zip(bits, choices, strict=True):
-            memory, outcome = 0, outcomes[pick(last[outcomes])]
-            for (qubit, following, gains), ways in zip(self._moves[::-1], layers[::-1], strict=True):
-                before = outcome - gains
-                memories, read = np.nonzero((following == memory) & (before >= 0) & (before < ways.shape[1]))
-                taken = pick(ways[memories, before[memories, read]])
-                memory, row[qubit] = memories[taken], read[taken]
-                outcome = before[memory, row[qubit]]
+        first, *levels = rng.random((len(choices), 1 + len(self._moves))).T
+        outcome = np.array(
+            [own[pick(last[own], level)] for own, level in zip(choices, first, strict=True)], int
+        )
+        memory, bits = np.zeros_like(outcome), np.empty((len(choices), self.num_qubits), int)
+        for (qubit, following, gains), ways, level in zip(
+            self._moves[::-1], layers[::-1], levels, strict=True
+        ):
+            # Each column is a memory before this qubit, with the bit that was read.
+            before, memories = outcome[:, None] - gains.ravel(), np.arange(gains.size) // 2
+            possible = (following.ravel() == memory[:, None]) & (before >= 0) & (before < ways.shape[1])
+            taken = pick(ways[memories, before * possible] * possible, level)
+            (memory, bits[:, qubit]), outcome = np.divmod(taken, 2), outcome - gains.ravel()[taken]
         return bits
 
 
