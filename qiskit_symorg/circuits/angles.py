@@ -34,7 +34,6 @@ class Angles:
 
     Attributes:
         expressions: Of each angle.
-        linear: (A, P): the slopes of the affine angles, with empty rows for the others.
         nonlinear: The expression of every other angle, by position.
         offsets: (A,): each angle where all parameters are 0, or 0 where it is not defined there.
     """
@@ -62,7 +61,7 @@ class Angles:
                 rows.append(angle)
                 columns.append(self._column[parameter])
                 entries.append(slope)
-        self.linear = csr_array((entries, (rows, columns)), (len(expressions), len(parameters)), float)
+        self._entries, self._shape = (entries, (rows, columns)), (len(expressions), len(parameters))
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -103,13 +102,22 @@ class Angles:
             )
 
     @cached_property
+    def linear(self) -> csr_array:
+        """(A, P): the slopes of the affine angles, with empty rows for the others."""
+        return csr_array(self._entries, self._shape, float)
+
+    @cached_property
     def _linear_by_variables(self) -> np.ndarray:
         return self.linear[:, [self._column[variable] for variable in self._variable]].toarray()
 
     @cached_property
     def _quickest_linear(self) -> np.ndarray | csr_array:
         """`linear`, as a dense array if it is small: a small sparse product is mostly overhead."""
-        return self.linear.toarray() if math.prod(self.linear.shape) <= _DENSE_ENTRIES else self.linear
+        if math.prod(self._shape) > _DENSE_ENTRIES:
+            return self.linear
+        (entries, places), dense = self._entries, np.zeros(self._shape)
+        dense[places] = entries
+        return dense
 
     @cached_property
     def _slopes(self) -> dict[tuple[int, Parameter], _Expression]:

@@ -7,7 +7,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from typer.main import get_command
+
 from qiskit_symorg.cli.commands import app
+
+_COMMAND = get_command(app)
 
 
 def main(argv: Sequence[Any], service: Any = None) -> int:
@@ -16,7 +20,7 @@ def main(argv: Sequence[Any], service: Any = None) -> int:
     `service` is a `QiskitRuntimeService` to use in place of the saved account.
     """
     try:
-        app([str(argument) for argument in argv], prog_name="symorg", obj=service)
+        _COMMAND([str(argument) for argument in argv], prog_name="symorg", obj=service)
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception as error:

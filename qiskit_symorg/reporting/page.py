@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from qiskit_symorg.core.estimate import Estimate
 from qiskit_symorg.core.text import Numbers, value_and_interval
 
 if TYPE_CHECKING:
+    from jinja2 import Template
     from matplotlib.figure import Figure
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "csv": "text/csv"}
@@ -80,23 +82,13 @@ def write_page(
 
     The page holds copies of all but the largest, so it can be passed around alone. No text is read as markup.
     """
-    import jinja2
-
     path = checked_path("path", path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"path must name an .html file, such as report.html, but is {str(path)!r}.")
     folder = path.with_name(f"{path.stem}_files")
     sections = [*sections, Section("notes", "Notes", notes), _provenance_section(provenance or {})]
     parts = [_part(section) for section in sections if section.content]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__ or "", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(value_and_interval=value_and_interval, data_url=_data_url)
-    page = environment.get_template("page.html.jinja").render(
+    page = _template().render(
         title=title,
         subtitle=with_backend(subject, provenance or {}),
         verdict=verdict,
@@ -118,6 +110,21 @@ def write_page(
     except OSError as error:
         raise RunError(f"The report could not be written to {path}: {error.strerror}.") from error
     return path
+
+
+@cache
+def _template() -> Template:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(value_and_interval=value_and_interval, data_url=_data_url)
+    return environment.get_template("page.html.jinja")
 
 
 def _replace_together(files: Mapping[Path, bytes]) -> None:

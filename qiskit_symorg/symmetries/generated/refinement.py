@@ -88,6 +88,8 @@ def _split(
 
 
 def _times_identity(matrix: sparse.csr_array, size: int) -> sparse.csr_array:
+    if size == 1:
+        return matrix.sorted_indices()
     return sparse.kron(matrix, sparse.eye_array(size), format="csr")
 
 
