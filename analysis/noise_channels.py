@@ -106,7 +106,7 @@ def interval(index: so.Index, score: str) -> tuple[float, float, float]:
 
 def main() -> None:
     options = parse_options(__file__, __doc__)
-    channels, ladder, steps = (list(CHANNELS)[:1], [100], 8) if options.quick else (CHANNELS, LADDER, STEPS)
+    channels, ladder, steps = (list(CHANNELS)[:1], [100], 3) if options.quick else (CHANNELS, LADDER, STEPS)
     ideals = {
         case.name: so.ideal(case.trajectory(steps), case.symmetry, PUBLISHED).psi.value for case in CASES
     }

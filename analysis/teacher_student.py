@@ -195,7 +195,7 @@ def main() -> None:
     )
     if re.fullmatch(r"ibm[_-]\w+", options.backend.strip(), re.IGNORECASE):
         sys.exit(f"--backend {options.backend} would spend device time without asking. Give a simulated one.")
-    seeds, epochs = (2, 5) if options.quick else (20, 65)
+    seeds, epochs, shots = (2, 2, 1000) if options.quick else (20, 65, 4000)
     results = {name: [trained(name, seed, epochs) for seed in range(seeds)] for name in STUDENTS}
 
     figures = list(results["hybrid"][0]["figures"])
@@ -212,7 +212,7 @@ def main() -> None:
     rows = [[name, *(f"{each:.1f}" for each in share)] for name, share in shares.items()]
     show_table(options.out / "table_3.csv", ["Table 3 (%)", *(f"γ = {gamma}" for gamma in GAMMAS)], rows)
     draw_paper_figures(results, shares, options.out)
-    measure_on_device(results, options.backend, 4000, options.out)
+    measure_on_device(results, options.backend, shots, options.out)
 
 
 if __name__ == "__main__":

@@ -42,8 +42,8 @@ def table(circuits, steps, shots):
 def main():
     parser = argument_parser(__file__, __doc__)
     options = parser.parse_args()
-    circuits = list(CIRCUITS.items())
-    publish(table(circuits[:1], 1, 4000) if options.quick else table(circuits, 20, 200_000), options.out)
+    small = [("XY line, 1 layer", so.ansatzes.xy(4, 1))], 1, 4000
+    publish(table(*small) if options.quick else table(CIRCUITS.items(), 20, 200_000), options.out)
 
 
 if __name__ == "__main__":

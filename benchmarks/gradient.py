@@ -358,7 +358,8 @@ def main():
         timers = {"side": time_side, "batches": time_batches, "threads": time_threads}
         print(json.dumps(timers[name](*arguments)))
         return
-    in_own_process(__file__, "side", "ours", ring_job(4))  # Fills Numba's cache.
+    if not options.quick:
+        in_own_process(__file__, "side", "ours", ring_job(4))  # Fills Numba's cache.
     publish(tables(options.quick, options.peer_python), options.out)
 
 

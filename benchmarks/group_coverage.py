@@ -33,10 +33,10 @@ COLUMNS = (
 )
 
 
-def tables(options):
+def tables(groups, options):
     yield header("group", *COLUMNS)
-    results = {name: [] for name in GROUPS}
-    for position, (name, group) in enumerate(GROUPS.items()):
+    results = {name: [] for name in groups}
+    for position, (name, group) in enumerate(groups.items()):
         for column, kind in enumerate(KINDS):
             case = measure(group, 4, kind, "auto", READOUT if (position + column) % 2 else (0, 0), options)
             results[name].append(case)
@@ -57,7 +57,8 @@ def main():
     options = parser.parse_args()
     if options.quick:
         options.steps, options.seeds = 3, 2
-    publish(tables(options), options.out)
+    groups = dict(list(GROUPS.items())[-2:]) if options.quick else GROUPS
+    publish(tables(groups, options), options.out)
 
 
 if __name__ == "__main__":

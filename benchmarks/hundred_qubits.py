@@ -81,7 +81,7 @@ def tables(n, shots, totals):
 
 def main():
     options = argument_parser(__file__, __doc__).parse_args()
-    sizes = (30, 400, [10_000]) if options.quick else (100, 4000, [100_000, 300_000, 1_000_000])
+    sizes = (24, 200, [4000]) if options.quick else (100, 4000, [100_000, 300_000, 1_000_000])
     with threadpool_limits(1):
         publish(tables(*sizes), options.out)
 

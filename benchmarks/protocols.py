@@ -134,7 +134,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=30)
     options = parser.parse_args()
     if options.quick:
-        tables = needs_table([3], 2, options.out), two_copy_table([4], 2), choice_table([3], 4000, 2)
+        tables = needs_table([2], 2, options.out), two_copy_table([4], 2), choice_table([3], 4000, 2)
     else:
         tables = (
             two_copy_table([8, 10], 20),

@@ -120,7 +120,7 @@ def aer_seconds(task, compiled, backend, rows):
 
 def tomography_rows(quick):
     # These leave 48 shots or more for each basis once the protocol has taken its share for populations.
-    steps, bases, each = (2, 40, 120) if quick else (20, 500, 58)
+    steps, bases, each = (1, 40, 120) if quick else (20, 500, 58)
     yield header(
         "Noise", "Qubits", "Two-qubit gates", "Shots a basis", "Ours, s", "Aer, s", "Ratio", "Peak MB"
     )
@@ -166,7 +166,7 @@ def chain_seconds(own, backend):
 
 def chain_rows(quick):
     """Populations of an XY chain. Aer alone samples the steps' circuits, with no probes or calibration."""
-    n, steps, repeats = (18, 2, 1) if quick else (100, 10, 3)
+    n, steps, repeats = (18, 1, 1) if quick else (100, 10, 3)
     readout = [qubit.readout for qubit in twin_of(so.load_backend("fake_fez")).calibration.qubits[:n]]
     yield header("Chain", "Run, s", "Of which in Aer, s", "Analysis, s", "Aer alone, s", "Ratio", "Peak MB")
     for name, noise in (("no noise", so.Noise()), ("readout of fake_fez", so.Noise(readout=readout))):
