@@ -2,7 +2,9 @@
 
 import gc
 import os
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -37,10 +39,44 @@ def only_loopback():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """A killed process loses nothing that it has written. Only a power cut would, and no test makes one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # It too fails on a file that is not open.
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_dates():
+    """IBM's client spends most of the loading of a device on converting the same dates again and again."""
+    from dateutil import parser
+    from qiskit_ibm_runtime.utils import converters
+
+    to_local = converters.utc_to_local
+    known = cache(lambda date, _zone: to_local(date))  # Equal times in two zones give different answers.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser, "isoparse", cache(parser.isoparse))
+        patch.setattr(converters, "utc_to_local", lambda date: known(date, id(getattr(date, "tzinfo", None))))
+        yield
+
+
 @pytest.fixture
 def undrawn(monkeypatch):
     """Skip the drawing of figures, which takes longer than these small runs."""
     monkeypatch.setattr("qiskit_symorg.reporting.page._drawn", lambda _: (b"", b""))
+
+
+@pytest.fixture
+def unplotted(undrawn, monkeypatch):
+    """Leave the figures of a run's report empty too, where other tests plot a run of the same kind."""
+    blank = mock.MagicMock()
+
+    def new_figure(_, columns=1, rows=1, **__):
+        return blank, [blank] * columns * rows
+
+    monkeypatch.setattr("qiskit_symorg.reporting.report.new_figure", new_figure)
+    monkeypatch.setattr("qiskit_symorg.reporting.report.plots", blank)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def test_nothing_is_sent_without_a_yes(on_device, ibm, monkeypatch, answer):
     assert not ibm.jobs
 
 
-def test_submit_status_and_collect(on_device, ibm, monkeypatch):
+def test_submit_status_and_collect(on_device, ibm, monkeypatch, unplotted):
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     ibm.hold = True
     assert not on_device("submit", "--json").json["complete"]
@@ -62,7 +62,7 @@ def test_the_budget_holds_despite_a_yes(symorg, experiment, ibm):
     assert not ibm.jobs
 
 
-def test_downloads_complete_a_run_without_an_account(on_device, symorg, ibm):
+def test_downloads_complete_a_run_without_an_account(on_device, symorg, ibm, unplotted):
     ibm.hold = True
     on_device("submit", "--yes")
     for job in ibm.jobs:

@@ -90,7 +90,7 @@ def test_a_routed_file_runs_only_where_its_starting_order_makes_no_difference(sy
     assert "with this symmetry" in run("Reflection", 2, ansatz="routed").err
 
 
-def test_the_gaps_of_a_calibration_are_shown(symorg, experiment):
+def test_the_gaps_of_a_calibration_are_shown(symorg, experiment, unplotted):
     Path("device.csv").write_text(
         "Qubit,T1 (us),T2 (us),Readout error,Single-qubit U2 error rate,CNOT error\n"
         "0,100,80,0.01,0.001,cx0_1: 0.01\n1,,80,0.02,0.001,cx1_0: 0.01\n"

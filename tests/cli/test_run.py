@@ -50,7 +50,7 @@ def test_pitfall_parameters_renamed_by_export(symorg, undrawn):
     assert found["defect"]["value"] == pytest.approx(expected.defect.value)
 
 
-def test_repeating_a_command_resumes_and_a_change_starts_anew(symorg, experiment):
+def test_repeating_a_command_resumes_and_a_change_starts_anew(symorg, experiment, unplotted):
     first = symorg("run", experiment(), "--json").json
     again = symorg("run", experiment('protocol = "auto"', "U1", "u(1)"), "--json")
     assert "Resuming" in again.err

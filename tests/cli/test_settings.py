@@ -11,7 +11,7 @@ sampler_options = { twirling = { enable_gates = true } }
 """
 
 
-def test_a_file_lists_backends_and_executions(symorg, experiment):
+def test_a_file_lists_backends_and_executions(symorg, experiment, unplotted):
     file = experiment(SETTINGS)
     file.with_name("noise.toml").write_text("depolarizing = 0.02")
     found = symorg("sweep", file, "--shots", 500, "--out", "run", "--json").json

@@ -11,6 +11,8 @@ from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_symorg.cli.main import main, run_command_line
 from tests.jobs.ibm.server import INSTANCE, OTHER_INSTANCE
 
+pytestmark = pytest.mark.usefixtures("unplotted")
+
 TRAINING = """[training]
 observable = "IZ"
 targets = "values.csv"

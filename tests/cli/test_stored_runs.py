@@ -9,6 +9,8 @@ import pytest
 
 import qiskit_symorg as so
 
+pytestmark = pytest.mark.usefixtures("unplotted")
+
 TRAINING = '[training]\nobservable = "IZ"\ntargets = "values.csv"\nrate = 0.5\nepochs = 2\nshots = 100\n'
 NO_WEIGHTS = ('weights = "values.csv"', "")
 

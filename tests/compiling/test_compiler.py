@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -35,6 +36,7 @@ from tests.simulation.sampled import (
 )
 
 
+@cache
 def line(n=7, gate="cz", directed=False):
     coupling = CouplingMap.from_line(n, bidirectional=not directed)
     return GenericBackendV2(n, ["rz", "sx", "x", gate], coupling_map=coupling, seed=3)
@@ -126,7 +128,7 @@ def test_a_state_vector_is_prepared():
 
 
 def test_readout_error_counts_and_dead_parts_are_avoided():
-    backend = line(12)
+    backend = line.__wrapped__(12)  # Not a shared one, since it is changed.
     target = backend.target
     for qubit in range(12):
         error = 0.2 if qubit in (1, 10) else 0.01
@@ -242,7 +244,7 @@ def test_later_rounds_reuse_circuits_and_readout_qubits():
 
 
 def test_gates_with_bounded_angles_are_not_used():
-    backend = line()
+    backend = line.__wrapped__()  # Not a shared one, since it is changed.
     bounded = dict.fromkeys(backend.target["cz"], InstructionProperties(7e-8, 1e-5))
     backend.target.add_instruction(RZZGate(Parameter("a")), bounded, angle_bounds=[(0, np.pi / 2)])
     circuit = QuantumCircuit(2)

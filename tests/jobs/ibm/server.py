@@ -63,7 +63,7 @@ class ServerJob:
     charge: float = 0.0
     has_run: bool = False
 
-    @property
+    @cached_property
     def program(self):
         converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS[self.request["params"]["schema_version"]]
         return converter.decoder(converter.model(**self.request["params"]))[0]

@@ -5,11 +5,15 @@ Each rule names its source: one of IBM's guides, or a module of its client.
 
 import math
 from collections import Counter
+from concurrent.futures import Executor, Future
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from unittest import mock
 
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
+from qiskit.circuit import Parameter
 from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime.fake_provider.executor.run_quantum_program import broadcast_sample
 
@@ -91,32 +95,43 @@ def chunk_timing(program, chunks, start, seconds):
     ]
 
 
+@cache
+def grouped(axes, width):
+    """The basis states as (the bits of a gate's qubits, all others). Axis 0 is the highest bit."""
+    states = np.arange(2**width).reshape([2] * width)
+    return np.moveaxis(states, axes, range(len(axes))).reshape(2 ** len(axes), -1)
+
+
+def angles_of(angle, rows, column):
+    if isinstance(angle, Parameter):
+        return rows[:, column[angle]]
+    free = list(angle.parameters)
+    bound = cache(lambda *row: angle.bind_all(dict(zip(free, row, strict=True))).real)
+    return np.array([bound(*row) for row in rows[:, [column[each] for each in free]].tolist()])
+
+
 def sample_rows(circuit, values, shots, rng):
     """The registers of a narrow circuit, with all rows as one array. Aer takes ten times as long a row."""
     gates = [gate for gate in circuit.data if gate.name not in ("barrier", "delay")]
     wires = list(dict.fromkeys(qubit for gate in gates for qubit in gate.qubits))
     column = {parameter: place for place, parameter in enumerate(circuit.parameters)}
     rows = values.reshape(math.prod(values.shape[:-1]), -1)
-    states = np.zeros((len(rows), *[2] * len(wires)), complex)
-    states.reshape(len(rows), -1)[:, 0] = 1
+    states = np.zeros((2 ** len(wires), len(rows)), complex)
+    states[0] = 1
     for gate in (gate for gate in gates if gate.name != "measure"):
-        matrices = gate.matrix
-        if gate.is_parameterized():
-            (angle,) = gate.params
-            free, seen = list(angle.parameters), {}
-            own = [
-                seen.setdefault(tuple(row), len(seen)) for row in rows[:, [column[p] for p in free]].tolist()
-            ]
-            angles = [angle.bind_all(dict(zip(free, row, strict=True))).real for row in seen]
-            matrices = np.array([type(gate.operation)(each).to_matrix() for each in angles])[own]
-        axes = [1 + wires.index(qubit) for qubit in gate.qubits[::-1]]
-        front = np.moveaxis(states, axes, range(1, len(axes) + 1))
-        turned = np.einsum("...ij,...jk->...ik", matrices, front.reshape(len(rows), 2 ** len(axes), -1))
-        states = np.moveaxis(turned.reshape(front.shape), range(1, len(axes) + 1), axes)
-    chances = abs(states.reshape(len(rows), -1)) ** 2
-    drawn = np.array([rng.choice(len(own), shots, p=own) for own in chances]).reshape(
-        *values.shape[:-1], shots, 1
-    )
+        at = grouped(tuple(map(wires.index, gate.qubits[::-1])), len(wires))
+        if not gate.is_parameterized():
+            states[at] = np.einsum("ij,jkr->ikr", gate.matrix, states[at])
+            continue
+        angles = angles_of(*gate.params, rows, column).astype(float)
+        if gate.name == "rz":
+            states[at[1]] *= np.exp(1j * angles)
+        else:
+            matrices = [type(gate.operation)(each).to_matrix() for each in angles]
+            states[at] = np.einsum("rij,jkr->ikr", matrices, states[at])
+    totals = (abs(states.T) ** 2).cumsum(axis=1)
+    drawn = np.array([own.searchsorted(own[-1] * rng.random(shots), "right") for own in totals])
+    drawn = drawn.reshape(*values.shape[:-1], shots, 1)
     digit = {gate.clbits[0]: wires[::-1].index(gate.qubits[0]) for gate in gates if gate.name == "measure"}
     # A bit that nothing is measured into reads a digit past the last, which is 0.
     return {
@@ -125,12 +140,24 @@ def sample_rows(circuit, values, shots, rng):
     }
 
 
+class InTurn(Executor):
+    """Runs each call at once. Samplomatic would start a pool of threads for every row."""
+
+    def __init__(self, _):
+        pass
+
+    def submit(self, function, *arguments):
+        (done := Future()).set_result(function(*arguments))
+        return done
+
+
 def sample(item, shots, rng):
     """The registers of one circuit, with a random stream of its own."""
     extras = {}
     if hasattr(item, "samplex"):
         item.samplex.finalize()
-        extras = dict(broadcast_sample(item.samplex, item.samplex_arguments, item.shape, rng))
+        with mock.patch("samplomatic.samplex.samplex.ThreadPoolExecutor", InTurn):
+            extras = dict(broadcast_sample(item.samplex, item.samplex_arguments, item.shape, rng))
         values = extras.pop("parameter_values")
     else:
         values = item.circuit_arguments

@@ -10,7 +10,7 @@ import qiskit_symorg as so
 from qiskit_symorg.cli.main import main
 
 
-def test_the_starter_agrees_with_its_ideal(ibm, tmp_path):
+def test_the_starter_agrees_with_its_ideal(ibm, tmp_path, undrawn):
     assert main(["example", str(tmp_path)]) == 0
     command = [
         "run",

@@ -132,7 +132,7 @@ def test_a_crash_at_any_point_resumes(ibm, tmp_path, monkeypatch):
             sorted(item for item in files.items() if "json.partial" not in item[0].name),
             [job.state for job in ibm.jobs],
         )
-        crashes.setdefault(repr(key), (files, copy.deepcopy(ibm.jobs)))
+        crashes.setdefault(repr(key), (files, list(map(copy.copy, ibm.jobs))))
 
     replace = Path.replace
     with monkeypatch.context() as patch:
