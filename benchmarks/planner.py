@@ -73,7 +73,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=60)
     parser.add_argument("--first-seed", type=int, default=1000, help="the planner's; the runs take the next")
     options = parser.parse_args()
-    cases, seeds = ([(so.U1, 2, "frozen", "aer", 0.01)], 2) if options.quick else (CASES, options.seeds)
+    cases, seeds = ([(so.U1, 2, "spread out", "aer", 0.01)], 2) if options.quick else (CASES, options.seeds)
     publish(table(cases, seeds, options.first_seed), options.out)
 
 

@@ -209,7 +209,7 @@ def tables(quick, python):
     import qiskit_symorg as so
 
     backend = so.load_backend("fake_fez")
-    width, depth = (8, 1) if quick else (100, 20)
+    width, depth = (12, 2) if quick else (100, 20)
     yield from against_dense(backend, *((4, 1) if quick else (10, 20)))
     yield from at_size(backend, width, depth)
     yield from against_shots(backend, [(4, 2, 4000)] if quick else [(8, 10, 1_000_000), (16, 1, 400_000)])
