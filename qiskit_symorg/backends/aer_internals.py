@@ -3,6 +3,7 @@
 A `NoiseModel` has no public way to look up one gate's error or to list its passes.
 """
 
+import copy
 import hashlib
 import inspect
 import re
@@ -51,6 +52,13 @@ def readout_errors(model: NoiseModel) -> dict[Qubits, ReadoutError]:
 def noise_passes(model: NoiseModel) -> list[Any]:
     """The transpiler passes that insert further noise. Aer runs them only on circuits that hold a delay."""
     return model._custom_noise_passes
+
+
+def without_passes(model: NoiseModel) -> NoiseModel:
+    """The model for circuits on which its passes have run already."""
+    bare = copy.copy(model)
+    bare._custom_noise_passes = []
+    return bare
 
 
 def relaxes_in_delays(noise_pass: Any) -> bool:

@@ -22,11 +22,13 @@ class Channels:
     """Noise as (4ᵏ, 4ᵏ) Pauli transfer matrices on k qubits. This class has none; subclasses add theirs.
 
     Attributes:
+        has_own_passes: Whether `decorate` runs passes of the user's, which may add noise to any gate.
         timing: None unless circuits are scheduled.
         joint_readout: The readout errors, if they depend on several qubits. `readout` is then perfect.
     """
 
     has_gate_noise = False
+    has_own_passes = False
     timing: Timing | None = None
     joint_readout: JointReadout | None = None
 

@@ -1,6 +1,7 @@
 """A user's circuit in the one plain form that everything else reads."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,7 +43,6 @@ from qiskit_symorg.core.errors import InputError
 IDLE = frozenset({"barrier", "delay"})
 """Instructions that leave the ideal state alone."""
 
-_QISKITS_OWN_LABELS = ("exp(-it", "State Preparation")
 # How the names begin of the composite gates that Aer runs as one, with an error of their own.
 _WHOLE_IN_AER = ("mc", "pauli", "diagonal", "multiplexer")
 
@@ -184,7 +184,7 @@ def _flatten(circuit: QuantumCircuit, wires: Sequence[int], name: str) -> Iterat
 
 def _traced(whole: CircuitInstruction, parts: list[_Placed]) -> list[_Placed]:
     """The parts, one of which names the `whole` if a noise model could speak of that."""
-    label = None if (whole.label or "").startswith(_QISKITS_OWN_LABELS) else whole.label
+    label = None if _is_qiskits_label(whole) else whole.label
     in_aer = whole.name.startswith(_WHOLE_IN_AER)
     if label or in_aer:
         named = in_aer or isinstance(whole.operation, ControlledGate)
@@ -196,6 +196,12 @@ def _traced(whole: CircuitInstruction, parts: list[_Placed]) -> list[_Placed]:
                 parts[position] = CircuitInstruction(operation), wires
                 break
     return parts
+
+
+def _is_qiskits_label(item: CircuitInstruction) -> bool:
+    """Qiskit labels Pauli evolutions, state preparations and MCMT gates ("2-Ry") without being asked."""
+    pattern = r"\d+-[A-Z]" if item.name == "mcmt" else r"exp\(-it|State Preparation"
+    return re.match(pattern, item.label or "") is not None
 
 
 def _expansion(operation: Operation, name: str) -> QuantumCircuit:

@@ -4,13 +4,31 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import CXGate, CZGate, MCXGate, UGate, XXPlusYYGate, iSwapGate
+from qiskit.circuit.library import (
+    CSwapGate,
+    CXGate,
+    CZGate,
+    MCMTGate,
+    MCXGate,
+    RYGate,
+    UGate,
+    UnitaryGate,
+    XXPlusYYGate,
+    iSwapGate,
+)
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Operator
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error, pauli_error
+from qiskit_aer.noise import (
+    LocalNoisePass,
+    NoiseModel,
+    amplitude_damping_error,
+    depolarizing_error,
+    pauli_error,
+)
 
 import qiskit_symorg as so
+from qiskit_symorg.backends.aer_internals import noise_passes
 from qiskit_symorg.backends.load import backend_identity
 from qiskit_symorg.circuits.lowering import lower
 from qiskit_symorg.circuits.normalise import normalise
@@ -120,6 +138,26 @@ def test_the_populations_are_those_of_the_circuit_as_written(case, execution):
     experiment = so.Experiment(trajectory, so.U1(2), protocol="populations", shots=20_000, seed=1)
     populations = experiment.run(backend, execution=execution).index().populations.value[0]
     assert populations == pytest.approx(expected, abs=4 * 0.5 / np.sqrt(20_000))
+
+
+@pytest.mark.parametrize("twirl", [False, True])
+@pytest.mark.parametrize(("kind", "flips"), [(UnitaryGate, 0.0), (CSwapGate, 0.3)])
+def test_a_noise_pass_meets_the_users_gates_and_not_the_matrices_that_aer_is_given(kind, flips, twirl):
+    """A density matrix takes a CSWAP only as a matrix, and frames of twirling are matrices too."""
+    circuit = QuantumCircuit(3)
+    circuit.cx(0, 1)
+    circuit.cswap(0, 1, 2)
+    circuit.delay(1, 0, unit="us")
+    backend = simulator(cx=pauli_error([("ZZ", 0.1), ("II", 0.9)]))
+
+    def flip(gate, _):
+        return pauli_error([("X" * gate.num_qubits, 0.3), ("I" * gate.num_qubits, 0.7)])
+
+    noise_passes(backend.options.noise_model).append(LocalNoisePass(flip, kind))
+    execution = so.Execution(sampler_options={"twirling": {"enable_gates": twirl}})
+    counts = histograms(simulated(fixed_task(circuit), backend, execution))
+    assert counts[0, 0] + counts[0, 7] == 4000
+    assert counts[0, 7] / 4000 == pytest.approx(flips, abs=4 * np.sqrt(flips * (1 - flips) / 4000))
 
 
 def test_errors_that_touch_no_gate_are_named():
@@ -258,6 +296,13 @@ def test_noise_that_taking_a_gate_apart_would_lose_is_refused(kind, label, error
     own = so.Echo(steps, "X0") if protocol == "echo" else so.Experiment(steps, so.U1(4), protocol=protocol)
     with pytest.raises(so.InputError, match="taking it apart would lose"):
         own.run(simulator(cx=WEAK, **errors))
+
+
+def test_the_label_that_qiskit_gives_an_mcmt_gate_is_no_wish_for_an_exemption():
+    circuit = QuantumCircuit(3)
+    circuit.append(MCMTGate(RYGate(0.4), 1, 2), range(3))
+    counts = histograms(simulated(fixed_task(normalise(circuit, "ansatz").circuit), simulator(cx=STRONG)))
+    assert counts[0, 0] < 3000
 
 
 def test_the_label_of_a_subcircuit_exempts_nothing_as_in_aer():

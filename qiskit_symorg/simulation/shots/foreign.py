@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate, pauli_twirl_2q_gates
+from qiskit.circuit import Barrier, Gate, pauli_twirl_2q_gates
 from qiskit.primitives import BackendSamplerV2
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import Operator, Pauli, random_pauli
 
-from qiskit_symorg.backends.aer_internals import runs_as_written
+from qiskit_symorg.backends.aer_internals import runs_as_written, without_passes
+from qiskit_symorg.backends.channels import Channels
 from qiskit_symorg.backends.chip import (
     CLIFFORD_ENTANGLERS,
     WIDEST_DENSITY_MATRIX,
@@ -31,6 +32,9 @@ _MOST_TWIRLS = 32
 _CIRCUITS_PER_JOB = 300
 # Aer seeds shot k of a job's circuit c with seed + 2113 c + k, so more shots than this would overlap.
 _SEED_STRIDE = 2113
+
+_FRAME = "frame of twirling"
+_FRAMES = {f"{_FRAME} {letter}": aer_gate(Pauli(letter).to_matrix(), _FRAME) for letter in "IXYZ"}
 
 _CHEAP_DRAWS = 4 * PASSES
 """For one task on a plain sampler: a four in each pass. Each draw is a circuit, which may carry a fee."""
@@ -91,21 +95,27 @@ def sample_on_aer(
         method = "density_matrix" if width <= WIDEST_DENSITY_MATRIX else method
     rng, known = stream(seed, task.name, "twirl"), runs_as_written(noise.sampler, method)
 
+    channels, options = noise.channels, {"method": method}
+    # A pass knows a gate by its class and angles, so it must run here, before any gate becomes a matrix.
+    if own_passes := channels.has_own_passes:
+        options["noise_model"] = without_passes(noise.sampler.options.noise_model)
+
     framed, circuit = twirl or sampler_flips, compiled.measured_circuit()
     # Getting a circuit ready takes longer than simulating a small one, so it is done once where it can be.
-    shared = not framed and all(item.name in known for item in circuit.data if item.is_parameterized())
-    if shared:
-        circuit = _for_aer(circuit, noise, known, np.zeros(len(task.wires)), False, rng)
+    free = {item.name for item in circuit.data if item.is_parameterized()}
+    if shared := not (framed or own_passes) and free <= known:
+        circuit = _for_aer(circuit, channels, known)
+
+    def ready(bound: QuantumCircuit, flips: np.ndarray) -> QuantumCircuit:
+        bound = _with_frames(bound, channels, flips, twirl, rng) if framed else bound
+        return _for_aer(channels.decorate(bound) if own_passes else bound, channels, known)
 
     def sample(draws: Draws, shots: int) -> np.ndarray:
         flips = rng.integers(2 if sampler_flips else 1, size=(len(draws), len(task.wires)))
         circuits = [circuit.assign_parameters(row) for row in compiled.draw_values(task, draws)]
         if not shared:
-            circuits = [
-                _for_aer(bound, noise, known, own, twirl, rng)
-                for bound, own in zip(circuits, flips, strict=True)
-            ]
-        read = aer_shots(noise.sampler, circuits, shots, int(rng.integers(2**31)), method=method)
+            circuits = list(map(ready, circuits, flips))
+        read = aer_shots(noise.sampler, circuits, shots, int(rng.integers(2**31)), **options)
         return read ^ pack_bits(flips)[:, None]
 
     cuts = [Cut(task.shots, {0: 1})]
@@ -133,42 +143,46 @@ def _batches(draws: Draws, size: int) -> Iterator[Draws]:
     return (draws[start : start + size] for start in range(0, len(draws), size))
 
 
-def _for_aer(
-    circuit: QuantumCircuit,
-    noise: AerNoise,
-    known: set[str],
-    flips: np.ndarray,
-    twirl: bool,
-    rng: np.random.Generator,
+def _with_frames(
+    circuit: QuantumCircuit, channels: Channels, flips: np.ndarray, twirl: bool, rng: np.random.Generator
 ) -> QuantumCircuit:
-    """The bound circuit with noiseless frames of twirling, and with X before each bit that is to flip.
+    """The circuit with frames of twirling, and with X before each bit that is to flip.
 
-    A gate that Aer lacks becomes a matrix, under the label by which the noise knows it.
+    Each such Pauli stands as a labelled barrier, so that a noise pass does not take it for a gate.
     """
-    ready, active = circuit.copy_empty_like(), active_qubits(circuit)
+    framed, active = circuit.copy_empty_like(), active_qubits(circuit)
 
     def add_frame(pauli: Pauli, qubits: Sequence[object]) -> None:
         for letter, qubit in zip(pauli.to_label()[::-1], qubits, strict=False):
-            ready.append(aer_gate(Pauli(letter).to_matrix(), "frame of twirling"), [qubit])
+            framed.append(Barrier(1, f"{_FRAME} {letter}"), [qubit])
 
     for item, (_, qubits) in zip(circuit.data, placed_operations(circuit), strict=True):
-        key = noise.channels.key(item)
         if item.name == "measure" and flips[circuit.find_bit(item.clbits[0]).index]:
             add_frame(Pauli("X"), item.qubits)
-        if framed := twirl and item.name in CLIFFORD_ENTANGLERS:
+        if twirled := twirl and item.name in CLIFFORD_ENTANGLERS:
             add_frame(before := random_pauli(2, seed=rng), item.qubits)
-            beside = {other: random_pauli(1, seed=rng) for other in noise.channels.spectators(qubits, active)}
+            beside = {other: random_pauli(1, seed=rng) for other in channels.spectators(qubits, active)}
             for other, pauli in beside.items():
                 add_frame(pauli, [other])
-        operation = item.operation
-        if isinstance(operation, Gate) and item.name not in known:
+        framed._append(item)
+        if twirled:
+            add_frame(before.evolve(item.operation, frame="s"), item.qubits)
+            for other, pauli in beside.items():
+                add_frame(pauli, [other])
+    return framed
+
+
+def _for_aer(circuit: QuantumCircuit, channels: Channels, known: set[str]) -> QuantumCircuit:
+    """Frames and the gates that Aer lacks become matrices, a gate under the label that the noise knows."""
+    ready = circuit.copy_empty_like()
+    for item in circuit.data:
+        operation, key = item.operation, channels.key(item)
+        if item.label in _FRAMES:
+            operation = _FRAMES[item.label]
+        elif isinstance(operation, Gate) and item.name not in known:
             operation = aer_gate(Operator(operation).data, key)
         elif item.label and item.label != key:
             operation = operation.to_mutable()
             operation.label = None
         ready._append(item.replace(operation=operation))
-        if framed:
-            add_frame(before.evolve(item.operation, frame="s"), item.qubits)
-            for other, pauli in beside.items():
-                add_frame(pauli, [other])
     return ready
