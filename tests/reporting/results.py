@@ -54,6 +54,7 @@ _MAKERS = {
     "Tiles": lambda: sample("Run").tiles(),
     "Tile": lambda: sample("Tiles")[0],
     "Windows": lambda: sample("Run").windows(1),
+    "IdealWindows": lambda: so.ideal_windows(trajectory(), sample("Index").statistics.symmetry, 1),
     "Prediction": lambda: sample("Run").predict(),
     "PredictedIndex": lambda: sample("Prediction").device,
     "SideBySide": lambda: so.SideBySide({TITLE: sample("Comparison")}, {TITLE: sample("Run").provenance()}),

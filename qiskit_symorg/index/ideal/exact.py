@@ -1,6 +1,6 @@
 """The index with no noise, from circuits or from states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 from qiskit_symorg.circuits.segment import Segment
 from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import fits_in_memory
+from qiskit_symorg.core.result import Block, Result, Row, labelled
+from qiskit_symorg.core.text import Numbers
 from qiskit_symorg.index.defect.defect import Defect, defect, defect_means
 from qiskit_symorg.index.ideal.given_states import checked_states, generator_ratios
 from qiskit_symorg.index.ideal.state_statistics import matrix_statistics, vector_statistics
 from qiskit_symorg.index.ideal.wide import wide_statistics
-from qiskit_symorg.index.index import TERMS, Index, score
+from qiskit_symorg.index.index import TERMS, Index, qubit_text, score
 from qiskit_symorg.index.intervals import Bracket
 from qiskit_symorg.index.scoring import Scoring
 from qiskit_symorg.index.statistics import SectorStatistics
@@ -78,9 +80,26 @@ def ideal(
     return ideal_parts(found, [checked_subsystem(subsystem, symmetry)], scoring)[0]
 
 
+class IdealWindows(Result, dict[tuple[int, ...], Index]):
+    """The exact `Index` of each window, by its qubits."""
+
+    def _frame_rows(self) -> Iterator[Row]:
+        for index in self.values():
+            yield from labelled(index)
+
+    def _blocks(self) -> Iterator[Block]:
+        columns = {
+            "Qubits": map(qubit_text, self),
+            "Ideal Ψ_G": [index.shown("psi") for index in self.values()],
+            "Ideal purity": [index.mean_purity for index in self.values()],
+        }
+        yield Numbers.of_columns(columns)
+        yield list(dict.fromkeys(note for index in self.values() for note in index.notes))
+
+
 def ideal_windows(
     trajectory: Trajectory, symmetry: Symmetry, windows: int, scoring: Scoring | None = None
-) -> dict[tuple[int, ...], Index]:
+) -> IdealWindows:
     """The exact index of every `windows` neighbours of the chain, by their qubits.
 
     >>> import qiskit_symorg as so
@@ -90,7 +109,7 @@ def ideal_windows(
     """
     found = defect(trajectory, symmetry)
     sets = windows_along(range(symmetry.num_qubits), windows)
-    return dict(zip(sets, ideal_parts(found, sets, scoring), strict=True))
+    return IdealWindows(zip(sets, ideal_parts(found, sets, scoring), strict=True))
 
 
 def ideal_parts(
