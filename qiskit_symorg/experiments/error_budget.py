@@ -58,6 +58,7 @@ _GAPS = {
     "psi_device": "the gap between Ψ_device and the ideal Ψ_G",
     "breaking": "the breaking",
     "device_defect": "the device defect",
+    "mean_fidelity": "the infidelity",
 }
 """What a budget can divide, in order of preference."""
 _TOTAL_SHOTS = 1_000_000
@@ -75,7 +76,8 @@ class ErrorBudget(Result):
 
     Attributes:
         field: "psi_device". Where the experiment does not give Ψ_device and its ideal, it is "breaking" for a
-            symmetric ansatz, and otherwise "device_defect".
+            symmetric ansatz, and otherwise "device_defect". An ansatz that scrambles the sectors has none of
+            these, and gets "mean_fidelity".
         gap: With all the noise and the bits as read.
         contributions: By source.
         mitigated_gap: The gap after readout mitigation, which is what a run reports by default.
@@ -280,8 +282,8 @@ def error_budget(
     fields = [field for field in _GAPS if all(field in gaps for own, *_ in results.values() for gaps in own)]
     if not fields:
         raise InputError(
-            "The probes give no device defect for this experiment, so there is no gap to divide. "
-            "Give more shots, or fewer qubits."
+            "There is no gap to divide. The probes give no device defect, as when the ansatz scrambles the "
+            'sectors, and this protocol gives no fidelity. Use protocol="pauli", more shots, or fewer qubits.'
         )
 
     def budget(field: str) -> ErrorBudget:
@@ -332,8 +334,9 @@ def _compare(variant: _Variant) -> _Result:
 
 def _gaps(comparison: Comparison) -> dict[str, Estimate]:
     gaps = {name: own.estimate for name, own in comparison.differences.items() if name in _GAPS}
-    if lost := gaps.get("psi_device"):
-        gaps["psi_device"] = Estimate(-lost.value, lost.stderr, -lost.high, -lost.low)
+    for name in ("psi_device", "mean_fidelity"):
+        if lost := gaps.get(name):
+            gaps[name] = Estimate(-lost.value, lost.stderr, -lost.high, -lost.low)
     if comparison.device.ansatz_breaks:
         gaps.pop("breaking", None)  # Noise pulls it towards 1 from either side.
     return gaps

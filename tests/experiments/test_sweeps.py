@@ -216,6 +216,21 @@ def test_a_budget_without_psi_divides_the_breaking():
     assert budget.contributions["readout"].low > 0
 
 
+def test_the_budget_of_an_ansatz_that_scrambles_the_sectors_divides_the_infidelity():
+    ansatz = so.ansatzes.ry_encoder(2)
+    ansatz.cz(0, 1)
+    scrambling = so.Experiment(so.Trajectory(ansatz, [np.pi / 2] * 2), so.Parity(2), protocol="pauli", seed=1)
+    noise = so.Noise(depolarizing=0.08, one_qubit_share=0)
+    budget = so.error_budget(scrambling, noise, shots=20_000)
+    assert budget.field == "mean_fidelity"
+    # Depolarising two qubits by p leaves a fidelity of 1 − 3p/4.
+    assert budget.gap.value == pytest.approx(0.06, abs=4 * budget.gap.stderr)
+    assert budget.gap.stderr < 0.005
+    assert "The largest source is two-qubit gates" in budget.verdict
+    with pytest.raises(so.InputError, match="no gap to divide"):
+        so.error_budget(replace(scrambling, protocol="populations"), noise, shots=20_000)
+
+
 def test_steps_do_not_depend_on_the_workers(monkeypatch):
     monkeypatch.setattr(simulation, "_BATCH_WORK", 1)
     backend, submitted = NOISE.backend(3), []
