@@ -15,7 +15,9 @@ from qiskit_symorg.core.errors import InputError
 _Expression: TypeAlias = ParameterExpression | complex
 _STEP = 1e-5
 """Near ε^(1/3) of double precision, where a central difference errs least."""
-_DENSE_ENTRIES = 10_000  # A dense product of this size takes about as long as the call of a sparse one.
+_DENSE_PRODUCTS = 50_000
+"""So many multiplications take as long as the call of a sparse product. A much larger dense one would also
+wake the threads of BLAS, which then spin on the cores that the simulator wants."""
 
 
 class _Quadratic(NamedTuple):
@@ -68,7 +70,8 @@ class Angles:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(rows, P) values to (rows, A) angles."""
-        angles = (self._quickest_linear @ values.T).T + self.offsets
+        is_small = len(values) * math.prod(self._shape) <= _DENSE_PRODUCTS
+        angles = ((self._dense_linear if is_small else self.linear) @ values.T).T + self.offsets
         for angle, expression in self.nonlinear.items():
             angles[:, angle] = self._evaluate(angle, expression, values)
         return angles
@@ -111,10 +114,7 @@ class Angles:
         return self.linear[:, [self._column[variable] for variable in self._variable]].toarray()
 
     @cached_property
-    def _quickest_linear(self) -> np.ndarray | csr_array:
-        """`linear`, as a dense array if it is small: a small sparse product is mostly overhead."""
-        if math.prod(self._shape) > _DENSE_ENTRIES:
-            return self.linear
+    def _dense_linear(self) -> np.ndarray:
         (entries, places), dense = self._entries, np.zeros(self._shape)
         dense[places] = entries
         return dense

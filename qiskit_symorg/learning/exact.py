@@ -80,7 +80,8 @@ class ExactModel:
             return loss.mean(self.outputs(weights, inputs), targets)
         if order == 1:
             losses, factors, gradients = self._each(weights, inputs, targets, loss)
-            return [losses.sum() / samples, factors.dot(gradients) / samples]
+            # BLAS would share a long sum among its threads, and round differently for each number of them.
+            return [losses.sum() / samples, np.einsum("s,sp->p", factors, gradients) / samples]
         outputs, jacobians = self.outputs(weights, inputs, 1)
         losses, slopes, curvatures = loss.terms(outputs, targets, 2)
         _, gradients, bends = self._sweep(weights, inputs, slopes[:, None], 2)

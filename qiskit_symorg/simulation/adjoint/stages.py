@@ -56,8 +56,11 @@ class StagedSweep:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values (observables,) and gradients (mixtures, wanted). `each` maps a kernel over its tasks."""
         part, rows, (count, outputs) = 2**PART_QUBITS, self._size // self.tasks, mixtures.shape
-        state, gradients = np.zeros(self._size, complex), np.empty((count, len(self._wanted)))
-        state[: len(vector)] = vector
+        # Fresh pages are slow, above all if threads are the first to touch them. So this thread writes the
+        # zeros, in one block, which the allocator keeps for the next call where it would give back two.
+        block = np.empty((2 if count else 1, self._size), complex)
+        state, image, gradients = block[0], block[-1], np.empty((count, len(self._wanted)))
+        state[: len(vector)], state[len(vector) :] = vector, 0
         for idle, starts, moves, _ in self._stages:
             list(each(partial(advance_parts, state, part, idle, moves, angles[None]), starts))
 
@@ -68,7 +71,7 @@ class StagedSweep:
         if not count:
             return observe(np.zeros(outputs), state[:0]), gradients
         for mixture, factors in enumerate(mixtures):
-            image, slopes = np.zeros(self._size, complex), np.zeros((len(angles), WIDTH))
+            image[:], slopes = 0, np.zeros((len(angles), WIDTH))
             values = observe(factors, image)
             undone = state if mixture == count - 1 else state.copy()
             for idle, starts, _, moves in reversed(self._stages):
