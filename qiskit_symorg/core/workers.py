@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -62,11 +63,27 @@ _loaded_libraries = cache(ThreadpoolController)
 """Finding them takes milliseconds, so it is done once. Their limits are read afresh."""
 
 
+_blas_lock, _blas_limit, _blas_holders = threading.Lock(), ExitStack(), 0
+
+
 @contextmanager
 def fixed_rounding() -> Iterator[None]:
-    """Matrix products on one thread, since the way that BLAS shares them out changes their last digits."""
-    with _loaded_libraries().limit(limits=1, user_api="blas"):
+    """Matrix products on one thread, since the way that BLAS shares them out changes their last digits.
+
+    The limit is the whole process's, so where threads overlap, the first sets it and the last lifts it.
+    """
+    global _blas_holders
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_loaded_libraries().limit(limits=1, user_api="blas"))
+        _blas_holders += 1
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.close()
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from scipy.special import betaincinv, stdtrit
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.result import Block, Result, Row, rows_of
 from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.learning.scores import from_resamples
 from qiskit_symorg.learning.tangents import MEASURED_STEP
 
@@ -113,7 +114,8 @@ def lyapunov_spectrum(jacobians: Iterable[np.ndarray], weights: np.ndarray, burn
     terms, unresolved = [], []
     frame, totals = None, np.zeros(())
     for update, stack in enumerate(jacobians):
-        frame, triangle = np.linalg.qr(stack if frame is None else stack @ frame)
+        with fixed_rounding():
+            frame, triangle = np.linalg.qr(stack if frame is None else stack @ frame)
         if update < burn_in:
             continue
         stretches = _stretches(triangle)

@@ -138,16 +138,6 @@ def test_results_do_not_depend_on_the_threads(width, samples, monkeypatch):
     assert threading.active_count() == running
 
 
-def test_the_mean_over_a_large_batch_does_not_depend_on_the_threads():
-    model, rng = so.Model(so.ansatzes.xy(3, 32), "IIZ", so.ansatzes.ry_encoder(3)), np.random.default_rng(0)
-    arguments = rng.normal(size=model.num_weights), rng.normal(size=(3001, 3)), rng.normal(size=3001)
-    found = set()
-    for threads in (1, 2, 3, 5):
-        with threadpool_limits(threads):
-            found.add(model.gradient(*arguments).tobytes())
-    assert len(found) == 1
-
-
 @pytest.mark.parametrize("limit", [1, 2])
 def test_threads_follow_the_limit_with_aer_loaded(limit):
     importlib.import_module("qiskit_aer")

@@ -17,6 +17,7 @@ import numpy as np
 from qiskit_symorg.circuits.blocks import Block, count_rows, each_row, fuse, gate_blocks
 from qiskit_symorg.circuits.segment import by_ansatz, distinct_weights
 from qiskit_symorg.circuits.trajectory import Trajectory
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.index.defect.commutation import MATRIX_WIDTH, VECTOR_WIDTH, Commutation, random_phases
 from qiskit_symorg.index.defect.overlap import MOST_WORK, OVERLAP_ROUNDING, Overlap
 from qiskit_symorg.simulation.evolve import evolve
@@ -50,6 +51,7 @@ class IdealBreaking(NamedTuple):
     notes: tuple[str, ...]
 
 
+@fixed_rounding()
 def ideal_breaking(trajectory: Trajectory, symmetry: Symmetry, symmetric: bool) -> IdealBreaking:
     """B of the ansatz at each step. `symmetric` says that it is already known to commute with the group."""
     steps, sampled = np.zeros(trajectory.num_steps), False

@@ -12,6 +12,7 @@ from qiskit_symorg.circuits.trajectory import Trajectory
 from qiskit_symorg.core.errors import fits_in_memory
 from qiskit_symorg.core.result import Block, Result, Row, labelled
 from qiskit_symorg.core.text import Numbers
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.index.defect.defect import Defect, defect, defect_means
 from qiskit_symorg.index.ideal.given_states import checked_states, generator_ratios
 from qiskit_symorg.index.ideal.state_statistics import matrix_statistics, vector_statistics
@@ -181,6 +182,7 @@ def ideal_populations(segments: Sequence[Segment], symmetry: Symmetry) -> np.nda
     return None if statistics is None else statistics.populations.value
 
 
+@fixed_rounding()
 def _statistics(
     segments: Sequence[Segment], symmetry: Symmetry, with_purities: bool, equivariant: bool = False
 ) -> SectorStatistics | None:

@@ -20,7 +20,7 @@ from qiskit_symorg.compiling.sampler_options import option
 from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.plan import Plan, Shots, Task
 from qiskit_symorg.core.seeds import stream
-from qiskit_symorg.core.workers import spread
+from qiskit_symorg.core.workers import fixed_rounding, spread
 from qiskit_symorg.simulation.shots.detectors import Detector, build_detectors
 from qiskit_symorg.simulation.shots.foreign import sample_on, sample_on_aer
 from qiskit_symorg.simulation.shots.joint_readout import JointReader, variants_differ
@@ -328,6 +328,7 @@ def _settings(
     return Settings(np.repeat(states, task.settings), axes, detectors, task.shots)
 
 
+@fixed_rounding()
 def _run(batch: _Batch) -> list[np.ndarray]:
     """The (shots, bytes) outcomes of each request."""
     rng = stream(*batch.seed)
