@@ -18,6 +18,7 @@ from qiskit_symorg.core.errors import InputError, require_memory
 from qiskit_symorg.core.estimate import Z_95, Estimate
 from qiskit_symorg.core.progress import progress
 from qiskit_symorg.core.seeds import stream
+from qiskit_symorg.core.workers import fixed_rounding
 from qiskit_symorg.experiments.prediction.index import PredictedIndex, displaced
 from qiskit_symorg.experiments.prediction.result import Prediction
 from qiskit_symorg.experiments.setup import ExperimentSetup
@@ -59,6 +60,7 @@ _NOT_SYMMETRIC = (
 _OUT_OF_REACH = "The populations of this group and circuit would take too long to predict."
 
 
+@fixed_rounding()
 def predict(
     setup: ExperimentSetup, device: Device, execution: Execution | None, ran: CompiledPlan | None = None
 ) -> Prediction:

@@ -113,6 +113,7 @@ def ideal_windows(
     return IdealWindows(zip(sets, ideal_parts(found, sets, scoring), strict=True))
 
 
+@fixed_rounding()
 def ideal_parts(
     found: Defect, sets: Sequence[tuple[int, ...]], scoring: Scoring | None = None
 ) -> list[Index]:
