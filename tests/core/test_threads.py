@@ -1,4 +1,4 @@
-"""No digit of a result depends on how many threads BLAS may use."""
+"""Shots, ideals, gradients and spectra keep every digit, however many threads BLAS may use."""
 
 import numpy as np
 import pytest
